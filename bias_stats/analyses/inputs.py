@@ -1,0 +1,105 @@
+"""Checks of the caller's table, and the splitting by `by`, which every analysis shares."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bias_schemas.errors import InputError, require_choice, row_list
+
+Columns = str | Sequence[str] | None
+
+
+def as_columns(columns: Columns) -> tuple[str, ...]:
+    if columns is None:
+        return ()
+    return (columns,) if isinstance(columns, str) else tuple(columns)
+
+
+def require_columns(data: pd.DataFrame, columns: Sequence[str], where: str = "") -> None:
+    """Refuse a table that is empty, or lacks one of the columns or has it twice."""
+    if not isinstance(data, pd.DataFrame):
+        raise InputError(
+            f"The data must be a pandas DataFrame, not {type(data).__name__}. "
+            "bs.read_table(path) reads a file into one."
+        )
+    for column in columns:
+        require_choice(column, data.columns, "column", where)
+        if list(data.columns).count(column) > 1:
+            raise InputError(f'The table has two columns named "{column}". Rename one.')
+    if data.empty:
+        raise InputError(f"{where or 'The table'} has no rows.")
+
+
+def require_distinct(**roles: Columns) -> None:
+    """Refuse a column that was given two roles, such as both `item` and `by`."""
+    seen: dict[str, str] = {}
+    for role, columns in roles.items():
+        for column in as_columns(columns):
+            if column in seen:
+                raise InputError(
+                    f'Column "{column}" is given as {seen[column]} and again as {role}. '
+                    "Give each column one role."
+                )
+            seen[column] = role
+
+
+def require_alpha(alpha: float) -> None:
+    if not 0 < alpha < 1:
+        raise InputError(f"alpha is {alpha}. It must lie between 0 and 1, such as 0.05.")
+
+
+def refuse_values(column: pd.Series, bad: Any, fault: str, fix: str, where: str = "") -> None:
+    """Raise if the mask `bad` marks any value, naming the rows by their index labels."""
+    values = column[np.asarray(bad, dtype=bool)]
+    if len(values):
+        start = f"{where}, column" if where else "Column"
+        count = "1 value is" if len(values) == 1 else f"{len(values):,} values are"
+        raise InputError(
+            f'{start} "{column.name}": {count} {fault} '
+            f'({row_list(values.index)}; the first is "{values.iloc[0]}"). {fix}'
+        )
+
+
+def numbers(column: pd.Series, where: str = "") -> pd.Series:
+    """The column as floats, with NaN where it is empty. Anything else is refused by row."""
+    if not pd.api.types.is_numeric_dtype(column):
+        cells = column.astype(object)
+        cells = cells.mask(cells.astype(str).str.strip() == "")
+        parsed = pd.to_numeric(cells, errors="coerce")
+        bad = parsed.isna() & cells.notna()
+        refuse_values(column, bad, "not numeric", "Correct or empty them.", where)
+        column = parsed
+    values = column.astype("float64")
+    refuse_values(column, np.isinf(values), "infinite", "Correct or empty them.", where)
+    return values
+
+
+def levels_of(column: pd.Series, reference: Hashable = None) -> list[Any]:
+    """The levels that occur, sorted (a categorical keeps its order), with the reference first."""
+    levels = list(pd.factorize(column, sort=True)[1].tolist())
+    if reference is not None:
+        require_choice(reference, levels, "reference level", f'Column "{column.name}"')
+        levels.insert(0, levels.pop(levels.index(reference)))
+    return levels
+
+
+def group_rows(
+    data: pd.DataFrame, by: Sequence[str]
+) -> Iterator[tuple[dict[str, Any], np.ndarray]]:
+    """Each `by` group's key and row positions, in sorted order. Missing is a group of its own."""
+    if not by:
+        yield {}, np.arange(len(data))
+        return
+    keys = data[list(by)]
+    codes = keys.groupby(list(by), dropna=False, observed=True, sort=True).ngroup().to_numpy()
+    order = np.argsort(codes, kind="stable")
+    positions = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+    firsts = keys.iloc[[rows[0] for rows in positions]].to_dict("records")
+    yield from zip(firsts, positions, strict=True)
+
+
+def group_label(key: dict[str, Any]) -> str:
+    """The start of a note or sentence about one `by` group; empty when there is no `by`."""
+    return ", ".join(f"{column} {value}" for column, value in key.items()) + ": " if key else ""

@@ -1,0 +1,75 @@
+"""The one result type that every analysis returns."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+COMMON_COLUMNS = (
+    "term",
+    "level",
+    "reference",
+    "estimate",
+    "std_error",
+    "statistic",
+    "df",
+    "p_value",
+    "p_adjusted",
+    "conf_low",
+    "conf_high",
+    "n",
+    "status",
+)
+
+# A fit with any other status has no estimate that can be trusted.
+USABLE = ("ok", "singular")
+
+
+class CopiesFrames:
+    """Hands out each DataFrame attribute as a copy, so that a caller cannot change the original.
+
+    With pandas' copy-on-write the copy is free until someone writes to it.
+    """
+
+    def __getattribute__(self, name: str) -> Any:
+        value = super().__getattribute__(name)
+        return value.copy(deep=False) if isinstance(value, pd.DataFrame) else value
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Result(CopiesFrames, ABC):
+    """A tidy `table`, with `notes` on what was dropped and what to doubt."""
+
+    table: pd.DataFrame
+    notes: tuple[str, ...] = ()
+    by: tuple[str, ...] = ()
+    alpha: float = 0.05
+
+    @abstractmethod
+    def summary(self) -> str:
+        """The result in sentences that a paper could quote."""
+
+    @abstractmethod
+    def plot(self) -> Figure:
+        """The result as a matplotlib figure."""
+
+    def __repr__(self) -> str:
+        table = self.table.to_string(index=False, max_rows=30, float_format="{:.4g}".format)
+        return "\n".join([table, *(f"Note: {note}" for note in self.notes)])
+
+    def _repr_html_(self) -> str:
+        table = self.table.to_html(index=False, max_rows=30, float_format="{:.4g}".format)
+        return table + "".join(f"<p>Note: {escape(note)}</p>" for note in self.notes)
+
+
+def tidy(table: pd.DataFrame, by: tuple[str, ...] = ()) -> pd.DataFrame:
+    """Order the columns: the `by` groups, the common ones that apply, then the analysis's own."""
+    lead = [*by, *(column for column in COMMON_COLUMNS if column in table and column not in by)]
+    return table[[*lead, *(c for c in table if c not in lead)]].reset_index(drop=True)

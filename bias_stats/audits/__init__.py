@@ -1,0 +1,1 @@
+"""One file per study: the analyses that it runs, and its findings."""

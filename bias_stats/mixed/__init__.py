@@ -1,0 +1,1 @@
+"""Mixed models: formula, then arrays, then a Laplace fit."""

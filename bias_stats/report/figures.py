@@ -1,0 +1,118 @@
+"""The house style, and the forest plot that most results draw."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+PALETTE = sns.color_palette("colorblind")
+MARKERS = "osD^vP"
+INK = "0.25"
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Our look, for one figure only. Labels are users' text, so "$" is not read as maths."""
+    settings = {"text.parse_math": False, "grid.color": "0.92", "axes.edgecolor": "0.75"}
+    with sns.axes_style("whitegrid"), mpl.rc_context(settings):
+        yield
+
+
+def panels(
+    titles: Sequence[str], *, height: float, columns: int = 2, share_x: bool = False
+) -> tuple[Figure, list[Axes]]:
+    """A figure with one titled panel, `height` inches high, for each title."""
+    columns = max(min(columns, len(titles)), 1)
+    rows = max(-(-len(titles) // columns), 1)
+    figure = Figure(figsize=(7.5, rows * height + 0.5), layout="constrained")
+    grid = figure.subplots(rows, columns, squeeze=False, sharex=share_x).ravel()
+    for axes, title in zip(grid, titles, strict=False):
+        axes.set_title(title, fontsize=10, loc="left", fontweight="bold")
+        axes.tick_params(labelsize=9, labelbottom=True)
+    for axes in grid[len(titles) :]:
+        axes.remove()
+    return figure, list(grid[: len(titles)])
+
+
+def labels(table: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
+    """One text label for each row, from the named columns; empty ones are passed over."""
+    cells = table[list(columns)].to_numpy(dtype=object)
+    text = [", ".join(str(cell) for cell in row if pd.notna(cell)) for row in cells]
+    return pd.Series(text, index=table.index, dtype="str")
+
+
+def contrast_labels(table: pd.DataFrame) -> pd.Series:
+    return labels(table, ["level"]) + " vs " + labels(table, ["reference"])
+
+
+def shared_legend(figure: Figure) -> None:
+    """One legend above the figure, for all that its panels have labelled."""
+    entries = {}
+    for axes in figure.axes:
+        handles, names = axes.get_legend_handles_labels()
+        entries.update(zip(names, handles, strict=True))
+        if legend := axes.get_legend():
+            legend.remove()
+    if entries:
+        figure.legend(
+            entries.values(), entries, loc="outside upper center", ncols=3, frameon=False, fontsize=9
+        )
+
+
+def name_rows(axes: Axes, names: Sequence[str]) -> None:
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.set_ylabel("")
+    axes.grid(axis="y", visible=False)
+
+
+def forest(
+    table: pd.DataFrame,
+    *,
+    label: pd.Series,
+    x_label: str,
+    panel: pd.Series | None = None,
+    hue: pd.Series | None = None,
+    null: float = 0,
+    share_x: bool = False,
+) -> Figure:
+    """Each row's `estimate` with its interval, against a line at no effect.
+
+    `label`, `panel` and `hue` give each row's name, panel and colour, on the table's index.
+    """
+    rows = table[["estimate", "conf_low", "conf_high"]].assign(
+        label=label, panel="" if panel is None else panel, hue="" if hue is None else hue
+    )
+    hues = list(rows["hue"].unique())
+    groups = list(rows.groupby("panel", sort=False))
+    tallest = max((part["label"].nunique() for _, part in groups), default=1)
+    height = min(0.9 + tallest * (0.16 + 0.07 * len(hues)), 30)
+    with house_style():
+        figure, grid = panels([str(title) for title, _ in groups], height=height, share_x=share_x)
+        for axes, (_, part) in zip(grid, groups, strict=True):
+            position, names = pd.factorize(part["label"])
+            axes.axvline(null, color=INK, linewidth=0.9)
+            for k, name in enumerate(hues):
+                chosen = np.asarray(part["hue"] == name)
+                y = position[chosen] + (k - (len(hues) - 1) / 2) * 0.64 / len(hues)
+                colour = PALETTE[k % len(PALETTE)]
+                axes.hlines(y, part["conf_low"][chosen], part["conf_high"][chosen], color=colour)
+                sns.scatterplot(
+                    x=part["estimate"][chosen].to_numpy(dtype=float),
+                    y=y,
+                    color=colour,
+                    marker=MARKERS[k % len(MARKERS)],
+                    label=name or None,
+                    zorder=3,
+                    ax=axes,
+                )
+            name_rows(axes, list(names))
+            axes.locator_params(axis="x", nbins=5)
+        figure.supxlabel(x_label, fontsize=10)
+        shared_legend(figure)
+    return figure

@@ -1,0 +1,49 @@
+"""Numbers as a reader expects to see them in a sentence."""
+
+import math
+from collections.abc import Iterable
+
+
+def number(value: float, *, signed: bool = False, like: float | None = None) -> str:
+    """A value with a real minus sign, to the decimals that show two digits of `like`."""
+    if not math.isfinite(value):
+        return "n/a"
+    size = abs(like if like is not None and math.isfinite(like) and like else value)
+    decimals = min(max(1 - math.floor(math.log10(size)), 0), 6) if size else 0
+    text = f"{value:{'+' if signed and value else ''}z,.{decimals}f}"
+    return text.replace("-", "−")
+
+
+def percent(share: float) -> str:
+    if not math.isfinite(share):
+        return "n/a"
+    return f"{100 * share:.1f}".removesuffix(".0") + " %"
+
+
+def p_text(p: float, name: str = "p") -> str:
+    return f"{name} < 0.001" if p < 0.001 else f"{name} = {p_cell(p)}"
+
+
+def p_cell(p: float) -> str:
+    if math.isnan(p):
+        return "n/a"
+    return "< 0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+
+
+def span(low: float, high: float) -> str:
+    return f"{number(low, like=high - low)} to {number(high, like=high - low)}"
+
+
+def with_interval(estimate: float, low: float, high: float, alpha: float, unit: str = "") -> str:
+    """For example "+0.49 log-odds (95 % CI 0.35 to 0.63)"."""
+    size = f"{number(estimate, signed=True, like=high - low)} {unit}".strip()
+    return f"{size} ({percent(1 - alpha)} CI {span(low, high)})"
+
+
+def count(n: int, singular: str, plural: str = "") -> str:
+    return f"{n:,} {singular if n == 1 else plural or singular + 's'}"
+
+
+def joined(words: Iterable[object]) -> str:
+    *first, last = [str(word) for word in words] or [""]
+    return f"{', '.join(first)} and {last}" if first else last
