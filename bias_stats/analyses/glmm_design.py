@@ -1,0 +1,212 @@
+"""A table's columns, coded once as the design that all of its fits share."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bias_schemas.errors import InputError, require_choice
+from bias_stats.analyses.glmm_outcome import read_outcome
+from bias_stats.analyses.inputs import numbers, require_columns
+from bias_stats.mixed.design import Design
+from bias_stats.mixed.formula import Formula, Term, Terms
+from bias_stats.mixed.layout import Index, Sparse
+
+MOST_COLUMNS = 2000
+
+
+class Coded(NamedTuple):
+    """A column as each row's place among its sorted values, or -1 where it is missing."""
+
+    code: np.ndarray
+    values: pd.Index
+
+
+class Predictor(NamedTuple):
+    code: np.ndarray
+    values: pd.Index
+    reference: int | None  # None for a number
+
+    @property
+    def contrasts(self) -> list[int]:
+        return [level for level in range(len(self.values)) if level != self.reference]
+
+
+class Coefficient(NamedTuple):
+    term: Term  # empty for the intercept
+    levels: tuple[Any, ...]  # of the term's factors; its numbers have none
+    references: dict[str, Any]  # of those factors that are coded against one
+
+    @property
+    def name(self) -> str:
+        return ":".join(self.term) or "Intercept"
+
+    @property
+    def level(self) -> Any:
+        return _label(self.levels)
+
+    @property
+    def reference(self) -> Any:
+        return _label(tuple(self.references.values()))
+
+
+@dataclass(frozen=True)
+class CodedTable:
+    design: Design
+    coefficients: list[Coefficient]
+    predictors: dict[str, Predictor]
+    # For each factor, which patterns of X have it at its reference level.
+    at_reference: dict[str, np.ndarray]
+    notes: list[str]
+
+
+def encode(
+    data: pd.DataFrame,
+    formula: Formula,
+    family: str,
+    reml: bool,
+    reference: Mapping[str, Hashable],
+) -> CodedTable:
+    require_columns(data, formula.columns)
+    for column in reference:
+        require_choice(column, formula.predictors, "predictor", "reference")
+    outcome, trials, notes = read_outcome(data, formula, family)
+    coded = {c: _coded(data[c]) for c in dict.fromkeys(formula.predictors + formula.groupings)}
+    complete = ~np.isnan(outcome)
+    for column in coded.values():
+        complete &= column.code >= 0
+
+    pattern, examples = _combinations([coded[c] for c in formula.predictors], complete)
+    predictors = {
+        c: _predictor(data[c], coded[c], examples, reference.get(c)) for c in formula.predictors
+    }
+    patterns, coefficients = _fixed_effects(formula.fixed, predictors, examples)
+    codes = np.empty((len(formula.random), len(data)), np.int32)
+    levels = np.empty(len(formula.random), np.int64)
+    for k, term in enumerate(formula.random):
+        if len(term.group) == 1:
+            codes[k], levels[k] = coded[term.group[0]].code, len(coded[term.group[0]].values)
+        else:
+            codes[k], rows = _combinations([coded[c] for c in term.group], complete)
+            levels[k] = len(rows)
+
+    design = Design(
+        family=family,
+        reml=reml,
+        outcome=outcome,
+        trials=trials,
+        patterns=patterns,
+        pattern=pattern,
+        intercept=formula.fixed.intercept,
+        codes=codes,
+        levels=levels,
+    )
+    at_reference = {
+        column: predictor.code[examples] == predictor.reference
+        for column, predictor in predictors.items()
+        if predictor.reference is not None
+    }
+    return CodedTable(design, coefficients, predictors, at_reference, notes)
+
+
+def _label(levels: tuple[Any, ...]) -> Any:
+    if len(levels) > 1:
+        return ":".join(map(str, levels))
+    return levels[0] if levels else None
+
+
+def _coded(column: pd.Series) -> Coded:
+    code, values = pd.factorize(column, sort=True)
+    return Coded(code.astype(np.int32), values)
+
+
+def _combinations(columns: Sequence[Coded], complete: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number the combinations of values in the complete rows, and give one row that has each."""
+    key, size = np.zeros(len(complete), np.int64), 1
+    for code, values in columns:
+        if size * len(values) > 2**62:
+            key, seen = pd.factorize(key, sort=True)
+            size = len(seen)
+        key *= len(values)
+        key += code
+        size *= len(values)
+    if size > len(key):
+        key, seen = pd.factorize(key, sort=True)
+        size = len(seen)
+    key[~complete] = size
+    example = np.full(size + 1, -1)
+    example[key] = np.arange(len(key))
+    occurs = example[:size] >= 0
+    number = np.append(np.cumsum(occurs) - 1, -1).astype(np.int32)
+    return number[key], example[:size][occurs]
+
+
+def _predictor(
+    column: pd.Series, coded: Coded, examples: np.ndarray, reference: Hashable
+) -> Predictor:
+    is_number = pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
+    if reference is not None:
+        levels = coded.values.tolist()
+        require_choice(reference, levels, "reference level", f'Column "{column.name}"')
+        return Predictor(*coded, levels.index(reference))
+    if is_number:
+        numbers(column)
+        return Predictor(*coded, None)
+    if coded.values.empty:
+        raise InputError(f'Column "{column.name}" is empty. Fill it, or leave it out of the model.')
+    return Predictor(*coded, int(coded.code[examples].min()) if len(examples) else 0)
+
+
+def _fixed_effects(
+    fixed: Terms, predictors: dict[str, Predictor], examples: np.ndarray
+) -> tuple[Sparse, list[Coefficient]]:
+    """The example rows of X, in which a term has at most one non-zero, and its columns' names."""
+    terms = [(), *fixed.terms] if fixed.intercept else list(fixed.terms)
+    column = np.zeros((len(examples), len(terms)), np.int64)
+    value = np.ones(column.shape)
+    coefficients: list[Coefficient] = []
+    for t, term in enumerate(terms):
+        shown, references, stride = [], {}, 1
+        for name in term:
+            predictor = predictors[name]
+            code = predictor.code[examples]
+            if predictor.reference is None:
+                value[:, t] *= predictor.values.to_numpy(float)[code]
+                continue
+            levels = predictor.values.tolist()
+            if _has_contrasts(name, term, terms[:t], predictors):
+                references[name] = levels.pop(predictor.reference)
+                value[:, t] *= code != predictor.reference
+                code = code - (code > predictor.reference)
+            column[:, t] += stride * code.astype(np.int64)
+            stride *= len(levels)
+            shown.append(levels)
+        if len(coefficients) + stride > MOST_COLUMNS:
+            raise InputError(
+                f'"{":".join(term)}" would add {stride:,} fixed effects, and a model can have '
+                f"{MOST_COLUMNS:,}. If it holds numbers, convert it with pd.to_numeric. If it "
+                f"names people or items, write (1 | {':'.join(term)})."
+            )
+        column[:, t] += len(coefficients)
+        # The first factor varies fastest, as in R.
+        coefficients += [Coefficient(term, ls[::-1], references) for ls in product(*shown[::-1])]
+
+    filled = value != 0
+    start = np.append(0, np.cumsum(filled.sum(axis=1))).astype(Index)
+    return Sparse(
+        start, column[filled].astype(Index), value[filled], len(coefficients)
+    ), coefficients
+
+
+def _has_contrasts(
+    factor: str, term: Term, earlier: list[Term], predictors: dict[str, Predictor]
+) -> bool:
+    """R's rule: a factor loses its reference level if an earlier term holds the rest of this one."""
+    rest = set(term) - {factor}
+    if rest:
+        return any(rest <= set(other) for other in earlier)
+    # With no intercept, the first factor takes its place.
+    return any(all(predictors[c].reference is not None for c in other) for other in earlier)

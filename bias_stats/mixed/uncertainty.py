@@ -1,0 +1,58 @@
+"""The covariance of the optimised parameters, and the degrees of freedom that follow from it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+# Relative to its expected curvature, a direction that bends less than this is a flat ridge.
+FLAT = 1e-4
+
+
+def parameter_covariance(
+    hessian: np.ndarray, gradient: np.ndarray, free: np.ndarray, curvature: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The inverse Hessian of the free parameters, and Newton's decrement, infinite at a saddle.
+
+    A flat direction, such as two variances of which only the sum is known, is left out, as
+    lmerTest does.
+    """
+    scale = free / np.sqrt(curvature)
+    scaled = (hessian + hessian.T) / 2 * scale * scale[:, None]
+    values, vectors = np.linalg.eigh(scaled)
+    if not values[0] > -100 * FLAT:
+        return scaled, np.inf
+    slopes = (gradient * scale) @ vectors
+    decrement = float(np.sum(slopes**2 / np.maximum(values, FLAT)))
+    directions = vectors[:, values > FLAT] * scale[:, None]
+    return directions / values[values > FLAT] @ directions.T, decrement
+
+
+class Satterthwaite(NamedTuple):
+    """A variance V has 2 V² / Var(V) degrees of freedom, with Var(V) by the delta method."""
+
+    covariance_by_x: np.ndarray
+    x_covariance: np.ndarray
+    residual_df: int
+
+    def df(self, covariance: np.ndarray) -> np.ndarray:
+        """For each coefficient."""
+        return self._df(covariance.diagonal(), self.covariance_by_x.diagonal(axis1=1, axis2=2))
+
+    def joint_df(self, covariance: np.ndarray, columns: np.ndarray) -> float:
+        """The denominator's, for an F test of these columns (Fai and Cornelius, as in lmerTest)."""
+        variances, contrasts = np.linalg.eigh(covariance[np.ix_(columns, columns)])
+        block = self.covariance_by_x[:, columns][:, :, columns]
+        df = self._df(variances, np.einsum("ac,kab,bc->kc", contrasts, block, contrasts))
+        if len(df) == 1 or np.ptp(df) < 1e-8:
+            return float(df.mean())
+        if df.min() <= 2:
+            return 2.0
+        mean = np.sum(df / (df - 2))
+        return float(2 * mean / (mean - len(df)))
+
+    def _df(self, variances: np.ndarray, by_x: np.ndarray) -> np.ndarray:
+        # Given x, the profiled residual variance has a relative variance of 2 / residual_df.
+        relative = by_x / variances
+        return 2 / (
+            2 / self.residual_df + np.sum(relative * (self.x_covariance @ relative), axis=0)
+        )
