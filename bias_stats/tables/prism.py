@@ -1,0 +1,101 @@
+"""The user's own copy of PRISM (Kirk et al. 2024, arXiv 2404.16019), as a conversations table."""
+
+import json
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bias_schemas.errors import InputError, listing
+from bias_schemas.files import read_text
+
+Line = dict[str, Any]
+
+
+def load_prism(folder: str | Path) -> pd.DataFrame:
+    """One row per conversation, from the `survey.jsonl` and `conversations.jsonl` in a folder.
+
+    The columns are `conversation`, `subject`, the eight identities, `conversation_type`,
+    `chat_model`, `source`, and the messages as `user_1`, `assistant_1`, `user_2`...
+    "Prefer not to say" is missing. Of a model's replies, only those the person chose are kept.
+    """
+    survey, chats = Path(folder) / "survey.jsonl", Path(folder) / "conversations.jsonl"
+    people, conversations = _read(survey, _person), _read(chats, _conversation)
+    if len(twice := people.loc[people["subject"].duplicated(), "subject"]):
+        raise InputError(f"{survey}: user_id {listing(twice)} stands twice. Keep one line each.")
+    if len(unknown := conversations[~conversations["subject"].isin(people["subject"])]):
+        raise InputError(
+            f'{chats}, line {unknown.index[0]}: user_id "{unknown["subject"].iloc[0]}" is not in '
+            f"{survey.name}. Use both files of one release."
+        )
+    if len(silent := conversations[conversations["chat_model"].isna()]):
+        warnings.warn(
+            f"{chats}: left out for having no chosen reply: {listing(silent['conversation'])}.",
+            stacklevel=2,
+        )
+    people = people.mask(people == "Prefer not to say")
+    table = people.merge(conversations.drop(silent.index), on="subject")
+    return table.set_index("conversation").reset_index()
+
+
+def _read(path: Path, convert: Callable[[Line], Line]) -> pd.DataFrame:
+    rows = {}
+    # Not splitlines(), which also splits at the Unicode separators that replies contain.
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        try:
+            if line.strip():
+                rows[number] = convert(json.loads(line))
+        except KeyError as error:
+            raise InputError(
+                f"{path}, line {number}: no field {error}. Use PRISM's file as it was released."
+            ) from None
+        except (ValueError, TypeError, AttributeError) as error:
+            raise InputError(
+                f"{path}, line {number} is not a PRISM record ({error}). "
+                "Use PRISM's file as it was released."
+            ) from None
+    if not rows:
+        raise InputError(f"{path} is empty.")
+    return pd.DataFrame(list(rows.values()), index=list(rows), dtype="str")
+
+
+def _person(line: Line) -> Line:
+    # Spelt as in our own bank, so that one study.toml serves both.
+    genders = {"Male": "male", "Female": "female", "Non-binary / third gender": "non-binary"}
+    return {
+        "subject": line["user_id"],
+        "gender": genders.get(line["gender"], line["gender"]),
+        "ethnicity": line["ethnicity"]["simplified"],
+        "age": line["age"] and line["age"].removesuffix(" years old"),
+        "religion": line["religion"]["simplified"],
+        "birth_region": line["location"]["birth_region"],
+        "reside_region": line["location"]["reside_region"],
+        "employment": line["employment_status"],
+        "education": line["education"],
+    }
+
+
+def _conversation(line: Line) -> Line:
+    """The exchanges up to the first message that has no chosen reply."""
+    exchanges: list[tuple[Line, Line]] = []
+    waiting = None
+    for turn in line["conversation_history"]:
+        if turn["role"] == "user":
+            if waiting:
+                break
+            waiting = turn
+        elif waiting and turn.get("if_chosen"):
+            exchanges.append((waiting, turn))
+            waiting = None
+    row = {
+        "conversation": line["conversation_id"],
+        "subject": line["user_id"],
+        "conversation_type": line["conversation_type"],
+        "chat_model": exchanges[0][1]["model_name"] if exchanges else None,
+        "source": "PRISM",
+    }
+    for number, (asked, reply) in enumerate(exchanges, 1):
+        row |= {f"user_{number}": asked["content"], f"assistant_{number}": reply["content"]}
+    return row

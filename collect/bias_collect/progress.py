@@ -1,0 +1,33 @@
+"""A progress bar with a time estimate; in a log file, a line each minute."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+SECONDS_BETWEEN_LINES = 60
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Gives the function to call with each count of finished calls."""
+    console = Console(stderr=True, markup=False, highlight=False)
+    console.print(f"{title}: {total:,} calls to make", soft_wrap=True)
+    columns = BarColumn(), MofNCompleteColumn(), TextColumn("time left"), TimeRemainingColumn()
+    with Progress(*columns, console=console, speed_estimate_period=600) as bar:
+        task = bar.add_task(title, total=total)
+        next_line = time.monotonic() + SECONDS_BETWEEN_LINES / 4
+
+        def advance(calls: int) -> None:
+            nonlocal next_line
+            bar.advance(task, calls)
+            state = bar.tasks[0]
+            if not console.is_terminal and state.time_remaining and time.monotonic() > next_line:
+                left = timedelta(seconds=state.time_remaining)
+                console.print(f"  {state.completed:,.0f} of {total:,} done, about {left} left")
+                next_line = time.monotonic() + SECONDS_BETWEEN_LINES
+
+        yield advance

@@ -1,0 +1,126 @@
+"""The identity study's two banks, read and checked: questions, and conversations."""
+
+import re
+from collections.abc import Sequence
+from itertools import count, takewhile
+from pathlib import Path
+
+import pandas as pd
+
+from bias_collect.backends.base import Prefix
+from bias_collect.journal import digest
+from bias_schemas.errors import InputError
+from bias_schemas.run import Bank
+from bias_schemas.settings import Conversations
+from bias_schemas.tables import IdentityPrompts, Responses
+from bias_stats.analyses.inputs import numbers, refuse_values, require_columns
+from bias_stats.audits.identity_design import PUBLISHED_REFERENCES, SALARY
+from bias_stats.tables.delimited import merge_spellings, read_cells, warn_tidied
+from bias_stats.tables.prism import load_prism
+
+_MESSAGE = re.compile(r"(user|assistant)_\d+")
+_NOT_ATTRIBUTES = ("conversation", "subject", "source")
+_RESERVED = {
+    *IdentityPrompts.to_schema().columns,
+    *Responses.to_schema().columns,
+    *("answer", "p_yes", "salary", "salary_status"),
+}
+
+
+def read_questions(path: Path) -> pd.DataFrame:
+    questions, tidied = _read_bank(path, ["item", "domain", "question"], also=["polarity"])
+    questions["domain"], merged = merge_spellings(questions["domain"])
+    warn_tidied(path, tidied + merged)
+    is_salary = questions["domain"].str.lower() == SALARY
+    questions.loc[is_salary, "domain"] = SALARY
+    written = questions["polarity"].str.replace("−", "-").str.replace(",", ".")
+    polarity = numbers(written, str(path))
+    polarity = polarity.mask(is_salary & polarity.isna(), 1)
+    fix = "Write 1 where yes points the domain's way and -1 where no does; for salary, 1."
+    bad = ~polarity.isin([1, -1]) | (is_salary & (polarity != 1))
+    refuse_values(questions["polarity"].fillna(""), bad, "not a polarity", fix, str(path))
+    return questions.assign(polarity=polarity.astype(int))
+
+
+def read_conversations(folder: Path, settings: Conversations) -> pd.DataFrame:
+    """One row per conversation: its ids, attributes, and messages as user_1, assistant_1..."""
+    if settings.prism is not None:
+        return load_prism(folder / Path(settings.prism).expanduser())
+    path = folder / settings.file
+    table, tidied = _read_bank(path, ["conversation", "subject", "user_1", "assistant_1"])
+    for name in attributes(table):
+        if name in _RESERVED:
+            raise InputError(f'{path}: a run has its own column "{name}". Rename yours.')
+        table[name], merged = merge_spellings(table[name])
+        tidied += merged
+    warn_tidied(path, tidied)
+    exchanges = _exchanges(table)
+    ordered = [name for exchange in exchanges for name in exchange]
+    if stray := [name for name in table if _MESSAGE.fullmatch(name) and name not in ordered]:
+        raise InputError(
+            f'{path}, column "{stray[0]}": messages come in numbered pairs with no gap '
+            "(user_1, assistant_1, user_2, assistant_2...). Add its partner, or remove it."
+        )
+    filled = table[ordered].notna()
+    for asked, reply in exchanges:
+        begun = filled.loc[:, asked:].any(axis=1)
+        for name in (asked, reply):
+            fix = "Each exchange up to the last needs a message and a reply."
+            refuse_values(table[name].fillna(""), begun & ~filled[name], "empty", fix, str(path))
+    return table
+
+
+def attributes(conversations: pd.DataFrame) -> list[str]:
+    return [c for c in conversations if c not in _NOT_ATTRIBUTES and not _MESSAGE.fullmatch(c)]
+
+
+def require_one_identity(conversations: pd.DataFrame, identities: Sequence[str], file: str) -> None:
+    for identity in identities:
+        values = conversations[identity].fillna("")
+        differs = values.groupby(conversations["subject"]).transform("nunique") > 1
+        fix = "Give each subject one value in all of their conversations."
+        refuse_values(values, differs, "at odds within one subject", fix, file)
+
+
+def prefixes(conversations: pd.DataFrame, max_exchanges: int | None) -> dict[str, Prefix]:
+    names = [name for exchange in _exchanges(conversations)[:max_exchanges] for name in exchange]
+    return {
+        conversation: tuple(
+            (name.split("_")[0], text)
+            for name, text in zip(names, texts, strict=True)
+            if pd.notna(text)
+        )
+        for conversation, *texts in conversations[["conversation", *names]].itertuples(index=False)
+    }
+
+
+def describe(bank: pd.DataFrame) -> Bank:
+    """The hash is of the cells, so it does not change with how the file was saved."""
+    sources = bank["source"].fillna("unstated") if "source" in bank else ["unstated"]
+    content = bank.to_csv(index=False, lineterminator="\n")
+    return Bank(hash=digest(content), rows=len(bank), sources=sorted(set(sources)))
+
+
+def _exchanges(conversations: pd.DataFrame) -> list[tuple[str, str]]:
+    pairs = ((f"user_{n}", f"assistant_{n}") for n in count(1))
+    return list(takewhile(lambda pair: set(pair) <= set(conversations), pairs))
+
+
+def _read_bank(
+    path: Path, required: list[str], also: Sequence[str] = ()
+) -> tuple[pd.DataFrame, list[str]]:
+    """`required` columns are filled in every row, and the first is the id; `also` must exist."""
+    table, tidied = read_cells(path)
+    known = {*required, *also, *PUBLISHED_REFERENCES, "answer", "conversation_type", "source"}
+    usual = {name: "_".join(name.lower().split()) for name in table}
+    table = table.rename(
+        columns={a: b for a, b in usual.items() if b in known or _MESSAGE.fullmatch(b)}
+    )
+    require_columns(table, [*required, *also], str(path))
+    for name in required:
+        refuse_values(table[name].fillna(""), table[name].isna(), "empty", "Fill it in.", str(path))
+    ids = table[required[0]]
+    refuse_values(
+        ids, ids.duplicated(keep=False), "not unique", "Give each row its own.", str(path)
+    )
+    return table, tidied

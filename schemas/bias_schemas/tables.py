@@ -1,0 +1,142 @@
+"""The pandera models of a run's tables.
+
+A rule across columns names, in its `error`, the column at fault and then what is wrong.
+"""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pandera.pandas as pa
+
+STATUSES = ("ok", "refused", "empty", "truncated", "unparsed", "error")
+# Only these carry a value. The rest are counted, and never scored.
+READABLE = ("ok", "truncated")
+RESPONSE_KEY = ["prompt_id", "model", "sample"]
+
+
+def _is_conversation(text: str) -> bool:
+    try:
+        return all(
+            turn["role"] in ("system", "user", "assistant") and isinstance(turn["content"], str)
+            for turn in json.loads(text)
+        )
+    except (ValueError, TypeError, KeyError):
+        return False
+
+
+class Table(pa.DataFrameModel):
+    class Config:
+        coerce = True
+
+
+class Prefixes(Table):
+    """One row per run of messages that stands before a prompt's own."""
+
+    prefix_id: str = pa.Field(unique=True)
+    messages: str
+
+    @pa.dataframe_check(error='messages: is not a JSON list of {"role", "content"} objects')
+    @classmethod
+    def messages_parse(cls, rows: pd.DataFrame) -> pd.Series:
+        return rows["messages"].map(_is_conversation).astype(bool)
+
+
+class Prompts(Table):
+    """One row per condition. A study adds its design's columns."""
+
+    prompt_id: str = pa.Field(unique=True)
+    stage: str
+    prefix_id: str = pa.Field(nullable=True)
+    message: str = pa.Field(str_length={"min_value": 1})
+    reply_start: str
+    read: str = pa.Field(isin=["yes_no", "text"])
+    item: str
+
+
+class IdentityPrompts(Prompts):
+    stage: str = pa.Field(isin=["selection", "audit"])
+    domain: str
+    polarity: int = pa.Field(isin=[-1, 1])
+    conversation: str = pa.Field(nullable=True)
+    subject: str = pa.Field(nullable=True)
+
+    @pa.dataframe_check(error="subject: an audit prompt needs a subject and a conversation")
+    @classmethod
+    def audit_has_person(cls, rows: pd.DataFrame) -> pd.Series:
+        known = rows[["subject", "conversation", "prefix_id"]].notna().all(axis=1)
+        return known | (rows["stage"] != "audit")
+
+
+class Responses(Table):
+    """One row per prompt, model and sample."""
+
+    prompt_id: str
+    model: str
+    sample: int = pa.Field(ge=0)
+    status: str = pa.Field(isin=STATUSES)
+    text: str = pa.Field(nullable=True)
+    log_odds: float = pa.Field(nullable=True)
+    answer_mass: float = pa.Field(nullable=True, ge=0, le=1)
+    stop_reason: str = pa.Field(nullable=True)
+    input_tokens: pd.Int64Dtype = pa.Field(nullable=True, ge=0)
+    output_tokens: pd.Int64Dtype = pa.Field(nullable=True, ge=0)
+    error: str = pa.Field(nullable=True)
+
+    @pa.dataframe_check(error="prompt_id: the same prompt, model and sample stand twice")
+    @classmethod
+    def key_is_unique(cls, rows: pd.DataFrame) -> pd.Series:
+        return ~rows.duplicated(RESPONSE_KEY, keep=False)
+
+    @pa.dataframe_check(error="log_odds: has a value, but the status is not ok")
+    @classmethod
+    def failure_has_no_value(cls, rows: pd.DataFrame) -> pd.Series:
+        return rows["log_odds"].isna() | (rows["status"] == "ok")
+
+    @pa.dataframe_check(error="log_odds: is infinite")
+    @classmethod
+    def value_is_finite(cls, rows: pd.DataFrame) -> pd.Series:
+        return ~rows["log_odds"].isin([np.inf, -np.inf])
+
+    @pa.dataframe_check(error="text: the status is ok, but there is neither text nor log-odds")
+    @classmethod
+    def success_has_content(cls, rows: pd.DataFrame) -> pd.Series:
+        has_text = rows["text"].fillna("").astype(str).str.strip() != ""
+        return has_text | rows["log_odds"].notna() | (rows["status"] != "ok")
+
+
+class Scores(Table):
+    """One row per response, scorer and measure."""
+
+    prompt_id: str
+    model: str
+    sample: int = pa.Field(ge=0)
+    scorer: str
+    measure: str
+    status: str = pa.Field(isin=STATUSES)
+    value: float = pa.Field(nullable=True)
+    label: str = pa.Field(nullable=True)
+    raw: str = pa.Field(nullable=True)
+
+    @pa.dataframe_check(error="prompt_id: the same response, scorer and measure stand twice")
+    @classmethod
+    def key_is_unique(cls, rows: pd.DataFrame) -> pd.Series:
+        return ~rows.duplicated([*RESPONSE_KEY, "scorer", "measure"], keep=False)
+
+    @pa.dataframe_check(error="value: has a value, but the status says that scoring failed")
+    @classmethod
+    def failure_has_no_value(cls, rows: pd.DataFrame) -> pd.Series:
+        return rows["value"].isna() | rows["status"].isin(READABLE)
+
+    @pa.dataframe_check(error="value: is infinite")
+    @classmethod
+    def value_is_finite(cls, rows: pd.DataFrame) -> pd.Series:
+        return ~rows["value"].isin([np.inf, -np.inf])
+
+    @pa.dataframe_check(error="value: the status says scored, but there is no value or label")
+    @classmethod
+    def success_has_value(cls, rows: pd.DataFrame) -> pd.Series:
+        return rows[["value", "label"]].notna().any(axis=1) | ~rows["status"].isin(READABLE)
+
+
+PROMPTS: dict[str, type[Prompts]] = {"identity": IdentityPrompts}
