@@ -52,15 +52,30 @@ class Coefficient(NamedTuple):
     def reference(self) -> Any:
         return _label(tuple(self.references.values()))
 
+    @property
+    def label(self) -> str:
+        return self.name if self.level is None else f"{self.name} {self.level}"
+
+    @property
+    def in_words(self) -> str:
+        return self.label + (f" against {self.reference}" if self.references else "")
+
 
 @dataclass(frozen=True)
 class CodedTable:
     design: Design
     coefficients: list[Coefficient]
     predictors: dict[str, Predictor]
+    # Each random term's columns, as the values that each of its levels has in them.
+    groupings: list[list[Coded]]
     # For each factor, which patterns of X have it at its reference level.
     at_reference: dict[str, np.ndarray]
     notes: list[str]
+
+    def level_names(self, term: int, levels: np.ndarray) -> list[Any]:
+        """What the table calls these levels of a random term."""
+        parts = (values[code[levels]].tolist() for code, values in self.groupings[term])
+        return [_label(level) for level in zip(*parts, strict=True)]
 
 
 def encode(
@@ -83,33 +98,37 @@ def encode(
     predictors = {
         c: _predictor(data[c], coded[c], examples, reference.get(c)) for c in formula.predictors
     }
-    patterns, coefficients = _fixed_effects(formula.fixed, predictors, examples)
+    patterns, coefficients = model_matrix(formula.fixed, predictors, examples)
     codes = np.empty((len(formula.random), len(data)), np.int32)
-    levels = np.empty(len(formula.random), np.int64)
+    groupings = []
     for k, term in enumerate(formula.random):
-        if len(term.group) == 1:
-            codes[k], levels[k] = coded[term.group[0]].code, len(coded[term.group[0]].values)
+        parts = [coded[column] for column in term.group]
+        if len(parts) == 1:
+            codes[k], values = parts[0]
+            groupings.append([Coded(np.arange(len(values)), values)])
         else:
-            codes[k], rows = _combinations([coded[c] for c in term.group], complete)
-            levels[k] = len(rows)
+            codes[k], rows = _combinations(parts, complete)
+            groupings.append([Coded(code[rows], values) for code, values in parts])
 
+    # Copies, since a result keeps its design and the caller may go on to change the table.
     design = Design(
         family=family,
         reml=reml,
-        outcome=outcome,
-        trials=trials,
+        outcome=outcome.copy(),
+        trials=None if trials is None else trials.copy(),
         patterns=patterns,
         pattern=pattern,
         intercept=formula.fixed.intercept,
         codes=codes,
-        levels=levels,
+        sloped=[bool(term.varying.terms) for term in formula.random],
+        levels=np.array([len(parts[0].code) for parts in groupings], np.int64),
     )
     at_reference = {
         column: predictor.code[examples] == predictor.reference
         for column, predictor in predictors.items()
         if predictor.reference is not None
     }
-    return CodedTable(design, coefficients, predictors, at_reference, notes)
+    return CodedTable(design, coefficients, predictors, groupings, at_reference, notes)
 
 
 def _label(levels: tuple[Any, ...]) -> Any:
@@ -160,7 +179,7 @@ def _predictor(
     return Predictor(*coded, int(coded.code[examples].min()) if len(examples) else 0)
 
 
-def _fixed_effects(
+def model_matrix(
     fixed: Terms, predictors: dict[str, Predictor], examples: np.ndarray
 ) -> tuple[Sparse, list[Coefficient]]:
     """The example rows of X, in which a term has at most one non-zero, and its columns' names."""
@@ -204,7 +223,7 @@ def _fixed_effects(
 def _has_contrasts(
     factor: str, term: Term, earlier: list[Term], predictors: dict[str, Predictor]
 ) -> bool:
-    """R's rule: a factor loses its reference level if an earlier term holds the rest of this one."""
+    """R's rule: a factor loses its reference level if an earlier term holds this one's rest."""
     rest = set(term) - {factor}
     if rest:
         return any(rest <= set(other) for other in earlier)

@@ -39,7 +39,7 @@ def fit_models(
     Each tuple in `random` is one random intercept. A numeric column is a number unless it has a
     `reference`; any other column, booleans included, is a factor.
 
-    >>> data = pd.DataFrame({"y": [1, 3, 2, 5, 7, 8], "arm": list("ababab"), "item": list("xxyyzz")})
+    >>> data = pd.DataFrame({"y": [1, 3, 2, 5, 7, 8], "arm": [*"ababab"], "item": [*"xxyyzz"]})
     >>> [fit] = fit_models(data, outcome="y", fixed=["arm"], random=[("item",)],
     ...                    groups=[np.arange(6)], family="gaussian", reml=True)
     >>> fit.terms[1], fit.estimate[1].round(3).item(), fit.df[1].round(2).item()

@@ -14,8 +14,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Reordering sums lets loops vectorise. The flags that assume away NaN and infinity stay off.
 OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
+_SOURCES = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_DIGEST = hashlib.sha256(b"".join(s for s in _SOURCES if b"mixed.compiled" in s)).hexdigest()[:8]
 
 
 def kernel(function: Function) -> Function:

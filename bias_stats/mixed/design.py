@@ -23,6 +23,7 @@ class Design:
     intercept: bool  # whether X's first column is one
     codes: np.ndarray  # (terms, rows): each row's level of each random term
     levels: np.ndarray  # how many levels each term has
+    sloped: list[bool]  # terms with slopes, which only lme4 fits, and no problem includes
 
 
 class Problem(NamedTuple):
@@ -37,6 +38,13 @@ class Problem(NamedTuple):
     centres: np.ndarray
     confounded: bool  # whether the fixed effects span a random term
 
+    def restoring(self, width: int) -> np.ndarray:
+        """The matrix that undoes the centring and gives each aliased coefficient NaN."""
+        restore = np.full((width, len(self.columns)), np.nan)
+        restore[self.columns] = np.eye(len(self.columns))
+        restore[:1] -= self.centres
+        return restore
+
 
 def pose(design: Design, rows: np.ndarray) -> Problem:
     """The problem for these rows, none of which lacks a value."""
@@ -46,7 +54,7 @@ def pose(design: Design, rows: np.ndarray) -> Problem:
     terms: list[int] = []
     for k in range(len(levels)):
         twins = (_same_groups(codes[k], codes[t]) for t in terms if levels[t] == levels[k])
-        if 1 < levels[k] < len(rows) + replicated and not any(twins):
+        if not design.sloped[k] and 1 < levels[k] < len(rows) + replicated and not any(twins):
             terms.append(k)
     terms.sort(key=lambda k: -levels[k])
     codes = codes[terms] if terms else np.zeros((1, len(rows)), Index)

@@ -52,12 +52,12 @@ def fit(design: Design, rows: np.ndarray, keep_rows: bool = False) -> Fit:
         with np.errstate(all="ignore"):
             return _fit(design, rows, keep_rows)
     except Unfittable as reason:
-        return _unfitted(design, rows, str(reason), keep_rows)
+        return unfitted(design, rows, str(reason), keep_rows)
     except np.linalg.LinAlgError:
-        return _unfitted(design, rows, "not_converged", keep_rows)
+        return unfitted(design, rows, "not_converged", keep_rows)
 
 
-def _unfitted(design: Design, rows: np.ndarray, status: str, keep_rows: bool) -> Fit:
+def unfitted(design: Design, rows: np.ndarray, status: str, keep_rows: bool) -> Fit:
     width, terms = design.patterns.width, len(design.levels)
     result = Fit(
         status=status,
@@ -73,16 +73,21 @@ def _unfitted(design: Design, rows: np.ndarray, status: str, keep_rows: bool) ->
     return replace(result, rows=np.sort(rows), eta=eta, score=score, weight=weight, effects=effects)
 
 
-def _fit(design: Design, rows: np.ndarray, keep_rows: bool) -> Fit:
+def fittable_problem(design: Design, rows: np.ndarray) -> Problem:
+    """The problem for these complete rows, unless it plainly has no estimate."""
     if len(rows) < 1 + (design.trials is None):
         raise Unfittable("not_estimable")
-    problem = pose(design, rows)
-    y = design.outcome[problem.rows]
-    if _is_constant(design, problem.rows, y):
+    if _is_constant(design, rows, design.outcome[rows]):
         raise Unfittable("constant")
-    if problem.confounded or (design.family != "binomial" and len(y) <= problem.fixed.width):
+    problem = pose(design, rows)
+    if problem.confounded or (design.family != "binomial" and len(rows) <= problem.fixed.width):
         raise Unfittable("not_estimable")
+    return problem
 
+
+def _fit(design: Design, rows: np.ndarray, keep_rows: bool) -> Fit:
+    problem = fittable_problem(design, rows)
+    y = design.outcome[problem.rows]
     shift = 0.0
     if design.family == "gaussian":
         shift = y.mean() if design.intercept else 0.0
@@ -104,10 +109,7 @@ def _fit(design: Design, rows: np.ndarray, keep_rows: bool) -> Fit:
     if not decrement < NEAR_ENOUGH:
         raise Unfittable("not_converged")
 
-    # Undo the centring, and put each column back in its place in the design.
-    restore = np.full((design.patterns.width, len(problem.columns)), np.nan)
-    restore[problem.columns] = np.eye(len(problem.columns))
-    restore[:1] -= problem.centres
+    restore = problem.restoring(design.patterns.width)
     estimate = restore @ point.beta
     estimate[:1] += shift
     std_devs = np.full(len(design.levels), np.nan)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from bias_schemas.errors import InputError
 
@@ -24,6 +25,10 @@ class RandomTerm:
     group: Term
     varying: Terms = Terms(intercept=True, terms=())
     correlated: bool = True
+
+    @property
+    def name(self) -> str:
+        return ":".join(self.group)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,7 +126,7 @@ class _Reader:
         )
 
     def _refuse_neighbours(self, tokens: list[str]) -> None:
-        for first, second in zip(tokens, tokens[1:], strict=False):
+        for first, second in pairwise(tokens):
             if first in self.names and second == "(":
                 raise _Fault(
                     f"functions such as {self.names[first]}() are not run. Compute the column "

@@ -32,7 +32,7 @@ class Satterthwaite(NamedTuple):
 
     covariance_by_x: np.ndarray
     x_covariance: np.ndarray
-    residual_df: int
+    residual_df: float
 
     def df(self, covariance: np.ndarray) -> np.ndarray:
         """For each coefficient."""
