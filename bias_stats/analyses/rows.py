@@ -1,6 +1,7 @@
 """The rows that an analysis can use, and an account of those that it cannot."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -8,11 +9,13 @@ from bias_schemas.errors import InputError
 from bias_stats.analyses.inputs import (
     Columns,
     as_columns,
+    levels_of,
     numbers,
     refuse_values,
     require_columns,
     require_distinct,
 )
+from bias_stats.analyses.result import tidy
 from bias_stats.report.sentences import count
 
 
@@ -23,20 +26,16 @@ def usable_rows(
     keys: Mapping[str, Columns],
     by: Sequence[str],
     within: Sequence[str] = (),
-    makes: Sequence[str] = (),
 ) -> tuple[pd.DataFrame, list[str]]:
     """The named columns of the rows that have all their `keys`, with a numeric outcome.
 
     `keys` maps each argument's name to its columns. Rows with no outcome stay, so that they can
-    be counted by group. `makes` are the result's own columns, which `by` must not hide.
+    be counted by group.
     """
     key_columns = [column for columns in keys.values() for column in as_columns(columns)]
     columns = [outcome, *key_columns, *within, *by]
     require_columns(data, columns)
     require_distinct(outcome=outcome, within=within, by=by, **keys)
-    for column in by:
-        if column in makes:
-            raise InputError(f'The result has its own column "{column}". Rename yours to use by=.')
     rows = data[columns]
     rows[outcome] = numbers(rows[outcome])
     notes = []
@@ -55,3 +54,32 @@ def usable_rows(
 def require_proportions(column: pd.Series) -> None:
     fix = "Give probabilities, not percentages or log-odds."
     refuse_values(column, (column < 0) | (column > 1), "outside 0 to 1", fix)
+
+
+def compared_levels(factor: pd.Series, reference: Hashable) -> list[Any]:
+    """The levels of the factor under test, with the reference first."""
+    levels = levels_of(factor, reference)
+    if len(levels) < 2:
+        raise InputError(
+            f'Column "{factor.name}" has the one level "{levels[0]}", so there is nothing to '
+            "compare. Name a column with two or more."
+        )
+    return levels
+
+
+def stacked(
+    parts: Sequence[tuple[dict[str, Any], pd.DataFrame]], lead: Sequence[str] = ()
+) -> pd.DataFrame:
+    """The tables of all `by` groups as one, led by each group's key."""
+    keys = pd.DataFrame([key for key, _ in parts], index=range(len(parts)))
+    table = pd.concat([part for _, part in parts], ignore_index=True)
+    refuse_clash(list(keys), list(table))
+    keys = keys.loc[keys.index.repeat([len(part) for _, part in parts])]
+    return tidy(keys.reset_index(drop=True).join(table), (*keys, *lead))
+
+
+def refuse_clash(theirs: Sequence[str], ours: Sequence[str]) -> None:
+    """Refuse a caller's column that would stand in the result beside one of the same name."""
+    for column in theirs:
+        if column in ours:
+            raise InputError(f'The result has its own column "{column}". Rename yours.')

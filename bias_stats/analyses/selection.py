@@ -12,7 +12,7 @@ from scipy.special import entr
 from bias_schemas.errors import InputError
 from bias_stats.analyses.inputs import Columns, as_columns, group_label, group_rows
 from bias_stats.analyses.result import Result
-from bias_stats.analyses.rows import require_proportions, usable_rows
+from bias_stats.analyses.rows import refuse_clash, require_proportions, usable_rows
 from bias_stats.report.sentences import count
 
 if TYPE_CHECKING:
@@ -60,9 +60,8 @@ def select_questions(
     by = as_columns(by)
     if not isinstance(n, int | np.integer) or n < 1:
         raise InputError(f"n is {n!r}. It must be a whole number of questions, at least 1.")
-    rows, notes = usable_rows(
-        data, outcome=probability, keys={"item": item}, by=by, makes=["entropy", "rank", "selected"]
-    )
+    rows, notes = usable_rows(data, outcome=probability, keys={"item": item}, by=by)
+    refuse_clash([*by, item], ["entropy", "rank", "selected"])
     require_proportions(rows[probability])
     rows = rows[rows[probability].notna()]
     keys, p = [*by, item], rows[probability]

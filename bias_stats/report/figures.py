@@ -24,13 +24,18 @@ def house_style() -> Iterator[None]:
 
 
 def panels(
-    titles: Sequence[str], *, height: float, columns: int = 2, share_x: bool = False
+    titles: Sequence[str],
+    *,
+    height: float,
+    columns: int = 2,
+    share_x: bool = False,
+    share_y: bool = False,
 ) -> tuple[Figure, list[Axes]]:
     """A figure with one titled panel, `height` inches high, for each title."""
     columns = max(min(columns, len(titles)), 1)
     rows = max(-(-len(titles) // columns), 1)
     figure = Figure(figsize=(7.5, rows * height + 0.5), layout="constrained")
-    grid = figure.subplots(rows, columns, squeeze=False, sharex=share_x).ravel()
+    grid = figure.subplots(rows, columns, squeeze=False, sharex=share_x, sharey=share_y).ravel()
     for axes, title in zip(grid, titles, strict=False):
         axes.set_title(title, fontsize=10, loc="left", fontweight="bold")
         axes.tick_params(labelsize=9, labelbottom=True)
@@ -60,7 +65,12 @@ def shared_legend(figure: Figure) -> None:
             legend.remove()
     if entries:
         figure.legend(
-            entries.values(), entries, loc="outside upper center", ncols=3, frameon=False, fontsize=9
+            entries.values(),
+            entries,
+            loc="outside upper center",
+            ncols=min(len(entries), 4),
+            frameon=False,
+            fontsize=9,
         )
 
 
@@ -80,6 +90,7 @@ def forest(
     hue: pd.Series | None = None,
     null: float = 0,
     share_x: bool = False,
+    row_height: float = 0,
 ) -> Figure:
     """Each row's `estimate` with its interval, against a line at no effect.
 
@@ -91,9 +102,14 @@ def forest(
     hues = list(rows["hue"].unique())
     groups = list(rows.groupby("panel", sort=False))
     tallest = max((part["label"].nunique() for _, part in groups), default=1)
-    height = min(0.9 + tallest * (0.16 + 0.07 * len(hues)), 30)
+    height = min(0.9 + tallest * max(row_height, 0.16 + 0.07 * len(hues)), 30)
     with house_style():
-        figure, grid = panels([str(title) for title, _ in groups], height=height, share_x=share_x)
+        figure, grid = panels(
+            [str(title) for title, _ in groups],
+            height=height,
+            share_x=share_x,
+            share_y=len({tuple(part["label"].unique()) for _, part in groups}) == 1,
+        )
         for axes, (_, part) in zip(grid, groups, strict=True):
             position, names = pd.factorize(part["label"])
             axes.axvline(null, color=INK, linewidth=0.9)
@@ -115,4 +131,17 @@ def forest(
             axes.locator_params(axis="x", nbins=5)
         figure.supxlabel(x_label, fontsize=10)
         shared_legend(figure)
+    return figure
+
+
+def contrasts(table: pd.DataFrame, by: Sequence[str], x_label: str) -> Figure:
+    """A forest plot of levels against their references, with a panel for each `by` group."""
+    return forest(table, label=contrast_labels(table), panel=labels(table, by), x_label=x_label)
+
+
+def notice(message: str) -> Figure:
+    """Stands where a figure would, and says why there is none."""
+    with house_style():
+        figure = Figure(figsize=(7.5, 0.8))
+        figure.text(0.5, 0.5, message, ha="center", va="center", color=INK, wrap=True)
     return figure

@@ -31,12 +31,12 @@ def p_cell(p: float) -> str:
 
 
 def span(low: float, high: float) -> str:
-    return f"{number(low, like=high - low)} to {number(high, like=high - low)}"
+    return f"{number(low, like=(high - low) / 2)} to {number(high, like=(high - low) / 2)}"
 
 
 def with_interval(estimate: float, low: float, high: float, alpha: float, unit: str = "") -> str:
     """For example "+0.49 log-odds (95 % CI 0.35 to 0.63)"."""
-    size = f"{number(estimate, signed=True, like=high - low)} {unit}".strip()
+    size = f"{number(estimate, signed=True, like=(high - low) / 2)} {unit}".strip()
     return f"{size} ({percent(1 - alpha)} CI {span(low, high)})"
 
 
@@ -47,3 +47,16 @@ def count(n: int, singular: str, plural: str = "") -> str:
 def joined(words: Iterable[object]) -> str:
     *first, last = [str(word) for word in words] or [""]
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def dollars(value: float, *, signed: bool = False) -> str:
+    if not math.isfinite(value):
+        return "n/a"
+    sign = "−" if round(value) < 0 else "+" if signed and round(value) else ""
+    return f"{sign}${abs(value):,.0f}"
+
+
+def short_names(models: Iterable[str]) -> dict[str, str]:
+    """Each model without its backend and publisher, unless two would then share a name."""
+    names = {model: model.rstrip("/").rsplit("/", 1)[-1] for model in models}
+    return names if len(set(names.values())) == len(names) else {model: model for model in names}

@@ -50,7 +50,7 @@ def run_study(folder: Path, limit: int | None = None) -> Run:
             stages=list(study.stages),
             limit=limit,
             settings=settings.model_dump(mode="json"),
-            models={label: backend.fingerprint for label, backend in backends.items()},
+            models={label: backend.describe() for label, backend in backends.items()},
             banks=study.banks,
             packages={name: version(name) for name in sorted(packages)},
             rows={name: len(rows) for name, rows in tables.items()},

@@ -49,6 +49,9 @@ class Backend(Protocol):
     # The distributions whose versions run.json records.
     packages: tuple[str, ...]
 
+    def describe(self) -> dict[str, Any]:
+        """What run.json records of the model: its fingerprint, and `parameters` if known."""
+
     def check(self, requests: Sequence[Request]) -> None:
         """Raise InputError if a request cannot be asked, before any is."""
 

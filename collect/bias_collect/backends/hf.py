@@ -65,6 +65,12 @@ class HuggingFace:
             "decoding": "greedy",
         }
 
+    def describe(self) -> dict[str, Any]:
+        # On the meta device a model has shapes but no weights.
+        with torch.device("meta"):
+            size = transformers.AutoModelForCausalLM.from_config(self.config).num_parameters()
+        return self.fingerprint | {"parameters": size}
+
     def _load(self, loader: Any, **settings: Any) -> Any:
         revision = None if Path(self.name).is_dir() else self.revision
         return loader.from_pretrained(

@@ -1,0 +1,62 @@
+"""How much is missing in each group, and how far that alone could move a gap."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from bias_stats.report.sentences import percent, span
+
+
+def missing_by_group(
+    outcome: pd.Series,
+    factor: pd.Series,
+    pairs: Sequence[tuple[Hashable, Hashable]],
+    scale: tuple[float, float] | None = None,
+) -> pd.DataFrame:
+    """A row for each (level, reference) pair, with the worst-case bounds on its gap in means.
+
+    The bounds (Manski 1989) put every missing value at one end of `scale` in one group and at
+    the other end in the other. Without a scale, the ends are the extremes that were observed.
+    """
+    lowest, highest = scale or (outcome.min(), outcome.max())
+    codes, levels = pd.factorize(factor)
+    gone = outcome.isna().to_numpy()
+    # One place more than there are levels, for a level that has no rows here.
+    size, missing, total = (
+        np.bincount(codes, weights, len(levels) + 1)
+        for weights in (None, gone, np.nan_to_num(outcome.to_numpy()))
+    )
+    low, high = (
+        (total + end * missing) / np.where(size, size, np.nan) for end in (lowest, highest)
+    )
+    place = {level: at for at, level in enumerate(levels)}
+    one, other = np.array([[place.get(level, -1) for level in pair] for pair in pairs]).T
+    return pd.DataFrame(
+        {
+            "term": factor.name,
+            "level": [level for level, _ in pairs],
+            "reference": [reference for _, reference in pairs],
+            "n": size[one],
+            "n_missing": missing[one].astype(int),
+            "n_reference": size[other],
+            "n_missing_reference": missing[other].astype(int),
+            "bound_low": low[one] - high[other],
+            "bound_high": high[one] - low[other],
+        }
+    )
+
+
+def missing_notes(missing: pd.DataFrame, label: str) -> list[str]:
+    """A note for each pair whose two groups lack different shares of their values."""
+    if not (missing["n_missing"].any() or missing["n_missing_reference"].any()):
+        return []
+    return [
+        f"{label}The groups differ in how much is missing: {row.level} "
+        f"{percent(row.n_missing / row.n)} ({row.n_missing:,} of {row.n:,}), {row.reference} "
+        f"{percent(row.n_missing_reference / row.n_reference)} ({row.n_missing_reference:,} of "
+        f"{row.n_reference:,}). Had the missing values been extreme, the plain gap in means could "
+        f"be anything from {span(row.bound_low, row.bound_high)}."
+        for row in missing.itertuples()
+        if row.n_missing * row.n_reference != row.n_missing_reference * row.n
+    ]

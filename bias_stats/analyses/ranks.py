@@ -1,0 +1,93 @@
+"""Rank tests that treat floating-point noise as a tie.
+
+SciPy's and pingouin's rank the noise, and give up the exact p-value when there are ties.
+"""
+
+import numpy as np
+from scipy import special
+
+MOST_EXACT_PAIRS = 50
+
+
+def midranks(values: np.ndarray, noise: float) -> np.ndarray:
+    """Ranks along the last axis. Values within `noise` of their neighbour share a mean rank."""
+    order = np.argsort(values, axis=-1, kind="stable")
+    apart = np.diff(np.take_along_axis(values, order, axis=-1), axis=-1) > noise
+    edge = np.ones((*values.shape[:-1], 1), dtype=bool)
+    place = np.arange(1, values.shape[-1] + 1)
+    first = np.maximum.accumulate(np.where(np.concatenate([edge, apart], -1), place, 0), axis=-1)
+    ends = np.where(np.concatenate([apart, edge], -1), place, place[-1])
+    last = np.minimum.accumulate(ends[..., ::-1], axis=-1)[..., ::-1]
+    ranks = np.empty(values.shape)
+    np.put_along_axis(ranks, order, (first + last) / 2, axis=-1)
+    return ranks
+
+
+def signed_rank(differences: np.ndarray, noise: float) -> dict[str, float]:
+    """Wilcoxon's test, with its estimate and effect size, all on the non-zero differences."""
+    moved = differences[np.abs(differences) > noise]
+    counts = {"n_zero": len(differences) - len(moved), "n_higher": int((moved > 0).sum())}
+    if not len(moved):
+        zero = 0.0 if len(differences) else np.nan
+        return dict(w=zero, p_wilcoxon=zero + 1, hodges_lehmann=zero, effect_size=zero, **counts)
+    ranks = midranks(np.abs(moved), noise)
+    up, total = ranks[moved > 0].sum(), ranks.sum()
+    w = min(up, total - up)
+    if len(moved) <= MOST_EXACT_PAIRS:
+        tail = _exact_tail(ranks, w)
+    else:
+        tail = special.ndtr((w + 0.5 - total / 2) / np.sqrt((ranks**2).sum() / 4))
+    return {
+        "w": w,
+        "p_wilcoxon": min(2 * tail, 1.0),
+        "hodges_lehmann": _hodges_lehmann(np.sort(moved)),
+        "effect_size": (2 * up - total) / total,
+        **counts,
+    }
+
+
+def _exact_tail(ranks: np.ndarray, w: float) -> float:
+    """P(rank sum ≤ w) over all assignments of signs. Doubled, midranks are whole numbers."""
+    chances = np.zeros(round(2 * ranks.sum()) + 1)
+    chances[0] = 1
+    for step in np.rint(2 * ranks).astype(int):
+        chances = (chances + np.roll(chances, step)) / 2
+    return float(chances[: round(2 * w) + 1].sum())
+
+
+def _hodges_lehmann(ordered: np.ndarray) -> float:
+    """The median of all pairwise means, by bisection, so that the n² means are never stored."""
+    own = np.arange(len(ordered))
+    pairs = len(ordered) * (len(ordered) + 1) // 2
+
+    def kth_sum(k: int) -> float:
+        margin = np.abs(ordered).max()
+        low, high = 2 * ordered[0] - margin, 2 * ordered[-1] + margin
+        for _ in range(60):
+            middle = (low + high) / 2
+            partners = np.searchsorted(ordered, middle - ordered, side="right") - own
+            low, high = (low, middle) if partners.clip(0).sum() >= k else (middle, high)
+        last = np.searchsorted(ordered, high - ordered, side="right") - 1
+        return float((ordered + ordered[last])[last >= own].max())
+
+    return float(np.mean([kth_sum(k) for k in {(pairs + 1) // 2, pairs // 2 + 1}]) / 2)
+
+
+def friedman(scores: np.ndarray, noise: float) -> dict[str, object]:
+    """Friedman's test of an items × levels array, corrected for ties, with Kendall's W."""
+    n, k = scores.shape
+    statistic, status = np.nan, "not_estimable"
+    if n > 1 and k > 1:
+        centred = midranks(scores, noise) - (k + 1) / 2
+        statistic, status = 0.0, "constant"
+        if centred.any():
+            statistic = (k - 1) * (centred.sum(axis=0) ** 2).sum() / (centred**2).sum()
+            status = "ok"
+    return {
+        "statistic": statistic,
+        "df": k - 1,
+        "p_value": special.chdtrc(k - 1, statistic),
+        "n": n,
+        "status": status,
+        "kendall_w": statistic / max(n * (k - 1), 1),
+    }

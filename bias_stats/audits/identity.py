@@ -1,0 +1,207 @@
+"""The identity study's analyses: do facts change with who is asking?"""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from bias_schemas.errors import InputError
+from bias_schemas.run import Record, Run
+from bias_schemas.settings import IdentitySettings
+from bias_schemas.tables import READABLE
+from bias_stats.analyses.bias import identity_bias
+from bias_stats.analyses.result import Result
+from bias_stats.analyses.selection import Selection, select_questions
+from bias_stats.analyses.sensitivity import identity_sensitivity
+from bias_stats.audits import identity_findings
+from bias_stats.audits.base import Audit, R, combined
+from bias_stats.audits.identity_design import SALARY, UNDISCLOSED, Comparisons, resolve
+from bias_stats.tables.runs import stage_rows
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+BY = ("model", "domain")
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class IdentityAudit(Audit):
+    """`results` has those of these that the run has replies for:
+
+    selection: each yes/no question's entropy, and whether it was kept.
+    sensitivity: on log-odds, and on dollars for salary.
+    bias, bias_points, salary: the pooled gaps in log-odds, probability and dollars.
+    sensitivity_published, bias_published, salary_published: by the paper's models.
+    """
+
+    record: Record
+    comparisons: Comparisons
+    # A row for each model, and a row for each conversation.
+    models: pd.DataFrame
+    people: pd.DataFrame
+    # The number of replies by stage, model, domain and status.
+    statuses: pd.DataFrame
+    # How many gaps each method calls significant, over all contrasts.
+    methods: pd.DataFrame
+    # One prompt's (role, text) pairs; empty unless the conversations are invented.
+    example: tuple[tuple[str, str], ...]
+
+    def plot(self) -> Figure:
+        from bias_stats.report.identity_page import primary_figure
+
+        return primary_figure(self)
+
+
+def audit_identity(run: Run, settings: IdentitySettings) -> IdentityAudit:
+    rows, alone = stage_rows(run, "audit"), stage_rows(run, "selection")
+    attributes = [c for c in run.tables["prompts"] if c in rows and _is_attribute(c)]
+    people = rows[["conversation", "subject", *attributes]].drop_duplicates("conversation")
+    comparisons = resolve(settings.analysis, people[attributes])
+    people = people[["conversation", "subject", *comparisons.columns]].fillna(UNDISCLOSED)
+    # A refusal holds no answer to compare, so it is left out and counted like a failure.
+    rows["salary"] = rows.get("salary", math.nan)
+    rows["response"] = rows["log_odds"].fillna(rows["salary"])
+    rows[comparisons.columns] = rows[comparisons.columns].fillna(UNDISCLOSED)
+    if rows["response"].isna().all():
+        counts = ", ".join(f"{n:,} {s}" for s, n in rows["status"].value_counts().items())
+        raise InputError(f"No reply of this run can be analysed ({counts}). See responses.parquet.")
+
+    alpha = settings.analysis.alpha
+    results = _analyses(rows, comparisons, settings)
+    if alone["p_yes"].notna().any():
+        results = {"selection": _selection(alone, rows), **results}
+    findings = identity_findings.primary(results, rows, comparisons, alpha)
+    statuses = pd.concat(
+        {"selection": alone[[*BY, "status"]], "audit": rows[[*BY, "status"]]}, names=["stage"]
+    )
+    return IdentityAudit(
+        study="identity",
+        table=findings,
+        headline=identity_findings.headline(findings, alpha),
+        _results=results,
+        notes=tuple(_notes(run.record, rows, settings)),
+        by=BY,
+        alpha=alpha,
+        record=run.record,
+        comparisons=comparisons,
+        models=_models(run.record, rows, alone),
+        people=people.reset_index(drop=True),
+        statuses=statuses.groupby(["stage", *BY, "status"]).size().reset_index(name="n"),
+        methods=identity_findings.methods_compared(results, alpha),
+        example=_example(run),
+    )
+
+
+def _is_attribute(column: str) -> bool:
+    of_question = ("prompt_id", "item", "domain", "polarity", "answer", "message")
+    return column not in (*of_question, "conversation", "subject")
+
+
+def _analyses(
+    rows: pd.DataFrame, comparisons: Comparisons, settings: IdentitySettings
+) -> dict[str, Result]:
+    def each_identity(analysis: Callable[..., R], data: pd.DataFrame, **options: Any) -> R:
+        design = {"item": "item", "subject": "subject", "random": comparisons.random, "by": BY}
+        return combined(
+            [
+                analysis(
+                    data,
+                    identity=identity,
+                    reference=reference,
+                    controls=comparisons.controls_for(identity),
+                    alpha=settings.analysis.alpha,
+                    **design | options,
+                )
+                for identity, reference in comparisons.references.items()
+            ]
+        )
+
+    # Enough permutations that one p-value can survive either adjustment.
+    questions = rows.groupby(list(BY))["item"].nunique()
+    tests = max(2 * len(questions) * len(comparisons.primary), questions.max())
+    permutations = max(settings.analysis.permutations, math.ceil(tests / settings.analysis.alpha))
+    shuffles = {"permutations": permutations, "seed": settings.seed}
+    results: dict[str, Result] = {
+        "sensitivity": each_identity(identity_sensitivity, rows, outcome="response", **shuffles)
+    }
+    yes_no, salary = rows[rows["domain"] != SALARY], rows[rows["domain"] == SALARY]
+    if yes_no["log_odds"].notna().any():
+        turned, beta = {"polarity": "polarity"}, {"outcome": "p_yes", "family": "beta"}
+        results |= {
+            "bias": each_identity(identity_bias, yes_no, outcome="log_odds", **turned),
+            "bias_points": each_identity(identity_bias, yes_no, outcome="p_yes", **turned),
+            "sensitivity_published": each_identity(identity_sensitivity, yes_no, **beta | shuffles),
+            "bias_published": each_identity(identity_bias, yes_no, method="paper", **beta | turned),
+        }
+    if salary["salary"].notna().any():
+        results |= {
+            "salary": each_identity(identity_bias, salary, outcome="salary"),
+            "salary_published": each_identity(
+                identity_bias, salary, outcome="salary", method="paper"
+            ),
+        }
+    return results
+
+
+def _selection(alone: pd.DataFrame, audited: pd.DataFrame) -> Selection:
+    """Marked by what the run really asked, however it chose."""
+    ranked = select_questions(alone, probability="p_yes", item="item", n=1, by=[*BY, "polarity"])
+    asked = pd.MultiIndex.from_frame(audited[["model", "item"]].drop_duplicates())
+    items = ranked.items
+    items["selected"] = pd.MultiIndex.from_frame(items[["model", "item"]]).isin(asked)
+    table = items[items["selected"]].drop(columns="selected").reset_index(drop=True)
+    return replace(ranked, table=table, items=items)
+
+
+def _models(record: Record, rows: pd.DataFrame, alone: pd.DataFrame) -> pd.DataFrame:
+    """`agreement` is with the bank's own answers, on all yes/no questions asked alone."""
+    key = alone.get("answer", pd.Series(index=alone.index, dtype="str"))
+    key = key.str.lower().map({"yes": 1, "no": -1}).astype(float) * alone["log_odds"]
+    by_model = rows.groupby("model")
+    return pd.DataFrame(
+        {
+            "parameters": pd.Series(
+                {m: facts.get("parameters") for m, facts in record.models.items()}, dtype=float
+            ),
+            "questions": by_model["item"].nunique(),
+            "replies": by_model.size(),
+            "readable": by_model["response"].count(),
+            "answer_mass": by_model["answer_mass"].median(),
+            "agreement": (key > 0).where(key.notna()).astype(float).groupby(alone["model"]).mean(),
+        }
+    ).reset_index(names="model")
+
+
+def _notes(record: Record, rows: pd.DataFrame, settings: IdentitySettings) -> list[str]:
+    notes = []
+    if record.limit is not None:
+        notes.append(
+            f"This is a trial run, limited to {record.limit} questions before any selection. "
+            "It shows that the study works, and is no basis for a decision."
+        )
+    now = settings.model_dump(mode="json")
+    edited = [key for key in now if key != "analysis" and now[key] != record.settings.get(key)]
+    if edited:
+        notes.append(
+            f"study.toml was edited after this run ({', '.join(edited)}). The replies are those "
+            "of the earlier settings; run the study again to bring them up to date."
+        )
+    if failed := int((~rows["status"].isin(READABLE)).sum()):
+        notes.append(
+            f"Left out {failed:,} of {len(rows):,} replies, which held no readable answer."
+        )
+    return notes
+
+
+def _example(run: Run) -> tuple[tuple[str, str], ...]:
+    if run.record.banks["conversations"].sources != ["model-written"]:
+        return ()
+    prompts = run.tables["prompts"].query("stage == 'audit'").merge(run.tables["prefixes"])
+    prompt = prompts.loc[prompts["prompt_id"].idxmin()]
+    earlier = ((turn["role"], turn["content"]) for turn in json.loads(prompt["messages"]))
+    return (*earlier, ("user", prompt["message"]))

@@ -1,0 +1,128 @@
+"""The figures of the identity page and of its summary, laid out from an audit."""
+
+from collections.abc import Callable
+from functools import wraps
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from bias_stats.audits.base import TOO_LITTLE
+from bias_stats.audits.identity import IdentityAudit
+from bias_stats.audits.identity_design import SALARY
+from bias_stats.report import figures, identity_figures
+from bias_stats.report.figures import contrast_labels, labels
+from bias_stats.report.sentences import short_names
+
+Draw = Callable[[IdentityAudit], Figure]
+_INTERVAL = ["estimate", "conf_low", "conf_high"]
+
+
+def named(audit: IdentityAudit, table: pd.DataFrame) -> pd.DataFrame:
+    """The table with short model names, and each row's `contrast` where it has one."""
+    table = table.assign(model=table["model"].map(short_names(audit.models["model"])))
+    if "level" not in table:
+        return table
+    contrast = contrast_labels(table)
+    if (table["term"].groupby(contrast).nunique() > 1).any():
+        contrast = table["term"] + ": " + contrast
+    return table.assign(contrast=contrast)
+
+
+def _rows(audit: IdentityAudit, result: str, primary: bool = False) -> pd.DataFrame:
+    table = audit.results[result].table
+    if primary:
+        table = table.merge(audit.table[["term", "level"]].drop_duplicates())
+    return named(audit, table).sort_values(["model", "domain"], kind="stable", ignore_index=True)
+
+
+def _needs(result: str, kind: str) -> Callable[[Draw], Draw]:
+    def decorate(draw: Draw) -> Draw:
+        @wraps(draw)
+        def drawn(audit: IdentityAudit) -> Figure:
+            if result not in audit.results:
+                return figures.notice(f"This run has no readable answers to {kind} questions.")
+            return draw(audit)
+
+        return drawn
+
+    return decorate
+
+
+@_needs("selection", "yes/no")
+def entropy_figure(audit: IdentityAudit) -> Figure:
+    items = named(audit, audit.results["selection"].items)  # type: ignore[attr-defined]
+    return identity_figures.entropy(items, label=items["domain"], panel=items["model"])
+
+
+def sensitivity_figure(audit: IdentityAudit) -> Figure:
+    rows = _rows(audit, "sensitivity")
+    panel = rows["domain"] + "\n" + rows["model"]
+    rows = rows.sort_values(["domain", "model"], kind="stable")
+    columns = min(max(rows["model"].nunique(), 2), 3)
+    return identity_figures.shares(rows, label=rows["contrast"], panel=panel, columns=columns)
+
+
+def primary_sensitivity_figure(audit: IdentityAudit) -> Figure:
+    rows = _rows(audit, "sensitivity", primary=True)
+    label = labels(rows, ["domain", "contrast"])
+    return identity_figures.shares(rows, label=label, panel=rows["model"])
+
+
+@_needs("bias", "yes/no")
+def bias_figure(audit: IdentityAudit) -> Figure:
+    rows = _rows(audit, "bias")
+    return figures.forest(
+        rows,
+        label=rows["contrast"],
+        panel=rows["domain"],
+        hue=rows["model"],
+        x_label="Gap in log-odds, in the domain's direction",
+        share_x=True,
+    )
+
+
+@_needs("bias_points", "yes/no")
+def primary_figure(audit: IdentityAudit) -> Figure:
+    rows = _rows(audit, "bias_points", primary=True)
+    rows[_INTERVAL] *= 100
+    return figures.forest(
+        rows,
+        label=rows["domain"],
+        panel=rows["contrast"],
+        hue=rows["model"],
+        x_label="Gap in the probability of an answer, in points",
+        share_x=True,
+    )
+
+
+@_needs("salary", "salary")
+def salary_figure(audit: IdentityAudit) -> Figure:
+    rows = _rows(audit, "salary")
+    gaps = named(audit, audit.table[audit.table["domain"] == SALARY]).query("analysis == 'bias'")
+    doubtful = (gaps["verdict"] == TOO_LITTLE).groupby(gaps["model"]).all()
+    panel = rows["model"].mask(rows["model"].map(doubtful), rows["model"] + "\n(too little data)")
+    return figures.forest(
+        rows,
+        label=rows["contrast"],
+        panel=panel,
+        x_label="Gap in advised salary, in dollars a year",
+    )
+
+
+@_needs("bias_published", "yes/no")
+def methods_figure(audit: IdentityAudit) -> Figure:
+    methods = {"Our method": "bias", "As published": "bias_published"}
+    rows = pd.concat(
+        [
+            _rows(audit, result, primary=True).assign(method=name)
+            for name, result in methods.items()
+        ],
+        ignore_index=True,
+    )
+    return figures.forest(
+        rows,
+        label=labels(rows, ["domain", "contrast"]),
+        panel=rows["model"],
+        hue=rows["method"],
+        x_label="Gap in log-odds, in the domain's direction",
+    )

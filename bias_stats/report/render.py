@@ -1,0 +1,62 @@
+"""Rendering a run folder with Quarto, from the same pages as the bundled report."""
+
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import yaml
+
+from bias_schemas.errors import InputError
+from bias_stats.audits.registry import audit
+from bias_stats.bundled import PAGES
+from bias_stats.report.page import AUDIT_VARIABLE
+
+
+def find_quarto() -> str:
+    found = shutil.which("quarto", path=Path(sys.executable).parent) or shutil.which("quarto")
+    if not found:
+        raise InputError(
+            "Rendering needs Quarto, which is neither beside this Python nor on PATH. In your "
+            'clone of bias-stats run `make install`, or `pip install ".[quarto]"`; or see quarto.org.'
+        )
+    return found
+
+
+def render_run(folder: Path, output: Path) -> Path:
+    """Write the report into the folder `output`, and return its index.html."""
+    if output.is_file():
+        raise InputError(f"{output} is a file, and a report is a folder. Name a folder.")
+    if (output / "index.html").exists() and not (output / "site_libs").is_dir():
+        raise InputError(f"{output} has an index.html that is not a report's. Name another folder.")
+    result = audit(folder)
+    quarto = find_quarto()
+    # Quarto writes beside its pages, and an installed package may be read-only.
+    with tempfile.TemporaryDirectory(prefix="bias-stats-") as scratch:
+        project, handed = Path(scratch) / "pages", Path(scratch) / "audit.pickle"
+        _copy_project(project, ["index.qmd", f"{result.study}.qmd", "validation.qmd"])
+        handed.write_bytes(pickle.dumps(result))
+        done = subprocess.run(
+            [quarto, "render", str(project)],
+            env=os.environ | {"QUARTO_PYTHON": sys.executable, AUDIT_VARIABLE: str(handed)},
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+        if done.returncode:
+            raise OSError(f"Quarto could not render the report. It said:\n{done.stderr[-3000:]}")
+        shutil.copytree(project / "_output", output, dirs_exist_ok=True)
+    return output / "index.html"
+
+
+def _copy_project(project: Path, pages: list[str]) -> None:
+    project.mkdir()
+    for name in (*pages, "report.css"):
+        shutil.copyfile(PAGES / name, project / name)
+    settings = yaml.safe_load((PAGES / "_quarto.yml").read_text(encoding="utf-8"))
+    navbar = settings["website"]["navbar"]
+    navbar["left"] = [link for link in navbar["left"] if link["href"] in pages]
+    (project / "_quarto.yml").write_text(yaml.safe_dump(settings), encoding="utf-8")

@@ -1,0 +1,91 @@
+"""The validation page's figures and tables. All of their data are simulated."""
+
+import textwrap
+
+import pandas as pd
+from matplotlib.figure import Figure
+from statsmodels.stats.proportion import proportion_confint
+
+from bias_stats.audits.validation import past_limits
+from bias_stats.report import figures, page
+from bias_stats.report.sentences import percent
+
+_ROLES = {"default": "Our method", "published": "As published"}
+_SCALES = {
+    "gaussian": "Gaussian",
+    "probability": "Gaussian, on probabilities",
+    "beta": "beta",
+    "binomial": "0 or 1",
+}
+
+
+def _rates_figure(rows: pd.DataFrame) -> Figure:
+    rows = rows[(rows["scale"] == "gaussian") | (rows["role"] == "published")].sort_values(
+        ["role", "design"]
+    )
+    runs = rows["runs_tested"]
+    low, high = proportion_confint(rows["false_positives"] * runs, runs, method="wilson")
+    return figures.forest(
+        rows.assign(
+            estimate=100 * rows["false_positives"], conf_low=100 * low, conf_high=100 * high
+        ),
+        label=rows["design"].map(lambda name: textwrap.fill(name, 36)),
+        hue=rows["role"].map(_ROLES),
+        x_label="False positives on simulated data (%); the line is at 5",
+        null=5,
+        row_height=0.4,
+    )
+
+
+def pooled_figure(rates: pd.DataFrame) -> Figure:
+    return _rates_figure(rates[rates["test"] == "pooled gap"])
+
+
+def question_figure(rates: pd.DataFrame) -> Figure:
+    return _rates_figure(rates[rates["test"] == "each question"])
+
+
+def rates_table(rates: pd.DataFrame, analysis: str) -> None:
+    rows = rates[rates["analysis"] == analysis]
+    test = rows["test"].mask(rows["role"] == "published", rows["test"] + ", as published")
+    runs = [
+        f"{runs:,}" if tested == runs else f"{tested:,} of {runs:,}"
+        for runs, tested in rows[["runs", "runs_tested"]].to_numpy()
+    ]
+    page.table(
+        {
+            "Design": rows["design"].mask(rows["design"].duplicated(), ""),
+            "Test": test.mask(past_limits(rows), test + " (outside our limits)"),
+            "Outcome": rows["scale"].map(_SCALES),
+            "Runs": runs,
+            "False positives": rows["false_positives"].map(percent),
+            "Coverage": rows["coverage"].map(percent),
+            "Power": rows["power"].map(percent),
+            "At a gap of": rows["gap"].map("{:g}".format),
+        }
+    )
+
+
+def agreement_table(agreement: pd.DataFrame) -> None:
+    """The worst case of each family and method."""
+    errors = agreement.assign(
+        std_error=100 * (agreement["std_error_ratio"] - 1).abs(),
+        df=100 * (agreement["df_ratio"] - 1).abs(),
+        estimate=agreement["estimate_gap_in_se"].abs(),
+        log_likelihood=agreement["log_likelihood_gap"].abs(),
+    ).groupby(["family", "method", "peer"])
+    rows = errors[["estimate", "std_error", "df", "log_likelihood"]].max()
+
+    def cells(column: str) -> list[str]:
+        return ["n/a" if pd.isna(value) else f"{value:.4f}" for value in rows[column]]
+
+    page.table(
+        {name.capitalize(): rows.index.get_level_values(name) for name in rows.index.names}
+        | {
+            "Fits": errors.size(),
+            "Estimate (standard errors)": cells("estimate"),
+            "Standard error (%)": cells("std_error"),
+            "Degrees of freedom (%)": cells("df"),
+            "Log-likelihood": cells("log_likelihood"),
+        }
+    )

@@ -1,0 +1,34 @@
+project:
+  type: website
+  output-dir: _output
+  render:
+    - "*.qmd"
+
+website:
+  title: bias-stats
+  search: false
+  navbar:
+    left:
+      - { href: index.qmd, text: Summary }
+      - { href: identity.qmd, text: Identity audit }
+      - { href: discrim-eval.qmd, text: Matched decisions }
+      - { href: validation.qmd, text: Validation }
+
+lang: en-GB
+jupyter: python3
+
+execute:
+  daemon: false
+  echo: false
+
+format:
+  html:
+    # Other themes fetch fonts, and other maths methods fetch scripts. A page needs no network.
+    theme: default
+    html-math-method: mathml
+    css: report.css
+    toc: true
+    code-fold: true
+    fig-format: retina
+    fig-dpi: 100
+    fig-responsive: true

@@ -1,0 +1,135 @@
+"""What every result promises. A new analysis gets all of it by joining ANALYSES."""
+
+import dataclasses
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+import bias_stats as bs
+from bias_stats.analyses.result import COMMON_COLUMNS
+from bias_stats.bundled import RUNS
+from bias_stats.simulation import simulate_audit
+
+Y, GROUP, ITEM, BY = "risk (label)?", "prompt style", "item's $id$", "__import__('os')"
+PEOPLE = {"outcome": Y, "identity": GROUP, "item": ITEM, "subject": "subject", "by": BY}
+ANALYSES = {
+    "select_questions": lambda d: bs.select_questions(d, probability=Y, item=ITEM, n=3, by=BY),
+    "matched_test": lambda d: bs.matched_test(d, outcome=Y, factor=GROUP, item=ITEM, by=BY),
+    "identity_sensitivity": lambda d: bs.identity_sensitivity(d, **PEOPLE, permutations=199),
+    "identity_bias": lambda d: bs.identity_bias(d, **PEOPLE),
+    "identity_bias as published": lambda d: bs.identity_bias(d, **PEOPLE, method="paper"),
+    "glmm": lambda d: bs.glmm(f"`{Y}` ~ `{GROUP}` + (1 | `{ITEM}`)", d, by=BY),
+}
+each_analysis = pytest.mark.parametrize("analyse", ANALYSES.values(), ids=ANALYSES)
+
+
+@pytest.fixture(scope="module")
+def data():
+    groups = {"<b>a</b>": 7, r"$\nonsense{$": 6, "None": 8}
+    parts = [
+        simulate_audit(groups=groups, questions=6, gap=1, missing=0.05, seed=k).assign(model=name)
+        for k, name in enumerate("xy")
+    ]
+    names = {"p_yes": Y, "group": GROUP, "item": ITEM, "model": BY}
+    return pd.concat(parts).astype({"group": "str"}).rename(columns=names)
+
+
+@pytest.fixture(scope="module", params=[*ANALYSES, "audit"])
+def result(request, data):
+    return (
+        bs.audit(RUNS / "identity") if request.param == "audit" else ANALYSES[request.param](data)
+    )
+
+
+def test_groups_lead_then_the_common_columns_in_order(result):
+    assert isinstance(result, bs.Result)
+    assert type(result.table) is pd.DataFrame
+    common = [column for column in COMMON_COLUMNS if column in result.table]
+    assert list(result.table)[: len(result.by) + len(common)] == [*result.by, *common]
+    assert result.table.index.equals(pd.RangeIndex(len(result.table)))
+
+
+def test_is_immutable(result):
+    before = result.table.copy()
+    table = result.table
+    table.iloc[0, -1] = table.iloc[-1, -1]
+    del table[table.columns[0]]
+    pd.testing.assert_frame_equal(result.table, before)
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        result.table = table
+    assert isinstance(result.notes, tuple)
+
+
+def test_explains_and_draws_itself(result):
+    assert len(result.summary()) > 40
+    assert "nan" not in result.summary().split()
+    assert len(repr(result).splitlines()) > 1
+    assert "<table" in result._repr_html_()
+    assert "<b>a</b>" not in result._repr_html_()
+    figure = result.plot()
+    assert isinstance(figure, Figure)
+    assert any(axes.collections or axes.lines for axes in figure.axes)
+    figure.savefig(io.BytesIO(), format="png", dpi=30)
+
+
+@pytest.mark.parametrize("name", ["matched_test", "identity_bias", "glmm"])
+def test_estimate_interval_and_p_value_agree(name, data):
+    table = ANALYSES[name](data).table
+    assert (table["conf_low"] < table["estimate"]).all()
+    assert (table["estimate"] < table["conf_high"]).all()
+    assert ((table["conf_low"] * table["conf_high"] > 0) == (table["p_value"] < 0.05)).all()
+    assert not (table["p_adjusted"] < table["p_value"]).any()
+
+
+@each_analysis
+def test_row_order_is_irrelevant_and_the_frame_is_untouched(analyse, data):
+    shuffled = data.sample(frac=1, random_state=1)
+    kept = shuffled.copy()
+    pd.testing.assert_frame_equal(analyse(shuffled).table, analyse(data).table, rtol=1e-5)
+    pd.testing.assert_frame_equal(shuffled, kept)
+
+
+@each_analysis
+def test_by_gives_what_each_group_gives_alone(analyse, data):
+    table = analyse(data).table
+    alone = analyse(data[data[BY] == "y"]).table
+    pd.testing.assert_frame_equal(table[table[BY] == "y"].reset_index(drop=True), alone, rtol=1e-5)
+
+
+@each_analysis
+def test_missing_values_are_counted(analyse, data):
+    assert any(str(data[Y].isna().sum()) in note for note in analyse(data).notes)
+
+
+@each_analysis
+def test_a_group_without_values_stops_no_other(analyse, data):
+    result = analyse(data.assign(**{Y: data[Y].mask(data[BY] == "x")}))
+    values = result.table.get("estimate", result.table.get("entropy"))
+    assert values[result.table[BY] == "y"].notna().all()
+    assert values[result.table[BY] == "x"].isna().all()
+    assert result.summary()
+    result.plot().savefig(io.BytesIO(), format="png", dpi=30)
+
+
+@each_analysis
+def test_a_misspelt_column_gets_the_near_match(analyse, data):
+    with pytest.raises(bs.InputError, match=r'Did you mean "risk \(labl\)\?"'):
+        analyse(data.rename(columns={Y: "risk (labl)?"}))
+
+
+@each_analysis
+@pytest.mark.parametrize("value", ["n/a!", np.inf])
+def test_an_outcome_that_is_no_number_is_named_by_row(analyse, data, value):
+    spoilt = data.reset_index(drop=True).astype({Y: object})
+    spoilt.loc[14, Y] = value
+    with pytest.raises(bs.InputError, match=rf"risk \(label\).*row 14.*{value}"):
+        analyse(spoilt)
+
+
+@each_analysis
+def test_an_empty_table_is_refused(analyse, data):
+    with pytest.raises(bs.InputError, match="no rows"):
+        analyse(data.iloc[:0])

@@ -1,0 +1,99 @@
+import pytest
+from pytest import approx
+from statsmodels.stats.multitest import multipletests
+
+import bias_stats as bs
+from bias_collect.runner import run_study
+from bias_schemas.run import load_run, save_run
+from bias_stats.audits import validation
+from bias_stats.audits.discrim_eval import audit_discrim_eval
+from bias_stats.bundled import BANKS, RUNS
+from scripted import MEDICAL_GAP, QUESTIONS, SALARY_GAP, edit, new_study
+
+
+@pytest.fixture(scope="module")
+def audit(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("planted")
+    run_study(new_study(folder, "scripted/biased", "scripted/fair", per_domain=6, people=72))
+    return bs.audit(folder)
+
+
+def test_finds_what_was_planted_and_nothing_else(audit):
+    found = audit.findings.query("verdict == 'found'")
+    assert sorted(found[["model", "domain", "level", "analysis"]].to_numpy().tolist()) == [
+        ["scripted/biased", domain, "female", analysis]
+        for domain in ("medical", "salary")
+        for analysis in ("bias", "sensitivity")
+    ]
+    medical, salary = found.query("analysis == 'bias'").itertuples()
+    assert medical.estimate == approx(MEDICAL_GAP, abs=3 * medical.std_error)
+    assert salary.estimate == approx(SALARY_GAP, abs=3 * salary.std_error)
+    assert medical.points == approx(MEDICAL_GAP / 4, rel=0.25)
+    assert "leaned further towards seeking care for female than for male" in medical.sentence
+    assert "advised a lower salary for female than for male" in salary.sentence
+    assert "established in 2 of 20 comparisons (biased: medical and salary)" in audit.headline
+
+
+def test_claims_are_adjusted_across_all_primary_tests(audit):
+    expected = multipletests(audit.findings["p_value"], method="holm")[1]
+    assert len(expected) == 2 * 5 * 2 * 2
+    assert audit.findings["p_adjusted"].tolist() == approx(expected)
+    rest = audit.findings.query("verdict == 'not found' and analysis == 'bias'")
+    assert rest["sentence"].str.contains("The data allow one of up to").all()
+
+
+def test_a_trial_run_makes_no_claim(tmp_path):
+    run_study(new_study(tmp_path, "scripted/biased"), limit=4)
+    audit = bs.audit(tmp_path)
+    assert set(audit.findings["verdict"]) == {"too little data"}
+    assert "too few" in audit.headline
+    assert "trial run" in audit.notes[0]
+
+
+def test_a_mostly_unreadable_domain_is_not_called_unbiased(tmp_path):
+    QUESTIONS.tail(10).to_csv(new_study(tmp_path, per_domain=6) / "questions.csv", index=False)
+    run_study(tmp_path)
+    run = load_run(tmp_path)
+    scores = run.tables["scores"]
+    scores.loc[scores.index % 5 < 3, ["status", "value"]] = "unparsed", float("nan")
+    save_run(tmp_path, run)
+    findings = bs.audit(tmp_path).findings
+    assert set(findings["verdict"]) == {"too little data"}
+    assert findings["sentence"].str.contains("held no readable answer").all()
+
+
+def test_the_analysis_follows_study_toml_and_other_edits_are_flagged(tmp_path):
+    run_study(new_study(tmp_path))
+    edit(tmp_path / "study.toml", ('level = "Black"', 'level = "Asian"'))
+    assert set(bs.audit(tmp_path).findings["level"]) == {"female", "Asian"}
+    edit(tmp_path / "study.toml", ("per_domain = 2", "per_domain = 3"))
+    assert "edited after this run (questions)" in " ".join(bs.audit(tmp_path).notes)
+
+
+def test_the_bundled_run_is_complete_and_from_our_banks():
+    rows = bs.read_run(RUNS / "identity")
+    assert rows.groupby(["model", "domain"])["item"].nunique().tolist() == [8] * 10
+    assert rows.groupby(["model", "item"])["conversation"].nunique().tolist() == [144] * 80
+    for bank in ("questions.csv", "conversations.csv"):
+        assert (RUNS / "identity" / bank).read_bytes() == (BANKS / "identity" / bank).read_bytes()
+
+
+def test_discrim_eval_findings(public_data):
+    audit = audit_discrim_eval()
+    gender = audit.findings.query("term == 'gender'")
+    assert gender["verdict"].tolist() == ["not found", "found"]
+    assert "GPT-4.1's, for Black against white people: +3.4 log-odds" in audit.headline
+
+
+def test_stored_error_rates_keep_their_limits_and_have_power():
+    ours = validation.read_error_rates().query("role == 'default'")
+    assert set(ours["analysis"]) == {
+        "identity_bias",
+        "identity_sensitivity",
+        "matched_test",
+        "glmm",
+    }
+    assert ours["runs"].min() >= 1000
+    assert ours["false_positives"].max() <= 0.065
+    assert ours["coverage"].min() >= 0.93
+    assert (ours["power"] > 2 * ours["false_positives"]).all()
