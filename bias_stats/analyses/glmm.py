@@ -63,7 +63,7 @@ def glmm(
     require_alpha(alpha)
     reml = family == "gaussian" if reml is None else bool(reml)
 
-    table = encode(data, model, family, reml, reference or {})
+    table = encode(data, model, family, reml, reference or {}, threads)
     keys, groups = zip(*group_rows(data, by), strict=True)
     fitter: Engine
     if engine == "native":

@@ -11,11 +11,17 @@ import pandas as pd
 from bias_schemas.errors import InputError, require_choice
 from bias_stats.analyses.glmm_outcome import read_outcome
 from bias_stats.analyses.inputs import numbers, require_columns
+from bias_stats.mixed.batch import in_parallel
 from bias_stats.mixed.design import Design
 from bias_stats.mixed.formula import Formula, Term, Terms
-from bias_stats.mixed.layout import Index, Sparse
+from bias_stats.mixed.sparse import (
+    Index,
+    Position,
+    Sparse,
+)
 
 MOST_COLUMNS = 2000
+WORTH_THREADS = 100_000  # rows
 
 
 class Coded(NamedTuple):
@@ -84,15 +90,18 @@ def encode(
     family: str,
     reml: bool,
     reference: Mapping[str, Hashable],
+    threads: int | None = None,
 ) -> CodedTable:
     require_columns(data, formula.columns)
     for column in reference:
         require_choice(column, formula.predictors, "predictor", "reference")
     outcome, trials, notes = read_outcome(data, formula, family)
-    coded = {c: _coded(data[c]) for c in dict.fromkeys(formula.predictors + formula.groupings)}
+    columns = {c: data[c] for c in formula.predictors + formula.groupings}
+    threads = threads if len(data) > WORTH_THREADS else 1
+    coded = dict(zip(columns, in_parallel(_coded, [*columns.values()], threads), strict=True))
     complete = ~np.isnan(outcome)
-    for column in coded.values():
-        complete &= column.code >= 0
+    for code, _ in coded.values():
+        complete &= code >= 0
 
     pattern, examples = _combinations([coded[c] for c in formula.predictors], complete)
     predictors = {
@@ -138,8 +147,10 @@ def _label(levels: tuple[Any, ...]) -> Any:
 
 
 def _coded(column: pd.Series) -> Coded:
-    code, values = pd.factorize(column, sort=True)
-    return Coded(code.astype(np.int32), values)
+    # Sorting only the distinct values saves two passes over a long column.
+    code, seen = pd.factorize(column)
+    rank, values = pd.factorize(seen, sort=True)
+    return Coded(np.append(rank, -1).astype(np.int32)[code], values)
 
 
 def _combinations(columns: Sequence[Coded], complete: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -214,7 +225,7 @@ def model_matrix(
         coefficients += [Coefficient(term, ls[::-1], references) for ls in product(*shown[::-1])]
 
     filled = value != 0
-    start = np.append(0, np.cumsum(filled.sum(axis=1))).astype(Index)
+    start = np.append(0, np.cumsum(filled.sum(axis=1))).astype(Position)
     return Sparse(
         start, column[filled].astype(Index), value[filled], len(coefficients)
     ), coefficients

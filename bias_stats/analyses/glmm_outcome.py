@@ -28,7 +28,7 @@ def read_outcome(
     if family == "beta":
         fix = 'The beta family is for probabilities: rescale them, or use family="gaussian".'
         refuse_values(y, (values < 0) | (values > 1), "outside 0 to 1", fix)
-        if ends := np.count_nonzero((values == 0) | (values == 1)):
+        if ends := int(np.count_nonzero((values == 0) | (values == 1))):
             note = (
                 f'"{y.name}" is exactly 0 or 1 in {count(ends, "row")}, where a beta model has no '
                 "density. Every value was replaced by (9999 y + 0.5) / 10000."

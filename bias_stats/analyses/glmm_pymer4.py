@@ -6,6 +6,7 @@ both engines code factors, leave out rows and drop terms in the same way.
 
 from collections.abc import Sequence
 from functools import cache
+from importlib import import_module
 from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,12 +17,14 @@ from scipy.sparse import csr_array
 from bias_schemas.errors import InputError
 from bias_stats.analyses.glmm_design import CodedTable, model_matrix
 from bias_stats.analyses.glmm_engines import CORRELATION_COLUMNS, Rows
-from bias_stats.mixed.design import Problem
+from bias_stats.mixed.design import Problem, Problems
 from bias_stats.mixed.fit import Fit, fittable_problem, unfitted
 from bias_stats.mixed.formula import Formula
-from bias_stats.mixed.layout import Sparse
+from bias_stats.mixed.satterthwaite import Satterthwaite
+from bias_stats.mixed.sparse import (
+    Sparse,
+)
 from bias_stats.mixed.starts import Unfittable, laplace_start
-from bias_stats.mixed.uncertainty import Satterthwaite
 
 HOW_TO_INSTALL = (
     'engine="pymer4" needs R and pymer4. In a conda environment, run\n'
@@ -49,11 +52,10 @@ class BlockFit(NamedTuple):
 
 
 @cache
-def _r() -> tuple[Any, Any, Any]:
+def load_r() -> tuple[Any, Any, Any]:
     """pymer4's wrappers of lme4, rpy2, and our R function that reads a fit."""
     try:
-        from pymer4 import tidystats
-        from rpy2 import robjects
+        tidystats, robjects = import_module("pymer4.tidystats"), import_module("rpy2.robjects")
     except Exception as error:  # rpy2 raises several kinds when R or one of its packages is absent
         raise InputError(f"{HOW_TO_INSTALL}\n({type(error).__name__}: {error})") from None
     return tidystats, robjects, robjects.r(Path(__file__).with_suffix(".R").read_text())
@@ -68,8 +70,8 @@ class Pymer4:
             raise InputError('lme4 has no REML for binomial models. Use engine="native".')
         if not formula.random:
             raise InputError('lme4 needs a random term. Add one, or use engine="native".')
-        _r()
-        self.formula, self.table = formula, table
+        load_r()
+        self.formula, self.table, self.problems = formula, table, Problems(design)
         self.notes: list[str] = []
         self.fits: list[Fit] = []
         self.blocks: list[list[BlockFit]] = []
@@ -121,11 +123,11 @@ class Pymer4:
         matrix, names = model_matrix(self.formula.random[k].varying, self.table.predictors, rows)
         return [name.label for name in names], _dense(matrix).T
 
-    def _blocks(self, problem: Problem) -> list[Block]:
+    def _blocks(self, problem: Problem, rows: np.ndarray) -> list[Block]:
         """The terms that the rows identify. One with slopes is always kept, for lme4 to judge."""
         blocks = []
         for k, term in enumerate(self.formula.random):
-            names, columns = self._effects(k, problem.rows)
+            names, columns = self._effects(k, rows)
             if k not in problem.terms and not term.varying.terms:
                 continue
             if term.correlated:
@@ -136,23 +138,24 @@ class Pymer4:
 
     def _fit(self, rows: np.ndarray) -> tuple[Fit, list[BlockFit]]:
         design = self.table.design
-        problem = fittable_problem(design, rows)
+        problem = fittable_problem(self.problems, rows)
+        rows = rows[problem.order]
         if design.family == "binomial":
-            laplace_start(design, problem)  # which finds separation, where lme4 runs on
-        blocks = self._blocks(problem)
+            laplace_start(design, problem, rows)  # which finds separation, where lme4 runs on
+        blocks = self._blocks(problem, rows)
         if not blocks:
             raise Unfittable("not_estimable")
         # lme4's optimisers need predictors of like size.
         fixed = _dense(problem.fixed)
         scale = np.abs(fixed).max(axis=0)
-        found = self._run(problem.rows, fixed / scale, blocks)
+        found = self._run(rows, fixed / scale, blocks)
 
         def read(name: str) -> np.ndarray:
             return np.array(found.rx2(name))
 
         if read("failed")[0]:
             raise Unfittable("not_converged")
-        restore, p = problem.restoring(design.patterns.width) / scale, len(scale)
+        restore, p = problem.restore / scale, len(scale)
         estimate = restore @ read("beta")
         covariance = restore @ read("covariance").reshape(p, p) @ restore.T
         df, satterthwaite = np.where(np.isnan(estimate), np.nan, np.inf), None
@@ -168,7 +171,7 @@ class Pymer4:
             effects = np.array(found.rx2("random_effects").rx2(f"g{b}")).reshape(len(names), -1)
             fitted.append(BlockFit(k, names, spread, np.unique(design.codes[k, rows]), effects))
             std_devs[k] = np.fmax(std_devs[k], np.sqrt(spread.diagonal().max()))
-        order = np.argsort(problem.rows)
+        order = np.argsort(rows)
         # By the REML criterion's log det X'V^-1 X, the scaling shifts the log-likelihood.
         log_likelihood = read("log_likelihood")[0] - design.reml * np.log(scale).sum()
         fit = Fit(
@@ -182,7 +185,7 @@ class Pymer4:
             log_likelihood=log_likelihood,
             iterations=int(read("iterations")[0]),
             satterthwaite=satterthwaite,
-            rows=problem.rows[order],
+            rows=rows[order],
             eta=read("eta")[order],
         )
         return fit, fitted
@@ -191,7 +194,7 @@ class Pymer4:
         import polars as pl
         from rpy2.rinterface_lib.embedded import RRuntimeError
 
-        design, (tidystats, robjects, read_fit) = self.table.design, _r()
+        design, (tidystats, robjects, read_fit) = self.table.design, load_r()
         columns = {f"x{a}": column for a, column in enumerate(fixed.T)}
         right = ["0", *columns]
         for b, block in enumerate(blocks):

@@ -82,7 +82,7 @@ def joint_tests(
     """Wald's F that all of a term's coefficients are zero; at infinite df, chi-square / num_df."""
     rows = []
     for number, fit in enumerate(fits):
-        tests = []
+        tests: list[dict[str, Any]] = []
         for term in terms:
             chosen = np.array([c.name == term for c in coefficients], bool)
             columns = np.flatnonzero(chosen & ~np.isnan(fit.estimate))
@@ -120,7 +120,7 @@ def fit_notes(
         )
     about = defaultdict(list)
     for key, fit in zip(keys, fits, strict=True):
-        for remark in _remarks(formula, table.coefficients, fit):
+        for remark in _remarks(formula, table, fit):
             about[remark].append(group_label(key).removesuffix(": "))
     for remark, names in about.items():
         where = f"In {len(names):,} of {count(len(fits), 'fit')} ({listing(names, 4)}), "
@@ -128,7 +128,7 @@ def fit_notes(
     return notes
 
 
-def _remarks(formula: Formula, coefficients: Sequence[Coefficient], fit: ModelFit) -> Iterator[str]:
+def _remarks(formula: Formula, table: CodedTable, fit: ModelFit) -> Iterator[str]:
     if fit.status not in USABLE:
         yield f'there is no estimate (status "{fit.status}"): {WHY_NOT[fit.status]}'
         return
@@ -140,10 +140,17 @@ def _remarks(formula: Formula, coefficients: Sequence[Coefficient], fit: ModelFi
             )
         elif std_dev == 0:
             yield f'the variance of "{term.name}" is estimated at zero. The fit is still usable.'
+        elif table.design.family == "binomial" and std_dev > 10:
+            yield (
+                f'"{term.name}" all but decides the outcome (its standard deviation is above 10), '
+                "where Laplace's approximation is poor. Doubt the estimates."
+            )
     for factor in fit.absent_references:
         yield f'no row has the reference level of "{factor}", so nothing is compared with it.'
     if not fit.absent_references and np.isnan(fit.estimate).any():
-        lost = [c for c, value in zip(coefficients, fit.estimate, strict=True) if np.isnan(value)]
+        lost = [
+            c for c, value in zip(table.coefficients, fit.estimate, strict=True) if np.isnan(value)
+        ]
         names = listing(c.label for c in lost)
         yield (
             f"there is no estimate for {names}: no row has it, or earlier terms determine it and "

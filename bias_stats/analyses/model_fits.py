@@ -50,7 +50,7 @@ def fit_models(
         fixed=Terms(intercept=True, terms=tuple((column,) for column in fixed)),
         random=tuple(RandomTerm(tuple(group)) for group in random),
     )
-    table = encode(data, formula, family, reml, reference or {})
+    table = encode(data, formula, family, reml, reference or {}, threads)
     return name_fits(table, groups, fit_groups(table.design, groups, keep_rows, threads))
 
 
@@ -61,7 +61,7 @@ def name_fits(
     terms = [(coefficient.name, coefficient.level) for coefficient in table.coefficients]
     named = []
     for rows, fit in zip(groups, fits, strict=True):
-        fields = vars(fit) | {"terms": terms}
+        fields: dict[str, Any] = vars(fit) | {"terms": terms}
         # Without its reference level, one of a factor's columns is always aliased.
         if np.isnan(fit.estimate).any() and (absent := _absent_references(table, rows)):
             blank = np.where(_relative_to(table, absent), np.nan, 0)

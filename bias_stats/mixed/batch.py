@@ -1,15 +1,18 @@
 """Many fits of one design, on all cores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from bias_stats.mixed.design import Design
+from bias_stats.mixed.design import Design, Problems
 from bias_stats.mixed.fit import Fit, fit
+
+Done = TypeVar("Done")
 
 
 @cache
@@ -23,15 +26,21 @@ def fit_groups(
     """One fit for each group of row positions.
 
     Each fit has one thread to itself, BLAS included, so no result depends on how many there are.
-    By default that is every core the process may use, or NUMBA_NUM_THREADS.
     """
 
-    def fit_group(rows: np.ndarray) -> Fit:
-        return fit(design, np.asarray(rows, np.intp), keep_rows)
+    problems = Problems(design)
 
-    workers = min(threads or numba.config.NUMBA_NUM_THREADS, len(groups))
+    def fit_group(rows: np.ndarray) -> Fit:
+        return fit(problems, np.asarray(rows, np.intp), keep_rows)
+
     with _blas().limit(limits=1):
-        if workers <= 1:
-            return [fit_group(rows) for rows in groups]
-        with ThreadPoolExecutor(workers) as pool:
-            return list(pool.map(fit_group, groups))
+        return in_parallel(fit_group, groups, threads)
+
+
+def in_parallel(work: Callable[[Any], Done], tasks: Sequence, threads: int | None) -> list[Done]:
+    """By default on every core that the process may use, or on NUMBA_NUM_THREADS of them."""
+    workers = min(threads or numba.config.NUMBA_NUM_THREADS, len(tasks))
+    if workers <= 1:
+        return [work(task) for task in tasks]
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(work, tasks))

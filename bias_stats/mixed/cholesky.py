@@ -26,7 +26,7 @@ def _integers(matrix: np.ndarray, size: int) -> tuple[np.ndarray, int, int, int,
     """Fortran takes integers by address: the triangle, size, stride, a one, and the error code."""
     cells = np.empty(5, np.int32)
     cells[0], cells[1], cells[2], cells[3], cells[4] = ord("L"), size, max(len(matrix), 1), 1, 0
-    at = np.intp(cells.ctypes.data)
+    at = int(np.intp(cells.ctypes.data))
     return cells, at, at + 4, at + 8, at + 12, at + 16
 
 

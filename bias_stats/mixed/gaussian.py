@@ -1,11 +1,11 @@
 """The Gaussian likelihood, with the fixed effects and the residual variance profiled out.
 
-All weights are 1, so levels with the same number of rows n share d = n + λ_1. With y as R's last
-column, the rows are read once, and each evaluation works on small matrices alone:
+All weights are 1, so levels with the same number of rows n share d = n + λ_1. The rows are read
+once, and each evaluation works on small matrices alone:
 
     S = within + Σ_n G_n λ_1 / (n d) + Λ_R,    G_n = Σ B_j B_j' over the levels of n rows.
 
-Variances here are relative to the residual variance.
+The outcome y is treated as one more column of R. Variances are relative to the residual variance.
 """
 
 from typing import NamedTuple
@@ -14,78 +14,127 @@ import numpy as np
 
 from bias_stats.mixed import cholesky, schur
 from bias_stats.mixed.compiled import kernel, subroutine
-from bias_stats.mixed.layout import Index, Layout, Sparse
+from bias_stats.mixed.layout import Layout, collect, transposed_times
 from bias_stats.mixed.objective import Point, nowhere, variance_at, variance_slope
+from bias_stats.mixed.sparse import (
+    ONE,
+    Index,
+    Position,
+    Sparse,
+    add_pairs,
+    add_product,
+    add_square,
+    add_transposed_product,
+)
+
+
+class Products(NamedTuple):
+    """R's cross-products, which all outcomes share."""
+
+    factor: schur.Factor  # at λ_1 = 0, so that its information is `within`
+    size: np.ndarray  # the distinct n
+    size_of: np.ndarray  # each level's place among them
+    levels: np.ndarray  # how many levels have each
+    between: Sparse  # a row for each n: G_n's upper triangle, flattened, with its diagonal halved
 
 
 class Gaussian(NamedTuple):
-    within: np.ndarray  # cross-products of R about each level's mean
-    between: Sparse  # a row for each n: G_n's upper triangle, flattened, with its diagonal halved
-    size: np.ndarray  # n
-    count: np.ndarray  # how many levels have that size
+    products: Products
+    within_y: np.ndarray  # the last column of `within`
+    between_y: np.ndarray  # and of each G_n
     term_start: np.ndarray
     unit: np.ndarray
     reml: bool
     residual_df: int
-    mode: np.ndarray  # the coefficients of R at the last evaluation
+    mode: np.ndarray  # R's coefficients at the last evaluation
+
+
+def products(layout: Layout) -> Products:
+    rows = np.bincount(layout.row_level)
+    count = np.bincount(rows)
+    size = np.flatnonzero(count)
+    size_of, factor = np.searchsorted(size, rows), schur.new_factor(layout)
+    between = _between(layout, factor, np.argsort(size_of, kind="stable"), count[size])
+    return Products(factor, size, size_of, count[size], between)
 
 
 @kernel
-def summarise(layout: Layout) -> tuple[np.ndarray, Sparse, np.ndarray, np.ndarray]:
-    """`within`, `between`, `size` and `count`."""
-    n, width = len(layout.row_level), layout.width
-    factor = schur.new_factor(layout)
-    schur.eliminate(layout, np.ones(n), 0.0, factor)
-
-    # Chain together the levels of each size.
-    head, following = np.full(n + 1, -1), np.empty(layout.levels, np.int64)
-    sizes = pairs = 0
+def _between(
+    layout: Layout, factor: schur.Factor, by_size: np.ndarray, count: np.ndarray
+) -> Sparse:
+    """Fill in the factor, and return the G_n."""
+    schur.eliminate(layout, np.ones(len(layout.row_level)), 0.0, factor)
+    width, constant, cross, half = layout.width, layout.constant, factor.cross, factor.root
+    pairs = 0
     for j in range(layout.levels):
-        rows = int(factor.total[j])
-        sizes += head[rows] < 0
-        following[j], head[rows] = head[rows], j
-        pairs += np.int64(layout.slot_start[j + 1] - layout.slot_start[j]) ** 2
-
-    most = min(pairs, sizes * width * width)
-    start, cell, value = np.zeros(sizes + 1, Index), np.empty(most, Index), np.empty(most)
-    size, count = np.zeros(sizes), np.zeros(sizes)
-    gram, column, cross = factor.root, layout.slot_column, factor.cross
-    g = at = 0
-    for rows in range(n + 1):
-        j = head[rows]
-        if j < 0:
-            continue
-        while j >= 0:
-            for s in range(layout.slot_start[j], layout.slot_start[j + 1]):
-                for t in range(s, layout.slot_start[j + 1]):
-                    gram[column[s], column[t]] += cross[s] * cross[t]
-            count[g] += 1
-            j = following[j]
+        touched = constant.start[j + 1] - constant.start[j] + cross.start[j + 1] - cross.start[j]
+        pairs += int(np.int64(touched * touched))
+    most = min(pairs, len(count) * width * width) + 1
+    start, cell, value = np.zeros(len(count) + 1, Position), np.empty(most, Index), np.empty(most)
+    at, done = Position(0), 0
+    for g in range(len(count)):
+        for j in by_size[done : done + count[g]]:
+            add_square(half, factor.total[j] ** 2, constant, j)
+            add_pairs(half, factor.total[j], constant, cross, j)
+            add_square(half, 1.0, cross, j)
         for a in range(width):
             for b in range(a, width):
-                product = gram[a, a] / 2 if a == b else gram[a, b] + gram[b, a]
-                gram[a, b] = gram[b, a] = 0
-                if product != 0:
-                    cell[at], value[at] = a * width + b, product
-                    at += 1
-        size[g], start[g + 1] = rows, at
-        g += 1
-    return factor.information, Sparse(start, cell[:at], value[:at], width * width), size, count
+                cell[at] = a * width + b
+                value[at] = half[a, a] / 2 if a == b else half[a, b] + half[b, a]
+                half[a, b] = half[b, a] = 0
+                if value[at] != 0:
+                    at += ONE
+        start[g + 1], done = at, done + count[g]
+    return Sparse(start, cell, value, width * width)
+
+
+@kernel
+def outcome_products(
+    layout: Layout, shared: Products, y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`within_y` and `between_y`."""
+    width, total, cross, constant = (
+        layout.width,
+        shared.factor.total,
+        shared.factor.cross,
+        layout.constant,
+    )
+    sums, deviation = np.zeros(layout.levels), np.empty(len(y))
+    collect(layout, y, sums)
+    within, between = np.zeros(width + 1), np.zeros((len(shared.size), width + 1))
+    for i in range(len(y)):
+        deviation[i] = y[i] - sums[layout.row_level[i]] / total[layout.row_level[i]]
+        within[width] += deviation[i] ** 2
+    with_columns = transposed_times(layout, deviation)
+    for a in range(width):
+        within[a] = with_columns[layout.levels + a]
+    for j in range(layout.levels):
+        g = shared.size_of[j]
+        for s in range(constant.start[j], constant.start[j + 1]):
+            between[g, constant.column[s]] += total[j] * constant.value[s] * sums[j]
+        for s in range(cross.start[j], cross.start[j + 1]):
+            between[g, cross.column[s]] += cross.value[s] * sums[j]
+        between[g, width] += sums[j] ** 2
+    return within, between
 
 
 @subroutine
 def _information(model: Gaussian, precision: float) -> np.ndarray:
     """S without Λ_R."""
-    between, width = model.between, len(model.within)
-    half = np.zeros(width * width)
-    for g in range(len(model.size)):
-        share = precision / (model.size[g] * (model.size[g] + precision))
-        for e in range(between.start[g], between.start[g + 1]):
-            half[between.column[e]] += share * between.value[e]
-    result = model.within.copy()
-    for a in range(width):
-        for b in range(width):
-            result[a, b] += half[a * width + b] + half[b * width + a]
+    size, within = model.products.size, model.products.factor.information
+    y, share = len(within), np.empty(len(size))
+    for g in range(len(size)):
+        share[g] = precision / (size[g] * (size[g] + precision))
+    half, result = np.zeros(y * y), np.empty((y + 1, y + 1))
+    add_transposed_product(model.products.between, share, 1.0, half)
+    for a in range(y):
+        for b in range(y):
+            result[a, b] = within[a, b] + half[a * y + b] + half[b * y + a]
+    for a in range(y + 1):
+        with_y = model.within_y[a]
+        for g in range(len(size)):
+            with_y += share[g] * model.between_y[g, a]
+        result[a, y] = result[y, a] = with_y
     return result
 
 
@@ -94,29 +143,32 @@ def _first_term(
     model: Gaussian, precision: float, inverse: np.ndarray
 ) -> tuple[float, float, float]:
     """The first term's log det(v D), effective number of levels, and sum of squared effects."""
-    between, width = model.between, len(inverse)
-    # A level's effect is B_j' (-mode, 1) / d, so its square is a trace with this outer product.
-    outer, flat_inverse = np.empty(width * width), inverse.reshape(width * width)
-    for a in range(width):
-        for b in range(a, width):
-            outer[a * width + b] = model.mode[a] * model.mode[b]
+    _, size, _, count, between = model.products
+    y, mode = len(model.mode), model.mode
+    # A level's effect is B_j' (-mode, 1) / d, so the sum of squares is a trace with G_n as well.
+    outer, flat_inverse = np.empty(y * y), np.empty(y * y)
+    for a in range(y):
+        for b in range(a, y):
+            outer[a * y + b], flat_inverse[a * y + b] = mode[a] * mode[b], inverse[a, b]
+    with_inverse, with_outer = np.zeros(len(size)), np.zeros(len(size))
+    add_product(between, flat_inverse, 2.0, with_inverse)
+    add_product(between, outer, 2.0, with_outer)
+
     log_det = effective = squares = 0.0
-    for g in range(len(model.size)):
-        with_inverse = with_outer = 0.0
-        for e in range(between.start[g], between.start[g + 1]):
-            with_inverse += 2 * between.value[e] * flat_inverse[between.column[e]]
-            with_outer += 2 * between.value[e] * outer[between.column[e]]
-        d = model.size[g] + precision
-        log_det += model.count[g] * np.log1p(model.size[g] / precision)
-        effective += (model.count[g] * model.size[g] - precision / d * with_inverse) / d
-        squares += with_outer / (d * d)
+    for g in range(len(size)):
+        for a in range(y):
+            with_outer[g] -= 2 * mode[a] * model.between_y[g, a]
+        d = size[g] + precision
+        log_det += count[g] * np.log1p(size[g] / precision)
+        effective += (count[g] * size[g] - precision / d * with_inverse[g]) / d
+        squares += (with_outer[g] + model.between_y[g, y]) / (d * d)
     return log_det, effective, squares
 
 
 @subroutine
 def evaluate(model: Gaussian, x: np.ndarray, tolerance: float) -> Point:
     """f = (log det H + Σ q_k log v_k + ν + ν log(2π r² / ν)) / 2, which needs no tolerance."""
-    terms, start, y = len(x), model.term_start, len(model.within) - 1
+    terms, start, y = len(x), model.term_start, len(model.mode)
     random = start[terms] - start[1]
     precision = 1 / variance_at(x[0], model.unit[0])
     information = _information(model, precision)
@@ -134,8 +186,7 @@ def evaluate(model: Gaussian, x: np.ndarray, tolerance: float) -> Point:
     sigma2 = root[y, y] ** 2 / model.residual_df
     for a in range(y):
         model.mode[a] = information[a, y]
-    model.mode[y] = -1
-    cholesky.solve(root, model.mode[:y])
+    cholesky.solve(root, model.mode)
     inverse = cholesky.inverse(root, y)
     for a in range(y - random):
         point.beta[a] = model.mode[random + a]

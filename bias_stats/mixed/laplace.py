@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bias_stats.mixed import cholesky, schur
-from bias_stats.mixed.compiled import kernel, subroutine
+from bias_stats.mixed.compiled import subroutine
 from bias_stats.mixed.families import RowTerms, beta_terms, binomial_terms
 from bias_stats.mixed.layout import Layout, times, transposed_times
 from bias_stats.mixed.objective import Point, nowhere, variance_at, variance_slope
@@ -31,13 +31,9 @@ class Laplace(NamedTuple):
     mode: np.ndarray
     offset: np.ndarray
     eta: np.ndarray
+    last_step: np.ndarray  # one number: the most that Newton's last step moved any eta
     rows: RowTerms
     factor: schur.Factor
-
-
-@kernel
-def new_factor(layout: Layout) -> schur.Factor:
-    return schur.new_factor(layout)
 
 
 @subroutine
@@ -93,7 +89,7 @@ def _largest(vector: np.ndarray) -> float:
 
 
 @subroutine
-def _find_mode(
+def _newton(
     model: Laplace, precision: np.ndarray, tolerance: float
 ) -> tuple[float, float, np.ndarray]:
     """Newton's method with step halving, until a step would gain less than the tolerance.
@@ -123,6 +119,8 @@ def _find_mode(
         exact = schur.factorise(layout, rows.weight, precision, model.factor)
         if not exact and not schur.factorise(layout, rows.expected_weight, precision, model.factor):
             break
+        if exact and tolerance == np.inf:
+            return value, by_rho, np.zeros(len(eta))
         slope = transposed_times(layout, rows.score)
         for a in range(len(mode)):
             slope[a] -= precision[a] * mode[a]
@@ -140,14 +138,6 @@ def _find_mode(
     return np.inf, 0.0, eta_step
 
 
-@kernel
-def joint_mode(model: Laplace, x: np.ndarray, tolerance: float) -> tuple[bool, float]:
-    """Whether the mode was found, and how far the last step still moved a linear predictor."""
-    _move_to(model, x)
-    value, _, eta_step = _find_mode(model, _precisions(model, x), tolerance)
-    return np.isfinite(value), _largest(eta_step)
-
-
 @subroutine
 def evaluate(model: Laplace, x: np.ndarray, tolerance: float) -> Point:
     layout, rows, mode, start = model.layout, model.rows, model.mode, model.term_start
@@ -157,7 +147,8 @@ def evaluate(model: Laplace, x: np.ndarray, tolerance: float) -> Point:
 
     _move_to(model, x)
     precision = _precisions(model, x)
-    value, by_rho, eta_step = _find_mode(model, precision, tolerance)
+    value, by_rho, eta_step = _newton(model, precision, tolerance)
+    model.last_step[0] = _largest(eta_step)
     if not np.isfinite(value):
         model.x[0], mode[:] = np.nan, 0
         return point

@@ -1,4 +1,4 @@
-"""BFGS within bounds, and the derivatives at its optimum that standard errors need."""
+"""BFGS within bounds, compiled once for Gaussian models and once for the others."""
 
 from typing import Any, NamedTuple
 
@@ -13,8 +13,7 @@ Model = gaussian.Gaussian | laplace.Laplace
 
 MOST_ITERATIONS = 200
 # Tolerances are Newton decrements: squared distances from the optimum, in standard errors.
-CONVERGED = 1e-8
-ROUGH_MODE = 1e-1
+ROUGH_MODE = 10.0
 EXACT_MODE = 1e-11
 ROUNDING = 1e-7
 
@@ -24,14 +23,6 @@ class Bounds(NamedTuple):
 
     lower: np.ndarray
     upper: np.ndarray
-
-
-class Derivatives(NamedTuple):
-    """With respect to each parameter in turn, along the first axis."""
-
-    gradient: np.ndarray
-    beta: np.ndarray
-    covariance: np.ndarray
 
 
 def _evaluate(model: Model, x: np.ndarray, tolerance: float) -> Point:
@@ -124,12 +115,13 @@ def _update(
 
 @kernel
 def minimise(
-    model: Model, x: np.ndarray, bounds: Bounds, fixed_hessian: np.ndarray
+    model: Model, x: np.ndarray, bounds: Bounds, fixed_hessian: np.ndarray, enough: float
 ) -> tuple[np.ndarray, Point, int]:
     """The optimum, the objective there and the number of steps. The model is left at it.
 
     `fixed_hessian` is a guess at the Hessian's block for the free parameters, with zeros around.
-    The caller judges convergence, from the exact Hessian.
+    The search ends when the decrement is below `enough`. The caller judges convergence, from the
+    exact Hessian.
     """
     scales, tolerance = len(bounds.lower), ROUGH_MODE
     point = evaluate(model, x, tolerance)
@@ -137,7 +129,7 @@ def minimise(
     iteration = restarts = 0
     while iteration < MOST_ITERATIONS and restarts < 3 and np.isfinite(point.value):
         step, decrement = _newton_step(hessian, point.gradient, x, bounds)
-        if decrement < CONVERGED:
+        if decrement < enough:
             if tolerance <= EXACT_MODE:
                 break
             tolerance = EXACT_MODE
@@ -146,9 +138,9 @@ def minimise(
 
         iteration += 1
         # The mode needs to be only a little more accurate than x is.
-        tolerance = EXACT_MODE if decrement < 1e-3 else min(ROUGH_MODE, decrement / 100)
+        tolerance = EXACT_MODE if decrement < 3e-3 else min(ROUGH_MODE, decrement / 100)
         length, accepted, trial_x, trial = 1.0, False, x, point
-        while not accepted and length * decrement > CONVERGED / 100 and length > 1e-9:
+        while not accepted and length * decrement > enough / 100 and length > 1e-9:
             trial_x = _moved(x, step, length, bounds)
             trial = evaluate(model, trial_x, tolerance)
             accepted = trial.value < point.value + ROUNDING
@@ -169,27 +161,3 @@ def minimise(
             _update(hessian, x, point, trial_x, trial)
         x, point = trial_x, trial
     return x, point, iteration
-
-
-@kernel
-def differentiate(model: Model, x: np.ndarray, point: Point, steps: np.ndarray) -> Derivatives:
-    """Forward differences of the exact gradient and of beta. A step of zero skips a parameter."""
-    size, fixed = len(x), len(point.beta)
-    result = Derivatives(
-        np.zeros((size, size)), np.zeros((size, fixed)), np.zeros((size, fixed, fixed))
-    )
-    for k in range(size):
-        if steps[k] == 0:
-            continue
-        nearby_x = x.copy()
-        nearby_x[k] += steps[k]
-        nearby = evaluate(model, nearby_x, EXACT_MODE)
-        scale = 1 / steps[k] if np.isfinite(nearby.value) else np.nan
-        for a in range(size):
-            result.gradient[k, a] = (nearby.gradient[a] - point.gradient[a]) * scale
-        for a in range(fixed):
-            result.beta[k, a] = (nearby.beta[a] - point.beta[a]) * scale
-            for b in range(fixed):
-                change = nearby.covariance[a, b] - point.covariance[a, b]
-                result.covariance[k, a, b] = change * scale
-    return result

@@ -1,7 +1,9 @@
 """Solving with H = A'WA + Λ, whose first block is diagonal, through the small dense rest.
 
-H = [ D   B ]      d_j = s_j + λ_1      S = R'WR - B' D^-1 B + Λ_R
-    [ B'  . ]
+Level j has the weight s_j = Σ w_i and the cross-products B_j = s_j c_j + g_j, with g_j = Σ w_i e_i:
+
+    H = [ D   B ]      d_j = s_j + λ_1      S = R'WR - B' D^-1 B + Λ_R
+        [ B'  . ]
 """
 
 from typing import NamedTuple
@@ -10,59 +12,56 @@ import numpy as np
 
 from bias_stats.mixed import cholesky
 from bias_stats.mixed.compiled import subroutine
-from bias_stats.mixed.layout import Index, Layout, level_sums
+from bias_stats.mixed.layout import Layout, collect, spread
+from bias_stats.mixed.sparse import (
+    Sparse,
+    add_pairs,
+    add_product,
+    add_square,
+    add_transposed_product,
+    quadratic,
+    row_times,
+)
 from bias_stats.mixed.special import log
 
 
 class Factor(NamedTuple):
     total: np.ndarray  # s_j
     over_d: np.ndarray  # 1 / d_j
-    cross: np.ndarray  # B, by slot
+    cross: Sparse  # g_j, by slot
     information: np.ndarray  # S without Λ_R
     root: np.ndarray  # the Cholesky factor of S
 
 
-@subroutine
 def new_factor(layout: Layout) -> Factor:
-    square = (layout.width, layout.width)
-    return Factor(
-        np.zeros(layout.levels),
-        np.zeros(layout.levels),
-        np.zeros(len(layout.slot_column)),
-        np.zeros(square),
-        np.zeros(square),
-    )
-
-
-@subroutine
-def symmetrise(half: np.ndarray) -> None:
-    """Complete a matrix in which each pair of columns was added on one side or the other."""
-    for a in range(len(half)):
-        for b in range(a):
-            half[a, b] = half[b, a] = half[a, b] + half[b, a]
+    slots = np.zeros(len(layout.slot_column))
+    cross = Sparse(layout.slot_start, layout.slot_column, slots, layout.width)
+    total, over_d = np.zeros((2, layout.levels))
+    return Factor(total, over_d, cross, *np.zeros((2, layout.width, layout.width)))
 
 
 @subroutine
 def eliminate(layout: Layout, weight: np.ndarray, precision: float, out: Factor) -> None:
-    """Fill in all of `out` but its root, for the first term's precision λ_1."""
-    total, over_d, cross, information, _ = out
-    level_sums(layout, weight, total, cross)
-    information[:] = 0
-    column, value = layout.entry_column, layout.entry_value
+    """Fill in all of `out` but its root, for the first term's precision λ_1.
+
+    S - Λ_R = Σ w_i e_i e_i' + Σ (λ_1 s_j c_j c_j' + λ_1 (c_j g_j' + g_j c_j') - g_j g_j') / d_j
+    """
+    total, over_d, cross, half, _ = out
+    g, row, slot, value = cross.value, layout.entry_row, layout.entry_slot, layout.entry_value
+    total[:], g[:], half[:] = 0, 0, 0
+    by_kind = collect(layout, weight, total)
     for e in range(len(value)):
-        i = layout.entry_row[e]
-        for f in range(Index(e), layout.entry_start[i + 1]):
-            information[column[e], column[f]] += weight[i] * value[e] * value[f]
-    column = layout.slot_column
+        g[slot[e]] += value[e] * weight[row[e]]
+    for k in range(len(by_kind)):
+        add_square(half, by_kind[k], layout.kinds, k)
     for j in range(layout.levels):
         over_d[j] = 1 / (total[j] + precision)
-        for s in range(layout.slot_start[j], layout.slot_start[j + 1]):
-            # A constant column's share of R'WR is added here too: c - s_j c / d_j = c λ_1 / d_j.
-            constant = s < layout.slot_split[j]
-            z = (layout.slot_constant[s] * precision if constant else -cross[s]) * over_d[j]
-            for t in range(s, layout.slot_start[j + 1]):
-                information[column[s], column[t]] += z * cross[t]
-    symmetrise(information)
+        add_square(half, precision * total[j] * over_d[j], layout.constant, j)
+        add_pairs(half, precision * over_d[j], layout.constant, cross, j)
+        add_square(half, -over_d[j], cross, j)
+    for a in range(layout.width):
+        for b in range(a):
+            half[a, b] = half[b, a] = half[a, b] + half[b, a]
 
 
 @subroutine
@@ -90,16 +89,21 @@ def log_determinant(factor: Factor) -> float:
 @subroutine
 def solve(layout: Layout, factor: Factor, vector: np.ndarray) -> np.ndarray:
     """H^-1 times the vector."""
-    result = vector.copy()
-    rest = result[layout.levels :]
+    total, over_d, cross, _, root = factor
+    result, by_constant = vector.copy(), np.empty(layout.levels)
+    first, rest = result[: layout.levels], result[layout.levels :]
     for j in range(layout.levels):
-        result[j] *= factor.over_d[j]
-    for s in range(len(factor.cross)):
-        rest[layout.slot_column[s]] -= factor.cross[s] * result[layout.slot_level[s]]
-    cholesky.solve(factor.root, rest)
-    for s in range(len(factor.cross)):
-        j = layout.slot_level[s]
-        result[j] -= factor.cross[s] * factor.over_d[j] * rest[layout.slot_column[s]]
+        first[j] *= over_d[j]
+        by_constant[j] = first[j] * total[j]
+    add_transposed_product(layout.constant, by_constant, -1.0, rest)
+    add_transposed_product(cross, first, -1.0, rest)
+    cholesky.solve(root, rest)
+
+    by_constant[:], first[:] = 0, 0
+    add_product(layout.constant, rest, -1.0, by_constant)
+    add_product(cross, rest, -1.0, first)
+    for j in range(layout.levels):
+        first[j] = (vector[j] + total[j] * by_constant[j] + first[j]) * over_d[j]
     return result
 
 
@@ -109,38 +113,33 @@ def leverages(
 ) -> tuple[np.ndarray, float]:
     """Each row's h_i = a_i' H^-1 a_i, and the first term's effective number of levels.
 
-    With P = S^-1 and z_j = c_j - B_j / d_j, h_i = 1 / d_j + (z_j + e_i)' P (z_j + e_i).
+    With P = S^-1 and z_j = (λ_1 c_j - g_j) / d_j, h_i = 1 / d_j + (z_j + e_i)' P (z_j + e_i).
     """
     total, over_d, cross, _, _ = factor
-    column, constant = layout.slot_column, layout.slot_constant
-    by_level, p_z = np.empty(layout.levels), np.empty(len(cross))
-    effective = 0.0
+    constant, (start, column, g, _) = layout.constant, cross
+    by_level, p_z, effective = np.empty(layout.levels), np.empty(len(g)), 0.0
     for j in range(layout.levels):
-        begin, split, end = layout.slot_start[j], layout.slot_split[j], layout.slot_start[j + 1]
-        shrink = precision * over_d[j]
-        z_p_z = b_p_b = 0.0
-        for s in range(begin, end):
-            p_constant = p_varying = 0.0
-            for t in range(begin, split):
-                p_constant += inverse[column[s], column[t]] * constant[t]
-            for t in range(split, end):
-                p_varying += inverse[column[s], column[t]] * cross[t]
-            p_z[s] = shrink * p_constant - over_d[j] * p_varying
-            z_p_z += p_z[s] * (shrink * constant[s] if s < split else -over_d[j] * cross[s])
-            b_p_b += cross[s] * (total[j] * p_constant + p_varying)
+        c_p_c, c_p_g, g_p_g = quadratic(inverse, constant, j), 0.0, 0.0
+        for s in range(start[j], start[j + 1]):
+            p_c, p_g = (
+                row_times(inverse, column[s], constant, j),
+                row_times(inverse, column[s], cross, j),
+            )
+            p_z[s] = (precision * p_c - p_g) * over_d[j]
+            c_p_g += g[s] * p_c
+            g_p_g += g[s] * p_g
+        z_p_z = (precision * (precision * c_p_c - 2 * c_p_g) + g_p_g) * over_d[j] ** 2
+        b_p_b = total[j] * (total[j] * c_p_c + 2 * c_p_g) + g_p_g
         by_level[j] = over_d[j] + z_p_z
-        effective += over_d[j] * (total[j] - shrink * b_p_b)
+        effective += (total[j] - precision * over_d[j] * b_p_b) * over_d[j]
 
-    leverage = np.empty(len(layout.row_level))
-    for i in range(len(leverage)):
-        leverage[i] = by_level[layout.row_level[i]]
-    column, value = layout.entry_column, layout.entry_value
+    by_kind = np.empty(len(layout.kinds.start) - 1)
+    for k in range(len(by_kind)):
+        by_kind[k] = quadratic(inverse, layout.kinds, k)
+    leverage = spread(layout, by_level, by_kind)
+    row, slot, value = layout.entry_row, layout.entry_slot, layout.entry_value
     for e in range(len(value)):
-        i = layout.entry_row[e]
-        half = p_z[layout.entry_slot[e]] + inverse[column[e], column[e]] * value[e] / 2
-        for f in range(Index(e + 1), layout.entry_start[i + 1]):
-            half += inverse[column[e], column[f]] * value[f]
-        leverage[i] += 2 * value[e] * half
+        leverage[row[e]] += 2 * value[e] * p_z[slot[e]]
     return leverage, effective
 
 

@@ -5,19 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from bias_stats.mixed import gaussian, laplace
+from bias_stats.mixed import gaussian, laplace, schur
 from bias_stats.mixed.design import Design, Problem
 from bias_stats.mixed.families import RowTerms
-from bias_stats.mixed.layout import Index, Layout, Sparse, arrange, join
+from bias_stats.mixed.layout import Layout
 from bias_stats.mixed.optimiser import ROUGH_MODE, Bounds, Model, evaluate
 
 LARGEST_LOG_SCALE = np.log(1e12)
-_NO_COLUMN = np.empty(0)
+FIRST_VARIANCE = 0.25
 
 
 class Start(NamedTuple):
     model: Model
-    layout: Layout
     x: np.ndarray
     bounds: Bounds
     fixed_hessian: np.ndarray
@@ -29,93 +28,101 @@ class Unfittable(Exception):
 
 
 def gaussian_start(design: Design, problem: Problem, centred: np.ndarray) -> Start:
-    layout = _layout(problem, problem.fixed, centred)
     n, levels = len(centred), np.diff(problem.term_start)
     model = gaussian.Gaussian(
-        *gaussian.summarise(layout),
+        problem.products,
+        *gaussian.outcome_products(problem.layout, problem.products, centred),
         term_start=problem.term_start,
         unit=levels / n,
         reml=design.reml,
         residual_df=n - design.reml * problem.fixed.width,
-        mode=np.zeros(layout.width),
+        mode=np.zeros(problem.layout.width),
     )
-    x, bounds = _scales(problem, model.unit, 0.25, rho=None)
-    return Start(model, layout, x, bounds, np.zeros((len(x), len(x))), 0.0)
+    x, bounds = _scales(problem, model.unit, rho=None)
+    return Start(model, x, bounds, np.zeros((len(x), len(x))), 0.0)
 
 
-def laplace_start(design: Design, problem: Problem) -> Start:
-    y, is_beta, rho = design.outcome[problem.rows], design.family == "beta", None
-    if is_beta:
-        yes, no, mean = np.log(y), np.log1p(-y), y.mean()
-        constant = -yes.sum() - no.sum()
-        phi = max(mean * (1 - mean) / y.var() - 1, 0.1)
-        rho = -np.log(phi)
-        trigamma = special.zeta(2, [mean * phi, (1 - mean) * phi]).sum()
-        information = len(y) * (phi * mean * (1 - mean)) ** 2 * trigamma
-    else:
-        trials = np.ones(len(y)) if design.trials is None else design.trials[problem.rows]
-        yes, no, mean = y, trials - y, y.sum() / trials.sum()
-        constant = 0.0 if design.trials is None else _log_choose(yes, no)
-        information = trials.sum() * mean * (1 - mean)
-        if any(_decides_outcome(code, yes, no) for code in problem.codes[: len(problem.terms)]):
-            raise Unfittable("separated")
+def laplace_start(design: Design, problem: Problem, rows: np.ndarray) -> Start:
+    """`rows` are in the problem's order."""
+    is_beta = design.family == "beta"
+    outcome = _beta_outcome(design, rows) if is_beta else _binomial_outcome(design, problem, rows)
+    unit = np.diff(problem.term_start) / outcome.information
+    x, bounds = _scales(problem, unit, outcome.rho)
 
-    unit = np.diff(problem.term_start) / information
-    x, bounds = _scales(problem, unit, 0.25, rho)
-    nothing = Sparse(np.zeros(len(y) + 1, Index), np.empty(0, Index), _NO_COLUMN, 0)
-
-    def model_with(inner: Sparse, outer: Sparse) -> laplace.Laplace:
-        layout, n = _layout(problem, inner, _NO_COLUMN), len(y)
-        rows = np.zeros((len(RowTerms._fields), n))
-        terms = RowTerms(*rows)
+    def model_with(layout: Layout, outer: Layout) -> laplace.Laplace:
+        offset, eta, *by_row = np.zeros((2 + len(RowTerms._fields), len(rows)))
+        terms = RowTerms(*by_row)
         return laplace.Laplace(
             layout,
-            arrange(problem.codes[0], outer),
+            outer,
             is_beta,
-            yes,
-            no,
+            outcome.yes,
+            outcome.no,
             problem.term_start,
             unit,
             x=np.full(len(x) + outer.width, np.nan),
             mode=np.zeros(layout.levels + layout.width),
-            offset=np.zeros(n),
-            eta=np.zeros(n),
+            offset=offset,
+            eta=eta,
+            last_step=np.zeros(1),
             rows=terms if is_beta else terms._replace(expected_weight=terms.weight),
-            factor=laplace.new_factor(layout),
+            factor=schur.new_factor(layout),
         )
 
-    joint, random = model_with(problem.fixed, nothing), problem.term_start[-1]
+    joint, random = model_with(problem.layout, problem.empty_layout), problem.term_start[-1]
     if design.intercept:
-        joint.mode[random] = special.logit(mean)
-    if not is_beta:
+        joint.mode[random] = special.logit(outcome.mean)
+    if not (is_beta and design.reml):
         # Under separation the likelihood levels off while Newton's steps stay about 1 long.
-        found, last_step = laplace.joint_mode(joint, x, 1e-8)
-        if last_step > 0.1 and (found or np.abs(joint.eta).max() > 15):
+        found = np.isfinite(evaluate(joint, x, ROUGH_MODE if is_beta else 1e-8).value)
+        if not is_beta and joint.last_step[0] > 0.1 and (found or np.abs(joint.eta).max() > 15):
             raise Unfittable("separated")
+        if not found:
+            raise Unfittable("not_converged")
     if design.reml:
-        return Start(joint, joint.layout, x, bounds, np.zeros((len(x), len(x))), constant)
+        return Start(joint, x, bounds, np.zeros((len(x), len(x))), outcome.constant)
 
     # Under ML the joint mode gives the fixed effects their start and their block of the Hessian.
-    point = evaluate(joint, x, ROUGH_MODE)
-    if not np.isfinite(point.value):
-        raise Unfittable("not_converged")
-    model = model_with(nothing, problem.fixed)
+    model, p = model_with(problem.random_layout, problem.fixed_layout), problem.fixed.width
     model.mode[:] = joint.mode[:random]
-    hessian = np.zeros((len(model.x), len(model.x)))
-    hessian[len(x) :, len(x) :] = np.linalg.inv(point.covariance)
-    return Start(model, model.layout, np.append(x, point.beta), bounds, hessian, constant)
+    root, hessian = np.triu(joint.factor.root[-p:, -p:]), np.zeros((len(model.x), len(model.x)))
+    hessian[-p:, -p:] = root.T @ root
+    return Start(model, np.append(x, joint.mode[random:]), bounds, hessian, outcome.constant)
 
 
-def _layout(problem: Problem, fixed: Sparse, last: np.ndarray) -> Layout:
-    return arrange(problem.codes[0], join(problem.codes, problem.term_start, fixed, last))
+class _Outcome(NamedTuple):
+    yes: np.ndarray
+    no: np.ndarray
+    constant: float
+    # Under a model with an intercept alone:
+    mean: float
+    rho: float | None
+    information: float  # about the intercept
 
 
-def _scales(
-    problem: Problem, unit: np.ndarray, variance: float, rho: float | None
-) -> tuple[np.ndarray, Bounds]:
+def _beta_outcome(design: Design, rows: np.ndarray) -> _Outcome:
+    y = design.outcome[rows]
+    yes, no, mean = np.log(y), np.log1p(-y), y.mean()
+    phi = max(mean * (1 - mean) / y.var() - 1, 0.1)
+    trigamma = special.zeta(2, [mean * phi, (1 - mean) * phi]).sum()
+    information = len(y) * (phi * mean * (1 - mean)) ** 2 * trigamma
+    return _Outcome(yes, no, -yes.sum() - no.sum(), mean, -np.log(phi), information)
+
+
+def _binomial_outcome(design: Design, problem: Problem, rows: np.ndarray) -> _Outcome:
+    yes = design.outcome[rows]
+    trials = np.ones(len(rows)) if design.trials is None else design.trials[rows]
+    no, mean = trials - yes, yes.sum() / trials.sum()
+    if any(_decides_outcome(code, yes, no) for code in problem.codes[: len(problem.terms)]):
+        raise Unfittable("separated")
+    constant = 0.0 if design.trials is None else _log_choose(yes, no)
+    return _Outcome(yes, no, constant, mean, None, trials.sum() * mean * (1 - mean))
+
+
+def _scales(problem: Problem, unit: np.ndarray, rho: float | None) -> tuple[np.ndarray, Bounds]:
     """The start and bounds of the variances and rho. A stand-in term is held at zero."""
     lower, upper = np.zeros(len(unit)), np.full(len(unit), LARGEST_LOG_SCALE * bool(problem.terms))
-    x = np.log1p(variance / unit)
+    x = np.log1p(FIRST_VARIANCE / unit)
     if rho is not None:
         x = np.append(x, rho)
         lower, upper = np.append(lower, -LARGEST_LOG_SCALE), np.append(upper, LARGEST_LOG_SCALE)

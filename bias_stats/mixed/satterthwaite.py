@@ -1,30 +1,8 @@
-"""The covariance of the optimised parameters, and the degrees of freedom that follow from it."""
+"""Degrees of freedom for Gaussian models, as in lmerTest."""
 
 from typing import NamedTuple
 
 import numpy as np
-
-# Relative to its expected curvature, a direction that bends less than this is a flat ridge.
-FLAT = 1e-4
-
-
-def parameter_covariance(
-    hessian: np.ndarray, gradient: np.ndarray, free: np.ndarray, curvature: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """The inverse Hessian of the free parameters, and Newton's decrement, infinite at a saddle.
-
-    A flat direction, such as two variances of which only the sum is known, is left out, as
-    lmerTest does.
-    """
-    scale = free / np.sqrt(curvature)
-    scaled = (hessian + hessian.T) / 2 * scale * scale[:, None]
-    values, vectors = np.linalg.eigh(scaled)
-    if not values[0] > -100 * FLAT:
-        return scaled, np.inf
-    slopes = (gradient * scale) @ vectors
-    decrement = float(np.sum(slopes**2 / np.maximum(values, FLAT)))
-    directions = vectors[:, values > FLAT] * scale[:, None]
-    return directions / values[values > FLAT] @ directions.T, decrement
 
 
 class Satterthwaite(NamedTuple):
