@@ -64,6 +64,8 @@ class Coefficient(NamedTuple):
 
     @property
     def in_words(self) -> str:
+        if len(self.term) > 1:
+            return f"{self.label} (interaction)"
         return self.label + (f" against {self.reference}" if self.references else "")
 
 

@@ -205,18 +205,17 @@ class Pymer4:
         columns["y"] = design.outcome[rows]
         columns["n"] = np.ones(len(rows)) if design.trials is None else design.trials[rows]
         frame, predictors = pl.DataFrame(columns), " + ".join(right)
-        quiet = 'check.conv.singular = "ignore"'
+        # Without derivatives, which it skips for large tables, lme4 checks no convergence.
+        common = 'check.conv.singular = "ignore", optimizer = "bobyqa", calc.derivs = TRUE'
         try:
             if design.family == "gaussian":
-                control = robjects.r(f"lme4::lmerControl({quiet}, optimizer = 'bobyqa')")
+                control = robjects.r(f"lme4::lmerControl({common})")
                 model = tidystats.lmer(
                     f"y ~ {predictors}", frame, REML=design.reml, control=control
                 )
             else:
                 # lme4's default tolerance leaves the mode, and so the likelihood, visibly inexact.
-                control = robjects.r(
-                    f"lme4::glmerControl({quiet}, optimizer = 'bobyqa', tolPwrss = 1e-12)"
-                )
+                control = robjects.r(f"lme4::glmerControl({common}, tolPwrss = 1e-12)")
                 model = tidystats.glmer(
                     f"cbind(y, n - y) ~ {predictors}", frame, family="binomial", control=control
                 )

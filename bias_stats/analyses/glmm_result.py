@@ -116,7 +116,7 @@ class MixedModel(Result):
             row["estimate"], row["conf_low"], row["conf_high"], self.alpha, unit
         )
         p = sentences.p_text(row["p_value"])
-        if row["p_adjusted"] > row["p_value"]:
+        if row["p_adjusted"] > max(row["p_value"], 0.001):
             p += f" ({sentences.p_text(row['p_adjusted'])} after Holm's correction)"
         return f"{group_label(self._keys[row['fit']])}{row['effect']}: {size}, {p}."
 

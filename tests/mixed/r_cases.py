@@ -70,5 +70,13 @@ def gaps(case, engine="native"):
     }
 
 
+def assert_agrees(case, engine="native"):
+    found = gaps(case, engine)
+    assert found["estimate_gap_in_se"] < 0.01, found
+    assert abs(found["std_error_ratio"] - 1) < 0.01, found
+    assert case.family != "gaussian" or abs(found["df_ratio"] - 1) < 0.01, found
+    assert found["log_likelihood_gap"] < 0.01, found
+
+
 def _furthest_from_one(ratios):
     return ratios[np.argmax(np.abs(ratios - 1))]

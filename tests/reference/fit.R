@@ -48,10 +48,6 @@ out <- list()
 for (row in which(cases$status %in% c("ok", "singular"))) {
   case <- cases[row, ]
   table <- read.csv(file.path("inputs", paste0(case$table, ".csv")))
-  # glmmTMB does not reach the optimum with a predictor in dollars. It gets tens of thousands of
-  # dollars, and its results are converted back.
-  unit <- if (case$family != "gaussian" && grepl("salary", case$formula)) 1e4 else 1
-  if (unit > 1) table$salary <- table$salary / unit
   groups <- if (nzchar(case$by)) split(table, table[[case$by]]) else list(all = table)
   for (group in names(groups)) {
     model <- fit(case, groups[[group]])
@@ -61,16 +57,13 @@ for (row in which(cases$status %in% c("ok", "singular"))) {
     }
     coefficients <- coefficients_of(model)
     keep("joint_tests", joint_test_of(model, coefficients))
-    salary <- coefficients$name == "salary"
-    coefficients[salary, 2:3] <- coefficients[salary, 2:3] / unit
     keep("coefficients", coefficients)
     keep("variances", variances_of(model))
-    reml <- case$method == "REML"
     log_likelihood <- if (inherits(model, "glmmTMB")) {
       stopifnot(model$fit$convergence == 0)
-      -model$fit$objective - reml * log(unit)
+      -model$fit$objective
     } else {
-      as.numeric(logLik(model, REML = reml))
+      as.numeric(logLik(model, REML = case$method == "REML"))
     }
     peer <- switch(class(model)[1], lm = "stats", glmmTMB = "glmmTMB", "lmerTest")
     keep("fits", data.frame(
@@ -91,6 +84,11 @@ for (row in which(cases$case == "crossed terms" & cases$method == "ML")) {
 slope <- lmer(score ~ gender + x + (1 | person) + (1 + x | item), crossed)
 out$slope_coefficients <- coefficients_of(slope)
 out$slope_variances <- as.data.frame(VarCorr(slope))[c("grp", "var1", "var2", "sdcor")]
+
+# At a variance of zero glmer computes no Hessian, so its standard errors are not glmmTMB's.
+flat <- glmer(yes ~ style + (1 | person) + (1 | item), read.csv("inputs/flat.csv"), binomial,
+  control = glmerControl(optimizer = "bobyqa", tolPwrss = 1e-12))
+out$singular_glmer <- data.frame(std_error = coef(summary(flat))[, 2])
 
 for (name in names(out)) {
   rounded <- lapply(out[[name]], function(column) if (is.double(column)) signif(column, 9) else column)
