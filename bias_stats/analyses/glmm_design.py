@@ -150,7 +150,11 @@ def _label(levels: tuple[Any, ...]) -> Any:
 
 def _coded(column: pd.Series) -> Coded:
     # Sorting only the distinct values saves two passes over a long column.
-    code, seen = pd.factorize(column)
+    try:
+        code, seen = pd.factorize(column)
+    except TypeError:
+        fault = f'Column "{column.name}" holds lists or dicts. Give each row one label or number.'
+        raise InputError(fault) from None
     rank, values = pd.factorize(seen, sort=True)
     return Coded(np.append(rank, -1).astype(np.int32)[code], values)
 

@@ -24,8 +24,8 @@ WHY_NOT = {
     "separated": "the predictors or a random term decide some outcomes with certainty, so the "
     "estimates are infinite. Merge or leave out the levels that have only one outcome.",
     "constant": "the outcome never varies.",
-    "not_estimable": "there are too few rows, the model reproduces the outcome exactly, or the "
-    "fixed effects leave nothing for a random term to explain.",
+    "not_estimable": "there are too few rows, the model leaves next to no residual variation, or "
+    "the fixed effects leave nothing for a random term to explain.",
     "not_converged": "no maximum of the likelihood was found. Try a simpler model.",
 }
 
@@ -112,7 +112,7 @@ def fit_notes(
     fits: Sequence[ModelFit],
 ) -> list[str]:
     """What was left out and what to doubt. Each remark is made once, with the fits it is about."""
-    notes = []
+    notes = list(_doubtful_factors(table))
     if missing := sum(len(rows) - fit.n for rows, fit in zip(groups, fits, strict=True)):
         notes.append(
             f"Left out {count(missing, 'row')} of {len(table.design.pattern):,} for a missing "
@@ -126,6 +126,20 @@ def fit_notes(
         where = f"In {len(names):,} of {count(len(fits), 'fit')} ({listing(names, 4)}), "
         notes.append(where + remark if keys[0] else remark[0].upper() + remark[1:])
     return notes
+
+
+def _doubtful_factors(table: CodedTable) -> Iterator[str]:
+    for name, (_, values, reference) in table.predictors.items():
+        if reference is None:
+            continue
+        if len(values) == 1:
+            yield f'"{name}" has only one level, so there is nothing to compare.'
+        is_text = len(values) > 10 and pd.api.types.is_string_dtype(values.dtype)
+        if is_text and pd.to_numeric(values, errors="coerce").notna().mean() > 0.9:
+            yield (
+                f'"{name}" looks like numbers but is not stored as numbers, so it is a factor with '
+                f"{len(values):,} levels. To fit one slope, convert it with pd.to_numeric."
+            )
 
 
 def _remarks(formula: Formula, table: CodedTable, fit: ModelFit) -> Iterator[str]:

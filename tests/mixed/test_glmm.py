@@ -118,6 +118,14 @@ def test_kinds_of_column(data):
         np.testing.assert_allclose(rows["estimate"], expected)
 
 
+def test_doubtful_factors_get_a_note(data):
+    [note] = bs.glmm("score ~ total", data.astype({"total": str})).notes
+    assert "factor with 11 levels" in note
+    assert not bs.glmm("score ~ total + item", data.astype({"total": "category"})).notes
+    [note] = bs.glmm("score ~ gender + x", data.query("gender == 'f'")).notes
+    assert '"gender" has only one level' in note
+
+
 def test_exact_zeros_and_ones_are_squeezed_with_a_note(data):
     data["y"] = data["probability"].round(1)
     result = bs.glmm(f"y ~ {CROSSED}", data, family="beta")
@@ -138,6 +146,7 @@ def test_exact_zeros_and_ones_are_squeezed_with_a_note(data):
         ("score", {"threads": 0}, None, "from 1 up"),
         ("score", {}, ("score", "n/a!"), '"score".*not numeric.*row 7'),
         ("score", {}, ("x", np.inf), '"x".*infinite.*row 7'),
+        ("score", {}, ("gender", ["f", "m"]), '"gender" holds lists'),
         ("yes", {"family": "binomial"}, ("yes", 2), '"yes".*not 0 or 1.*row 7.*cbind'),
         ("probability", {"family": "beta"}, ("probability", 1.2), "outside 0 to 1.*row 7"),
         ("cbind(events, total - events)", {}, None, 'family="binomial"'),
