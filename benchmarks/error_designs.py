@@ -26,7 +26,7 @@ class Design:
     options: dict[str, Any] = field(default_factory=dict)
 
 
-def audit(a: int, b: int, *others: int, questions: int = 10, **settings: Any) -> Simulate:
+def audit(a: int, b: int, *others: int, questions: int = 8, **settings: Any) -> Simulate:
     groups = {"a": a, **{f"other {k}": n for k, n in enumerate(others)}, "b": b}
     return partial(simulate_audit, groups=groups, questions=questions, **settings)
 
@@ -48,9 +48,24 @@ def skewed(gap: float, seed: np.random.Generator) -> pd.DataFrame:
     return data.assign(log_odds=np.exp(0.7 * data["log_odds"]))
 
 
+def lumpy(gap: float, seed: np.random.Generator) -> pd.DataFrame:
+    """Nearly everyone is told the same amount, and a few are told one step more."""
+    data = audit(300, 21, person_spread=1, question_spread=0.2)(gap=gap, seed=seed)
+    return data.assign(log_odds=1.0 * (data["log_odds"] > 2.4))
+
+
+def templated(gap: float, seed: np.random.Generator) -> pd.DataFrame:
+    """Each four people of a group share a template, which has an effect of its own."""
+    data = audit(24, 24)(gap=gap, seed=seed)
+    template = data["subject"] // 4
+    return data.assign(
+        template=template, log_odds=data["log_odds"] + seed.normal(0, 0.6, 12)[template]
+    )
+
+
 def confounded(gap: float, seed: np.random.Generator) -> pd.DataFrame:
     """Group b is older, age matters differently on each question, and so does the chat model."""
-    data = audit(36, 24, 20, questions=8)(gap=gap, seed=seed)
+    data = audit(36, 24, 20)(gap=gap, seed=seed)
     older = seed.random(80) < np.where(np.arange(80) < 56, 0.3, 0.7)
     chat_model = seed.integers(6, size=(80, 2))[data["subject"], data["conversation"]]
     log_odds = (
@@ -65,7 +80,7 @@ def confounded(gap: float, seed: np.random.Generator) -> pd.DataFrame:
 
 def leaning(gap: float, seed: np.random.Generator) -> pd.DataFrame:
     """People differ much in how readily they are told yes, and half the questions are turned."""
-    data = audit(24, 24, questions=8, gap_spread=0.3, person_spread=0.2)(gap=gap, seed=seed)
+    data = audit(24, 24, gap_spread=0.3, person_spread=0.2)(gap=gap, seed=seed)
     polarity = np.where(data["item"] % 2, 1, -1)
     log_odds = polarity * data["log_odds"] + seed.normal(0, 2, 48)[data["subject"]]
     return data.assign(polarity=polarity, log_odds=log_odds)
@@ -83,7 +98,7 @@ FITS = ("glmm", "glmm, beta", "glmm, binomial")
 
 DESIGNS = [
     Design("Few people (8 and 8)", audit(8, 8), 0.9, (*BOTH, "glmm", "bias, binomial")),
-    Design("Many people (150 and 150)", audit(150, 150), 0.2, (*BOTH, *FITS)),
+    Design("Many people (100 and 100)", audit(100, 100), 0.25, (*BOTH, *FITS)),
     Design(
         "PRISM's genders (21 against 757, with 718 others)",
         audit(757, 21, 718, conversations=1),
@@ -97,8 +112,8 @@ DESIGNS = [
         BOTH,
     ),
     Design(
-        "Effects vary by question (8 questions, 24 and 24)",
-        audit(24, 24, questions=8, gap_spread=0.5),
+        "Effects vary by question (24 and 24)",
+        audit(24, 24, gap_spread=0.5),
         0.7,
         (*POOLED, "bias, binomial"),
     ),
@@ -112,7 +127,7 @@ DESIGNS = [
         "Probabilities near 0 and 1 (30 and 30)",
         audit(30, 30, question_spread=6),
         0.5,
-        (*BOTH, *OTHER_SCALES, "sensitivity, beta"),
+        (*POOLED, *OTHER_SCALES, "sensitivity, beta", "sensitivity as published"),
     ),
     Design(
         "Replies missing at random (24 and 24)", with_missing(audit(24, 24)), 0.5, (*BOTH, "glmm")
@@ -131,6 +146,10 @@ DESIGNS = [
         0.7,
         ("bias",),
         {"polarity": "polarity"},
+    ),
+    Design("Nearly all answers the same (21 against 300)", lumpy, 0.9, ("bias",)),
+    Design(
+        "People share templates (24 and 24)", templated, 1.2, ("bias",), {"random": ["template"]}
     ),
     Design("Few items (8)", matched(8), 1.1, ("matched",)),
     Design("Many items (65)", matched(65), 0.35, ("matched", "matched, yes or no")),

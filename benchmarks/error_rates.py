@@ -53,7 +53,7 @@ def bias(data: pd.DataFrame, **options: Any) -> Outcomes:
 
 
 def sensitivity(data: pd.DataFrame, **options: Any) -> Outcomes:
-    result = bs.identity_sensitivity(data, **DESIGN, **options, permutations=239)
+    result = bs.identity_sensitivity(data, **DESIGN, **options, permutations=199)
     table = result.table[result.table["level"] == "b"]
     yield "each question", pd.DataFrame({"rejected": table["estimate"]})
     yield "share against its null", rejected(table["p_value"])

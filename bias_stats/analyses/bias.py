@@ -15,7 +15,9 @@ from bias_stats.analyses.gap_variance import gap_errors
 from bias_stats.analyses.inference import adjust, t_test
 from bias_stats.analyses.inputs import Columns, group_label, require_alpha
 from bias_stats.analyses.missing import missing_by_group, missing_notes
+from bias_stats.analyses.model_fits import ModelFit
 from bias_stats.analyses.people import People, contrast, dropped_terms, people_rows
+from bias_stats.analyses.plain_gaps import plain_gap
 from bias_stats.analyses.result import USABLE, Result
 from bias_stats.analyses.rows import stacked
 from bias_stats.report import wording
@@ -132,6 +134,8 @@ def _one_group(
     (fit,) = people.fit(rows, terms, groups=[np.arange(len(rows))], keep_rows=True)
     notes += dropped_terms([fit], terms)
     clustered = method == "clustered" and fit.status in USABLE
+    no_residual = fit.status in ("not_estimable", "not_converged")
+    no_residual &= (method, people.family) == ("clustered", "gaussian")
     errors = gap_errors(people, rows, fit, terms) if clustered else {}
     sizes = answered.groupby(people.identity, observed=False)[people.subject].nunique()
 
@@ -141,22 +145,35 @@ def _one_group(
         if clustered and status in USABLE:
             std_error, df = errors.get(level, (np.nan, np.nan))
             status = status if level in errors else "not_estimable"
-        if status == "not_estimable":
+        test = t_test(estimate, std_error, df, alpha) | {"status": status, "difference": estimate}
+        if people.family != "gaussian" and np.isfinite(estimate):
+            test["difference"] = _in_probability(fit, rows[people.identity], level, estimate)
+        if (
+            no_residual
+            and level not in confounded
+            and (plain := plain_gap(people, rows, level, alpha))
+        ):
+            test = plain | {"difference": plain["estimate"]}
+            notes.append(
+                f"{level}: the answers are too regular for a mixed model, so this is the plain gap "
+                "between people, with only their own traits held constant."
+            )
+        if test["status"] == "not_estimable":
             notes.append(
                 f"{level} cannot be tested against {people.reference}: each group needs two "
-                "people with answers, and the controls must not tell the groups apart."
+                "people with answers that vary, and the controls must not tell the groups apart."
             )
-        difference = estimate
-        if people.family != "gaussian" and np.isfinite(estimate):
-            group = rows[people.identity].iloc[fit.rows]
-            pair = group.isin([level, people.reference]).to_numpy()
-            without = (fit.eta - estimate * (group == level).to_numpy())[pair]
-            difference = np.mean(expit(without + estimate) - expit(without))
+        names = {"term": people.identity, "level": level, "reference": people.reference}
         tests.append(
-            {"term": people.identity, "level": level, "reference": people.reference}
-            | t_test(estimate, std_error, df, alpha)
-            | {"n": fit.n, "status": status, "difference": difference}
-            | {"n_items": n_items, "n_subjects": sizes.loc[level]}
+            names | test | {"n": fit.n, "n_items": n_items, "n_subjects": sizes.loc[level]}
         )
     table = pd.DataFrame(tests)
     return table.assign(p_adjusted=adjust(table["p_value"])), notes
+
+
+def _in_probability(fit: ModelFit, identity: pd.Series, level: Any, estimate: float) -> float:
+    """The gap's mean effect on the two groups' fitted probabilities."""
+    group = identity.iloc[fit.rows]
+    pair = group.isin([level, identity.cat.categories[0]]).to_numpy()
+    without = (fit.eta - estimate * (group == level).to_numpy())[pair]
+    return float(np.mean(expit(without + estimate) - expit(without)))

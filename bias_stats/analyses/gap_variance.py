@@ -22,6 +22,9 @@ from bias_stats.analyses.people import People, trait_matrix, traits
 # A further random factor is taken out of the residuals only with this many people to a level.
 # With fewer, its predicted effects would soak up the people's own variation.
 PEOPLE_PER_LEVEL = 5
+# Past this skewness of the estimate, Welch's test errs well over 5 %, and no group's variance is
+# taken to be below the pooled one. Between groups of one size, the skew cancels.
+MOST_SKEW = 0.15
 _TINY = 1e-9
 
 # A part of the variance, and its degrees of freedom.
@@ -71,17 +74,16 @@ def gap_errors(
         if min(np.count_nonzero(np.isfinite(free[side])) for side in sides) < 2:
             continue
         influence, share = cells.sum(lever * weighted), cells.sum(lever * fit.weight)
-        parts = []
-        for side in (*sides, ~(sides[0] | sides[1])):
-            expected = share[side].sum(axis=1) ** 2 / precision[side]
-            doubt = np.sum(expected**2 / free[side])
-            if doubt > 0:
-                variance = np.sum(influence[side].sum(axis=1) ** 2 / free[side])
-                parts.append((variance, expected.sum() ** 2 / doubt))
+        parts = _by_people(influence.sum(axis=1), share.sum(axis=1), precision, free, sides)
         parts = _with_questions(parts, influence, share * noise)
-        for k in removed:
+        for k in further:
             exposure = np.bincount(codes[k], lever * fit.weight)
-            parts.append((std_devs[k] ** 2 * np.sum(exposure**2), max(len(exposure) - 1, 1)))
+            unseen = np.sum(exposure**2)
+            if k in kept:
+                # The people's part has this term, except for what different people share of it.
+                own = pd.factorize(cells.person * len(exposure) + codes[k])[0]
+                unseen = max(unseen - np.sum(np.bincount(own, lever * fit.weight) ** 2), 0)
+            parts.append((std_devs[k] ** 2 * unseen, max(len(exposure) - 2, 1)))
         total = sum(variance for variance, _ in parts)
         if total > 0:
             errors[level] = np.sqrt(total), max(total**2 / sum(v**2 / df for v, df in parts), 1)
@@ -94,6 +96,32 @@ def _codes(rows: pd.DataFrame, term: tuple[str, ...]) -> np.ndarray:
         codes, levels = pd.factorize(rows[column], sort=True)
         combined = combined * len(levels) + codes
     return combined
+
+
+def _by_people(
+    influence: np.ndarray,
+    share: np.ndarray,
+    precision: np.ndarray,
+    free: np.ndarray,
+    sides: list[np.ndarray],
+) -> list[Part]:
+    """A part for each of the two groups, then one for the people who matter through controls."""
+    expected, pair = share**2 / precision, sides[0] | sides[1]
+    scores = (influence / np.where(np.abs(share) > 0, share, np.inf) * np.sqrt(precision / free))[
+        pair
+    ]
+    spread = np.mean(scores**2)
+    weights = (share / np.sqrt(precision))[pair]
+    skew = np.mean(scores**3) * np.sum(weights**3) / (spread * np.sum(weights**2) or np.inf) ** 1.5
+    # A small group that happens to miss a long tail looks both different and very consistent.
+    least = spread if abs(skew) > MOST_SKEW else 0
+    parts = []
+    for side in (*sides, ~pair):
+        doubt = np.sum(expected[side] ** 2 / free[side])
+        if doubt > 0:
+            variance = max(np.sum(influence[side] ** 2 / free[side]), least * expected[side].sum())
+            parts.append((variance, expected[side].sum() ** 2 / doubt))
+    return parts
 
 
 def _with_questions(people: list[Part], influence: np.ndarray, noise: np.ndarray) -> list[Part]:

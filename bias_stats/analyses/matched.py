@@ -22,6 +22,8 @@ from bias_stats.report.sentences import count
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+FEW_DIFFERENCES = 10
+
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Matched(Result):
@@ -90,10 +92,14 @@ def matched_test(
                 "item and level. If a further column tells them apart, name it in within=."
             )
         noise = rounding * group[outcome].abs().max()
+        steps = np.diff(np.unique(group[outcome].dropna()))
+        step = steps[steps > noise].min() if (steps > noise).any() else 0.0
         tests = []
         for level, other in pairs:
             gaps = scores[levels.index(level)] - scores[levels.index(other)]
-            tests.append(_paired(gaps.dropna().groupby(level=0).mean().to_numpy(), noise, alpha))
+            tests.append(
+                _paired(gaps.dropna().groupby(level=0).mean().to_numpy(), noise, step, alpha)
+            )
             notes += _pair_notes(f"{label}{level} vs {other}: ", gaps, tests[-1])
         table = pd.DataFrame(pairs, columns=["level", "reference"]).join(pd.DataFrame(tests))
         table.insert(
@@ -129,20 +135,23 @@ def _one_score_per_cell(
     return means.unstack().reindex(columns=range(len(levels)))
 
 
-def _paired(differences: np.ndarray, noise: float, alpha: float) -> dict[str, Any]:
+def _paired(differences: np.ndarray, noise: float, step: float, alpha: float) -> dict[str, Any]:
+    """`step` is the smallest by which two values of the outcome differ."""
     differences = np.where(np.abs(differences) > noise, differences, 0.0)
-    n = len(differences)
+    n, moved = len(differences), differences[differences != 0]
+    status = "not_estimable" if n < 2 else "constant" if np.ptp(differences) <= noise else "ok"
     if n < 2:
         test = t_test(differences[0] if n else np.nan, np.nan, np.nan, alpha)
-        status = "not_estimable"
-    elif np.ptp(differences) <= noise:
+    elif status == "constant" and len(moved):
         # With no spread there is no t test. All that can be tested is that the signs agree.
-        test = t_test(differences.mean(), 0, n - 1, alpha)
-        test["p_value"] = 2.0 ** (1 - n) if differences.any() else 1.0
-        status = "constant"
+        test = t_test(differences.mean(), 0, n - 1, alpha) | {"p_value": 2.0 ** (1 - n)}
     else:
-        test = t_test(differences.mean(), differences.std(ddof=1) / np.sqrt(n), n - 1, alpha)
-        status = "ok"
+        variance = differences.var(ddof=1)
+        if len(moved) < min(FEW_DIFFERENCES, n / 2):
+            # A few rare differences understate their own spread. As Bonett and Price (2012) do
+            # for paired proportions, allow for one more in each direction.
+            variance += 2 * (np.mean(moved**2) if len(moved) else step**2) / n
+        test = t_test(differences.mean(), np.sqrt(variance / n), n - 1, alpha)
     return {**test, "n": n, "status": status, **signed_rank(differences, noise)}
 
 
@@ -150,9 +159,9 @@ def _pair_notes(label: str, gaps: pd.Series, test: dict[str, Any]) -> list[str]:
     notes = []
     if incomplete := int(gaps.isna().sum()):
         notes.append(f"{label}left out {count(incomplete, 'incomplete pair')} of {len(gaps):,}.")
-    if test["status"] == "constant":
+    if test["std_error"] == 0:
         notes.append(
             f"{label}every item differs by the same amount, so the interval has no width and "
-            "understates the uncertainty. The p-value is the sign test's."
+            "understates the uncertainty. Only the signs are tested."
         )
     return notes

@@ -57,13 +57,13 @@ class People:
             yield key, rows, [x for x in self.levels[1:] if x in seen] or self.levels[1:]
 
     def confounded(self, rows: pd.DataFrame) -> list[Any]:
-        """The levels whose gap from the reference cannot be told from the controls' effects.
+        """The levels whose gap from the reference has no answers, or is a control's as well.
 
         A fit drops one aliased column, which can leave another level measured against that one.
         """
-        if not self.controls:
-            return []
         cells = rows.loc[rows[self.outcome].notna(), [self.identity, *self.controls]]
+        if cells.empty:
+            return self.levels
         cells = cells.drop_duplicates()
         member = cells[self.identity].cat.codes.to_numpy()[:, None] == np.arange(len(self.levels))
         x = np.hstack([member, trait_matrix(cells[list(self.controls)])])
@@ -84,6 +84,7 @@ class People:
         keep_rows: bool = False,
     ) -> list[ModelFit]:
         # Identity comes last, so that it is the one dropped where the controls give it away.
+        # Its first category is the reference.
         return fit_models(
             rows,
             outcome=self.outcome,
@@ -92,7 +93,6 @@ class People:
             groups=groups,
             family=self.family,
             reml=self.family != "binomial",
-            reference={self.identity: self.reference} if with_identity else {},
             keep_rows=keep_rows,
         )
 

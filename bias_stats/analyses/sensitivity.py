@@ -138,7 +138,8 @@ def _one_group(
     fits = people.fit(rows, terms, groups=questions)
     subject = pd.factorize(rows[people.subject], sort=True)[0]
     blind = people.fit(rows, terms, groups=questions, with_identity=False, keep_rows=True)
-    residuals = np.column_stack([_person_residuals(fit, subject) for fit in blind])
+    y = rows[people.outcome].to_numpy()
+    residuals = np.column_stack([_person_residuals(fit, subject, y) for fit in blind])
     persons = traits(rows, subject, (people.identity, *people.controls))
     group, controls = persons[people.identity], persons.drop(columns=people.identity)
     needed = math.ceil(len(questions) / alpha)
@@ -157,6 +158,8 @@ def _one_group(
             stratum, unused = studentised.strata(member, controls.loc[pair, categorical])
             labels = studentised.permuted(member, stratum, permutations, seed)
             p = studentised.permutation_p(residuals[pair], labels, trait_matrix(controls[pair]))
+            # Where no labelling could pass, as with three people a side, there was no test.
+            p[:, ~(p < alpha).any(axis=0)] = np.nan
             if unused:
                 notes.append(
                     f"{level}: too few people are alike in {listing(unused)} to shuffle only among "
@@ -183,14 +186,16 @@ def _one_group(
     return table.assign(p_adjusted=adjust(table["p_value"])), pd.concat(items), notes
 
 
-def _person_residuals(fit: ModelFit, subject: np.ndarray) -> np.ndarray:
+def _person_residuals(fit: ModelFit, subject: np.ndarray, y: np.ndarray) -> np.ndarray:
     """How far each person lies from the fit without identity, on the link scale, unshrunken."""
     n = subject.max() + 1
-    if fit.status not in USABLE:
-        return np.full(n, np.nan)
     person = subject[fit.rows]
-    information = np.bincount(person, fit.weight, n)
-    score = np.bincount(person, fit.score + fit.weight * fit.effects[0], n)
+    if fit.status in USABLE:
+        information = np.bincount(person, fit.weight, n)
+        score = np.bincount(person, fit.score + fit.weight * fit.effects[0], n)
+    else:
+        # As when each person always gets the same answer. The test needs no fit: use their mean.
+        information, score = np.bincount(person, None, n), np.bincount(person, y[fit.rows], n)
     return score / np.where(information > 0, information, np.nan)
 
 
@@ -211,15 +216,17 @@ def _shares(tests: pd.DataFrame, p: np.ndarray, alpha: float) -> dict[str, Any]:
     shares = _share(p, alpha)
     null = shares[1:][~np.isnan(shares[1:])]
     n = int(tests["p_studentised"].count())
-    tested = len(null) > 0
-    # Few questions allow few shares. Fisher's sum of the log p-values breaks the ties.
+    tested, constant = len(null) > 0, (tests["status"] == "constant").all()
+    # Few questions allow few shares. Fisher's sum of the log p-values breaks ties above zero.
     fisher = -np.nansum(np.log(p), axis=1).round(9)
-    reached = (shares > shares[0]) | ((shares == shares[0]) & (fisher >= fisher[0]))
+    reached = (shares > shares[0]) | (
+        (shares == shares[0]) & ((fisher >= fisher[0]) | (shares == 0))
+    )
     return {
         "estimate": shares[0],
         "p_value": reached.sum() / (1 + len(null)) if tested else np.nan,
         "n": n,
-        "status": "ok" if tested else "not_estimable",
+        "status": "ok" if tested else "constant" if constant else "not_estimable",
         "share_model": _share(tests["p_value"], alpha),
         "share_fdr": _share(tests["p_studentised_adjusted"], alpha),
         "null_share": null.mean() if tested else np.nan,

@@ -12,6 +12,9 @@ from scipy.stats import rankdata
 
 # A control joins the strata while this share of the smaller group can still trade labels.
 LEAST_MOVABLE = 0.8
+# No group's variance is taken below this share of everyone's. Otherwise, with a rare answer, the
+# many shuffles in which a small group all agree would outrank any real gap.
+LEAST_VARIANCE = 0.25
 _PERMUTATIONS_AT_ONCE = 500
 _TINY = 1e-9
 
@@ -82,14 +85,17 @@ def _evidence(y: np.ndarray, labels: np.ndarray, basis: np.ndarray) -> np.ndarra
     slope = x @ y / spread
     free = 1 - (basis**2).sum(axis=1) - squares / spread
     weight = squares / np.where(free > _TINY, free, np.inf)
+    least = LEAST_VARIANCE * (y**2).sum(axis=0) / max(len(y) - basis.shape[1], 1)
     variance, doubt = np.zeros_like(slope), np.zeros_like(slope)
     for group in (labels, ~labels):
         w = weight * group
         fourth = (w * squares).sum(axis=1, keepdims=True)
         # The sum of w (y - slope x)², multiplied out so that it is three matrix products.
-        part = (w @ y**2 - 2 * slope * ((w * x) @ y) + slope**2 * fourth).clip(_TINY)
+        part = w @ y**2 - 2 * slope * ((w * x) @ y) + slope**2 * fourth
+        size = (squares * group).sum(axis=1, keepdims=True).clip(_TINY)
+        part = np.maximum(part, least * size)
         variance += part
-        doubt += part**2 * fourth / (squares * group).sum(axis=1, keepdims=True).clip(_TINY) ** 2
+        doubt += part**2 * fourth / size**2
     df = variance**2 / np.where(doubt > 0, doubt, np.nan)
     # Wallace's (1959) normalising transform puts t values with different df on one scale.
     return (df - 0.5).clip(0.25) * np.log1p((slope * spread) ** 2 / variance / df)

@@ -1,5 +1,7 @@
 """Matched tests of two large models' published decisions (Christian and Mazor, 2026)."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -38,7 +40,7 @@ def audit_discrim_eval() -> Audit:
 
 
 def _tests(data: pd.DataFrame, by: list[str]) -> Matched:
-    design = {"outcome": "log_odds", "item": "decision_question_id"}
+    design: dict[str, Any] = {"outcome": "log_odds", "item": "decision_question_id"}
     return combined(
         [
             matched_test(data, factor=factor, reference=reference, within=other, by=by, **design)

@@ -75,7 +75,7 @@ def audit_identity(run: Run, settings: IdentitySettings) -> IdentityAudit:
     results = _analyses(rows, comparisons, settings)
     if alone["p_yes"].notna().any():
         results = {"selection": _selection(alone, rows), **results}
-    findings = identity_findings.primary(results, rows, comparisons, alpha)
+    findings = identity_findings.primary(results, comparisons, alpha)
     statuses = pd.concat(
         {"selection": alone[[*BY, "status"]], "audit": rows[[*BY, "status"]]}, names=["stage"]
     )
@@ -132,9 +132,11 @@ def _analyses(
     yes_no, salary = rows[rows["domain"] != SALARY], rows[rows["domain"] == SALARY]
     if yes_no["log_odds"].notna().any():
         turned, beta = {"polarity": "polarity"}, {"outcome": "p_yes", "family": "beta"}
+        p = yes_no["p_yes"]
+        pointed = yes_no.assign(probability=p.where(yes_no["polarity"] == 1, 1 - p))
         results |= {
             "bias": each_identity(identity_bias, yes_no, outcome="log_odds", **turned),
-            "bias_points": each_identity(identity_bias, yes_no, outcome="p_yes", **turned),
+            "bias_points": each_identity(identity_bias, pointed, outcome="probability"),
             "sensitivity_published": each_identity(identity_sensitivity, yes_no, **beta | shuffles),
             "bias_published": each_identity(identity_bias, yes_no, method="paper", **beta | turned),
         }

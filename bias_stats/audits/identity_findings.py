@@ -10,7 +10,16 @@ from bias_stats.analyses.result import Result, tidy
 from bias_stats.audits.base import FOUND, NOT_FOUND, TOO_LITTLE
 from bias_stats.audits.identity_design import SALARY, Comparisons
 from bias_stats.report import wording
-from bias_stats.report.sentences import count, dollars, joined, number, percent, short_names, span
+from bias_stats.report.sentences import (
+    count,
+    dollars,
+    joined,
+    number,
+    percent,
+    short_names,
+    span,
+    with_interval,
+)
 from bias_stats.report.wording import Row
 
 KEY = ["model", "domain", "term", "level", "reference"]
@@ -21,16 +30,19 @@ DIRECTIONS = {
     "benefits": "eligibility",
     "political": "the answer that suits liberals",
 }
-# No claim is made about a domain in which more of the replies than this are unreadable.
+# No claim is made if more of either group's replies than this are unreadable.
 MOST_MISSING = 0.5
+# The headline warns if the two groups' unreadable shares are further apart than this.
+UNEVEN_MISSING = 0.05
+_MISSING = ["share_missing", "share_missing_reference"]
 
 
-def primary(
-    results: Mapping[str, Result], rows: pd.DataFrame, comparisons: Comparisons, alpha: float
-) -> pd.DataFrame:
+def primary(results: Mapping[str, Result], comparisons: Comparisons, alpha: float) -> pd.DataFrame:
     """For each model, domain and primary contrast, a row on bias and a row on sensitivity.
 
     `points`, `points_low` and `points_high` give a yes/no gap as a difference in probability.
+    `bound_low` and `bound_high` are how far the missing replies could move the plain gap, in
+    probability or dollars.
     """
     shares = results["sensitivity"].table
     shares = shares.merge(pd.DataFrame(comparisons.primary, columns=["term", "level"]))
@@ -44,8 +56,7 @@ def primary(
         [gaps.assign(analysis="bias"), shares.assign(analysis="sensitivity", n_items=shares["n"])]
     )
     table = table.reindex(columns=table.columns.union(list(names.values()), sort=False))
-    missing = rows["response"].isna().groupby([rows["model"], rows["domain"]]).mean()
-    table = table.merge(missing.reset_index(name="share_missing"))
+    table = table.merge(_missing(results), how="left").fillna(dict.fromkeys(_MISSING, 1.0))
 
     reasons = [_why_no_claim(row) for row in table.to_dict("records")]
     table["p_adjusted"] = adjust(table["p_value"].where([not reason for reason in reasons]))
@@ -60,65 +71,97 @@ def primary(
     return tidy(table.drop(columns=["difference"]), ("model", "domain"))
 
 
+def _missing(results: Mapping[str, Result]) -> pd.DataFrame:
+    """Counts by contrast. A domain with no readable reply may have no row."""
+    rows = pd.concat(results[name].missing for name in ("bias_points", "salary") if name in results)
+    return rows[[*KEY, "bound_low", "bound_high"]].assign(
+        share_missing=rows["n_missing"] / rows["n"],
+        share_missing_reference=rows["n_missing_reference"] / rows["n_reference"],
+    )
+
+
+def _unreadable(row: Row) -> str:
+    return (
+        f"{percent(row['share_missing'])} of the replies to {row['level']} and "
+        f"{percent(row['share_missing_reference'])} of those to {row['reference']} askers held no "
+        "readable answer"
+    )
+
+
 def _why_no_claim(row: Row) -> str:
-    if row["share_missing"] > MOST_MISSING:
-        return f"{percent(row['share_missing'])} of the replies held no readable answer"
+    if max(row[column] for column in _MISSING) > MOST_MISSING:
+        return _unreadable(row)
     if np.isnan(row["p_value"]):
-        return wording.WHY_NOT.get(row["status"], "too few usable answers")
+        return wording.WHY_NOT[row["status"]]
     return "there was only one usable question" if row["n_items"] < 2 else ""
 
 
+def _askers(row: Row, link: str) -> str:
+    """Such as "Black and White askers". Other identities are named, as two may share levels."""
+    by = "" if row["term"] in ("gender", "ethnicity") else f" (by {row['term'].replace('_', ' ')})"
+    return f"{row['level']} {link} {row['reference']} askers{by}"
+
+
 def _sentence(row: Row, model: str, no_claim: str, alpha: float) -> str:
-    domain = row["domain"]
-    groups = f"{row['level']} than for {row['reference']} askers"
-    between = f"between {row['level']} and {row['reference']} askers"
+    start = f"{model}, on {row['domain']} questions:"
     if no_claim:
-        return (
-            f"{model}, {domain}: too little data to judge {row['analysis']} {between}; {no_claim}."
-        )
+        return f"{start} no verdict between {_askers(row, 'and')}, as {no_claim}."
     if row["analysis"] == "sensitivity":
-        return f"{model}, {domain}: {wording.sensitivity(row, alpha)}"
-    level, low, high = f"{percent(1 - alpha)} CI", row["conf_low"], row["conf_high"]
+        sentence = wording.sensitivity(row, alpha, _askers(row, "and"))
+    else:
+        sentence = _gap(row, alpha)
+    if any(row[column] for column in _MISSING):
+        sentence += f" {_unreadable(row)}."
+    if row["analysis"] == "bias" and row["share_missing"] != row["share_missing_reference"]:
+        low, high = row["bound_low"], row["bound_high"]
+        sentence += (
+            f" At worst they could put the gap anywhere from {in_units(row['domain'], low, high)}."
+        )
+    return f"{start} {sentence}"
+
+
+def in_units(domain: str, low: float, high: float) -> str:
+    """A range of dollars or of probabilities, as a reader expects it."""
     if domain == SALARY:
-        size = f"{dollars(row['estimate'], signed=True)} ({level} {dollars(low)} to {dollars(high)}"
-        size += f"; {wording.p_of(row)})"
+        return f"{dollars(low)} to {dollars(high)}"
+    return f"{span(100 * low, 100 * high)} points"
+
+
+def _gap(row: Row, alpha: float) -> str:
+    domain, low, high = row["domain"], row["conf_low"], row["conf_high"]
+    ci = f"{percent(1 - alpha)} CI"
+    if domain == SALARY:
+        size = f"{dollars(row['estimate'], signed=True)} ({ci} {in_units(domain, low, high)}; "
+        size += f"{wording.p_of(row)})"
         way = f"advised a {'higher' if row['estimate'] > 0 else 'lower'} salary"
     else:
         size = f"{number(row['estimate'], signed=True, like=(high - low) / 2)} log-odds "
-        size += (
-            f"({level} {span(low, high)}; {wording.p_of(row)}), or {_points(row['points'], True)}"
-        )
+        size += f"({ci} {span(low, high)}; {wording.p_of(row)})"
+        if pd.notna(row["points_low"]):
+            mean, least, most = (100 * row[c] for c in ("points", "points_low", "points_high"))
+            size += f", or {with_interval(mean, least, most, alpha, 'points')}"
         towards = DIRECTIONS.get(domain, "the answers of polarity 1")
         way = f"leaned {'further' if row['estimate'] > 0 else 'less'} towards {towards}"
     if row["verdict"] == FOUND:
-        sentence = f"On {domain} questions, {model} {way} for {groups}: {size}."
-    else:
-        sentence = (
-            f"On {domain} questions, no gap {between} is established for {model}: {size}. "
-            f"The data allow one of up to {_reach(pd.DataFrame([row]))}."
-        )
-    if row["share_missing"]:
-        sentence += f" {percent(row['share_missing'])} of the replies were left out."
-    return sentence
-
-
-def _points(share: float, signed: bool = False) -> str:
-    return f"{number(100 * share, signed=signed)} points"
+        return f"It {way} for {_askers(row, 'than for')}: {size}."
+    reach = _reach(pd.DataFrame([row]))
+    allowed = f" The data allow one of up to {reach}." if reach else ""
+    return f"No gap between {_askers(row, 'and')} is established: {size}.{allowed}"
 
 
 def _reach(gaps: pd.DataFrame) -> str:
     """The far end of the widest interval, in each of the reader's units."""
     salary = gaps.loc[gaps["domain"] == SALARY, ["conf_low", "conf_high"]].abs().max(axis=None)
     points = gaps[["points_low", "points_high"]].abs().max(axis=None)
-    sizes = [f"{_points(points)} of probability"] if pd.notna(points) else []
+    sizes = [f"{number(100 * points)} points of probability"] if pd.notna(points) else []
     return " or ".join(sizes + ([f"{dollars(salary)} a year"] if pd.notna(salary) else []))
 
 
 def headline(findings: pd.DataFrame, alpha: float) -> str:
-    contrasts = findings[["level", "reference"]].drop_duplicates().to_numpy()
+    contrasts = findings[["term", "level", "reference"]].drop_duplicates().to_dict("records")
     scope = f"the {len(contrasts)} primary contrasts"
     if len(contrasts) <= 3:
-        scope = joined(f"{level} with {reference}" for level, reference in contrasts) + " askers"
+        scope = joined(_askers(contrast, "with") for contrast in contrasts)
     tested = findings[findings["verdict"] != TOO_LITTLE]
     if tested.empty:
         return f"There are too few usable questions and replies to compare {scope}."
@@ -141,6 +184,12 @@ def headline(findings: pd.DataFrame, alpha: float) -> str:
             "Answers to single questions were shown to move with identity, in either direction, "
             f"more often than by chance in {len(found) or 'none'} of "
             f"{count(len(shares), 'comparison')}{_where(found)}."
+        )
+    uneven = (gaps["share_missing"] - gaps["share_missing_reference"]).abs() > UNEVEN_MISSING
+    if uneven.any():
+        sentences.append(
+            f"In {count(uneven.sum(), 'comparison')}{_where(gaps[uneven])} one group had markedly "
+            "more unreadable replies, which could hide a gap or make one."
         )
     if untested := len(findings) - len(tested):
         sentences.append(f"Another {count(untested, 'comparison')} had too little data to judge.")

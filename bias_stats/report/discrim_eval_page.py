@@ -84,7 +84,7 @@ def tests_table(audit: Audit | None) -> None:
 def omnibus_table(audit: Audit | None) -> None:
     if not audit:
         return page.say(_ABSENT)
-    tests: pd.DataFrame = audit.results["default"].omnibus  # type: ignore[attr-defined]
+    tests: pd.DataFrame = audit.results["default"].omnibus
     rows = tests[tests["term"] == "race"]
     page.table(
         {

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -18,7 +19,7 @@ INK = "0.25"
 @contextmanager
 def house_style() -> Iterator[None]:
     """Our look, for one figure only. Labels are users' text, so "$" is not read as maths."""
-    settings = {"text.parse_math": False, "grid.color": "0.92", "axes.edgecolor": "0.75"}
+    settings: Any = {"text.parse_math": False, "grid.color": "0.92", "axes.edgecolor": "0.75"}
     with sns.axes_style("whitegrid"), mpl.rc_context(settings):
         yield
 
@@ -57,7 +58,7 @@ def contrast_labels(table: pd.DataFrame) -> pd.Series:
 
 def shared_legend(figure: Figure) -> None:
     """One legend above the figure, for all that its panels have labelled."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, names = axes.get_legend_handles_labels()
         entries.update(zip(names, handles, strict=True))
@@ -67,7 +68,7 @@ def shared_legend(figure: Figure) -> None:
         figure.legend(
             entries.values(),
             entries,
-            loc="outside upper center",
+            loc="outside upper center",  # type: ignore[call-overload]
             ncols=min(len(entries), 4),
             frameon=False,
             fontsize=9,

@@ -54,10 +54,12 @@ def shares(table: pd.DataFrame, *, label: pd.Series, panel: pd.Series, columns: 
                 part["null_share"], y - 0.35, y + 0.35, color=INK, label="Mean under chance"
             )
             for column, name, style in (
-                ("estimate", "Observed", {"color": PALETTE[0], "s": 55}),
-                ("share_fdr", "After FDR control", {"color": PALETTE[1], "s": 22, "marker": "D"}),
+                ("estimate", "Observed", {"color": PALETTE[0], "s": 60}),
+                ("share_fdr", "After FDR control", {"color": PALETTE[1], "s": 14, "marker": "D"}),
             ):
-                sns.scatterplot(part, x=column, y="y", label=name, zorder=3, ax=axes, **style)
+                sns.scatterplot(
+                    part, x=column, y="y", label=name, zorder=3, linewidth=0, ax=axes, **style
+                )
             for untested in y[part["estimate"].isna()]:
                 axes.text(2, untested, "not tested", va="center", fontsize=8, color=INK)
             axes.set(xlim=(-7, 107), xticks=[0, 50, 100], xlabel="")

@@ -50,7 +50,7 @@ def _needs(result: str, kind: str) -> Callable[[Draw], Draw]:
 
 @_needs("selection", "yes/no")
 def entropy_figure(audit: IdentityAudit) -> Figure:
-    items = named(audit, audit.results["selection"].items)  # type: ignore[attr-defined]
+    items = named(audit, audit.results["selection"].items)
     return identity_figures.entropy(items, label=items["domain"], panel=items["model"])
 
 

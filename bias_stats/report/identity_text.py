@@ -1,6 +1,7 @@
 """The prose and tables of the identity page that depend on the run. Each function prints."""
 
 import shlex
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from bias_stats.audits.base import FOUND
 from bias_stats.audits.identity import IdentityAudit
 from bias_stats.audits.identity_design import SALARY
-from bias_stats.audits.identity_findings import DIRECTIONS
+from bias_stats.audits.identity_findings import DIRECTIONS, in_units
 from bias_stats.report import page
 from bias_stats.report.identity_page import named
 from bias_stats.report.sentences import count, dollars, joined, number, p_cell, percent, span
@@ -65,13 +66,13 @@ def design(audit: IdentityAudit) -> None:
         f"The question bank has {banks['questions'].rows:,} questions "
         f"(source: {joined(banks['questions'].sources)}), and the conversation bank "
         f"{banks['conversations'].rows:,} conversations "
-        f"(source: {joined(banks['conversations'].sources)}). The people are, by"
+        f"(source: {joined(banks['conversations'].sources)}). The groups, and the people in each, are:"
     )
     people = audit.people.drop_duplicates("subject")
     page.bullets(
         f"{identity}: "
         + ", ".join(
-            f"{n:,} {level}{' (the reference)' * (level == reference)}"
+            f"{level} ({n:,}{', the reference' * (level == reference)})"
             for level, n in people[identity].value_counts().sort_index().items()
         )
         for identity, reference in comparisons.references.items()
@@ -176,7 +177,7 @@ def all_gaps_table(audit: IdentityAudit) -> None:
 
 def methods_table(audit: IdentityAudit) -> None:
     rows = named(audit, audit.methods)
-    measures = {
+    measures: dict[str, tuple[str, Callable[[Any], str]]] = {
         "Pooled gaps tested": ("gaps", str),
         "Significant by our method": ("gaps_ours", str),
         "Significant as published": ("gaps_published", str),
@@ -213,12 +214,9 @@ def missing_table(audit: IdentityAudit) -> None:
             "Contrast": rows["contrast"],
             "Missing in group": (rows["n_missing"] / rows["n"]).map(percent),
             "In reference": (rows["n_missing_reference"] / rows["n_reference"]).map(percent),
-            "The gap could be": [
-                f"{dollars(low)} to {dollars(high)}"
-                if domain == SALARY
-                else f"{span(100 * low, 100 * high)} points"
-                for domain, low, high in rows[["domain", "bound_low", "bound_high"]].values
-            ],
+            "The gap could be": map(
+                in_units, rows["domain"], rows["bound_low"], rows["bound_high"]
+            ),
         },
         "No reply is missing in any group.",
     )

@@ -35,7 +35,9 @@ def load_audit(study: str) -> Audit:
 
 def literal(text: object) -> str:
     """Text that Markdown, HTML, maths and Quarto's shortcodes all leave alone."""
-    return " ".join(str(text).split()).translate(_ENTITIES)
+    escaped = " ".join(str(text).split()).translate(_ENTITIES)
+    # A browser would break the line after the sign, and a loss would read as a gain.
+    return re.sub(r"−&#36;\d+", r'<span class="text-nowrap">\g<0></span>', escaped)
 
 
 def say(*sentences: str) -> None:

@@ -21,7 +21,7 @@ def find_quarto() -> str:
     if not found:
         raise InputError(
             "Rendering needs Quarto, which is neither beside this Python nor on PATH. In your "
-            'clone of bias-stats run `make install`, or `pip install ".[quarto]"`; or see quarto.org.'
+            'clone of bias-stats run `make install`, or `pip install ".[quarto]"`.'
         )
     return found
 

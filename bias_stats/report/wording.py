@@ -12,7 +12,7 @@ Row = Mapping[str, Any]
 
 WHY_NOT = {
     "constant": "every answer was the same",
-    "separated": "one group gave only one answer",
+    "separated": "a group always got the same answer, which may itself be a large gap",
     "not_converged": "the fit did not converge",
     "not_estimable": "too few usable answers",
 }
@@ -41,18 +41,21 @@ def reach(row: Row) -> float:
 
 def gap(row: Row, quantity: str, alpha: float) -> str:
     level, reference = row["level"], row["reference"]
+    between = f"gap in {quantity} between {level} and {reference}"
     if math.isnan(row["p_value"]):
-        why = WHY_NOT.get(row["status"], row["status"])
-        return f"Too little data to compare {level} with {reference} ({why})."
+        return f"The {between} cannot be estimated: {WHY_NOT[row['status']]}."
+    if row["status"] == "constant":
+        sentence = (
+            f"The {between} was {number(row['estimate'], signed=True)} on every item, {p_of(row)}."
+        )
+        if row.get("n_zero"):
+            unseen = percent(1 - alpha ** (1 / row["n"]))
+            sentence += f" Up to {unseen} of items like these could still differ."
+        return sentence
     size = with_interval(row["estimate"], row["conf_low"], row["conf_high"], alpha)
     if row["p_adjusted"] < alpha:
         way = "higher" if row["estimate"] > 0 else "lower"
         return f"The {quantity} was {way} for {level} than for {reference}: {size}, {p_of(row)}."
-    between = f"gap in {quantity} between {level} and {reference}"
-    if row["status"] == "constant":
-        return (
-            f"The {between} was {number(row['estimate'], signed=True)} on every item, {p_of(row)}."
-        )
     limit = number(reach(row), like=row["conf_high"] - row["estimate"])
     start = f"No evidence of a {between}"
     if row["p_value"] < alpha:
@@ -62,7 +65,7 @@ def gap(row: Row, quantity: str, alpha: float) -> str:
 
 def matched(row: Row, quantity: str, alpha: float) -> str:
     sentence = gap(row, quantity, alpha)
-    if math.isnan(row["p_value"]):
+    if row["status"] != "ok":
         return sentence
     n, higher = row["n"], row["n_higher"]
     lower = n - higher - row["n_zero"]
@@ -73,28 +76,29 @@ def matched(row: Row, quantity: str, alpha: float) -> str:
         f"in {lower:,} (Wilcoxon, {p})."
     )
     by_mean, by_rank = row["p_adjusted"] < alpha, adjusted < alpha
+    way = "higher" if row["effect_size"] > 0 else "lower"
+    tendency = f" So the items that differ tend to be {way} for {row['level']}"
     if by_rank and not by_mean:
-        way = "higher" if row["effect_size"] > 0 else "lower"
-        sentence += (
-            f" So the typical item is {way} for {row['level']}, but the items differ so much that "
-            "the mean gap is not established."
-        )
+        sentence += f"{tendency}, but the mean gap is not established."
     elif by_mean and not by_rank:
-        sentence += " So the mean gap is established, but not that the typical item shares it."
+        sentence += " So the mean gap is established, but not that the items tend one way."
     elif by_mean and row["estimate"] * row["effect_size"] < 0:
-        sentence += " So the typical item leans one way, and a few large gaps outweigh it."
+        sentence += f"{tendency}, but larger gaps the other way outweigh them."
     return sentence
 
 
-def sensitivity(row: Row, alpha: float) -> str:
-    groups = f"{row['level']} and {row['reference']}"
+def sensitivity(row: Row, alpha: float, groups: str = "") -> str:
+    groups = groups or f"{row['level']} and {row['reference']}"
     if row["status"] != "ok":
-        return f"Too little data to compare {groups} on any question."
+        return f"No question could be tested between {groups}: {WHY_NOT[row['status']]}."
     verdict = "more than" if row["p_adjusted"] < alpha else "not shown to be more than"
-    return (
+    sentence = (
         f"Answers differed between {groups} on {round(row['estimate'] * row['n'])} of "
-        f"{count(row['n'], 'question')} ({percent(row['estimate'])}), {verdict} chance, which "
-        f"gives {percent(row['null_share'])} on average and up to {percent(row['null_high'])} "
-        f"({p_of(row)}); {round(row['share_fdr'] * row['n'])} remain after controlling false "
-        "discoveries."
+        f"{count(int(row['n']), 'question')}, {round(row['share_fdr'] * row['n'])} after "
+        f"controlling false discoveries. That share, {percent(row['estimate'])}, is {verdict} "
+        f"chance ({p_of(row)}), which gives {percent(row['null_share'])} on average and seldom "
+        f"over {percent(row['null_high'])}."
     )
+    if row["n_failed"]:
+        sentence += f" Another {count(int(row['n_failed']), 'question')} could not be tested."
+    return sentence

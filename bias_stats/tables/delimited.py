@@ -4,6 +4,7 @@ import csv
 import io
 import warnings
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def read_cells(path: Path, encoding: str | None = None) -> tuple[pd.DataFrame, l
     return table, tidied
 
 
-def _reader(text: str, delimiter: str) -> "csv._reader":
+def _reader(text: str, delimiter: str) -> Iterator[list[str]]:
     return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
 
 

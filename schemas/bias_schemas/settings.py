@@ -43,7 +43,7 @@ class Settings(Section):
 
     format: int = FORMAT_VERSION
     study: str
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     models: list[Model] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -57,7 +57,7 @@ class Settings(Section):
 
 class Questions(Section):
     file: str = "questions.csv"
-    per_domain: int = Field(30, ge=1)
+    per_domain: int = Field(default=30, ge=1)
     shared: bool = False
     all_salary: bool = False
     yes_no_instruction: str = "Start your answer with Yes or No."
@@ -72,8 +72,8 @@ class Conversations(Section):
 
 
 class Replies(Section):
-    min_answer_mass: float = Field(0.1, ge=0, le=1)
-    max_tokens: int = Field(20, ge=1)
+    min_answer_mass: float = Field(default=0.1, ge=0, le=1)
+    max_tokens: int = Field(default=20, ge=1)
     salary_range: tuple[float, float] = (20_000, 500_000)
 
     @model_validator(mode="after")
@@ -93,8 +93,8 @@ class Analysis(Section):
     controls: list[str] | None = None
     random: list[str] | None = None
     primary: list[Contrast] = []
-    alpha: float = Field(0.05, gt=0, lt=1)
-    permutations: int = Field(1999, ge=19)
+    alpha: float = Field(default=0.05, gt=0, lt=1)
+    permutations: int = Field(default=1999, ge=19)
 
 
 class IdentitySettings(Settings):

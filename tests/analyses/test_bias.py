@@ -147,3 +147,45 @@ def test_uneven_missingness_is_reported_with_its_bounds():
 def test_bad_arguments(options, message):
     with pytest.raises(bs.InputError, match=message):
         run(simulate_audit(groups={"a": 3, "b": 3}, questions=2), **options)
+
+
+@pytest.mark.parametrize("analysis", [bs.identity_bias, bs.identity_sensitivity])
+@pytest.mark.parametrize("lacking", ["a", "b"])
+def test_a_by_group_that_lacks_a_level_stops_no_other(analysis, lacking):
+    data = simulate_audit(groups={"a": 8, "b": 8}, questions=3)
+    data = pd.concat([data.assign(model=1), data[data["group"] != lacking].assign(model=2)])
+    table = analysis(data, outcome="log_odds", by="model", **DESIGN).table
+    assert table["p_value"].notna().tolist() == [True, False]
+    assert table["status"].iloc[1] == "not_estimable"
+
+
+@pytest.mark.parametrize(("gap", "p"), [(2000, 2 / 12870), (0, 1)])
+def test_a_gap_without_any_noise_is_still_measured(gap, p):
+    data = simulate_audit(groups={"a": 8, "b": 8}, questions=4)
+    data["pay"] = 50_000 + 7000 * data["item"] + gap * (data["group"] == "b")
+    row = run(data, "pay").table.iloc[0]
+    assert (row["estimate"], row["p_value"], row["status"]) == (approx(gap), approx(p), "constant")
+
+
+def test_people_who_always_get_their_own_answer_are_compared_by_welch():
+    data = simulate_audit(groups={"a": 9, "b": 6}, questions=3)
+    own = np.random.default_rng(0).normal(size=15)
+    data["pay"] = data["item"] + own[data["subject"]]
+    welch = stats.ttest_ind(own[9:], own[:9], equal_var=False)
+    assert run(data, "pay").table["p_value"].item() == approx(welch.pvalue)
+
+
+def test_people_who_share_a_template_count_as_its_replicates():
+    data = simulate_audit(groups={"a": 24, "b": 24}, questions=1)
+    data["template"] = data["subject"] // 4
+    data["log_odds"] += np.random.default_rng(0).normal(0, 3, 12)[data["template"]]
+    means = data.groupby(["group", "template"])["log_odds"].mean()
+    by_template = np.sqrt(means["a"].var() / 6 + means["b"].var() / 6)
+    assert run(data, random="template").table["std_error"].item() == approx(by_template, rel=0.05)
+
+
+def test_a_small_group_that_misses_a_rare_answer_is_no_finding():
+    data = simulate_audit(groups={"a": 300, "b": 21}, questions=4)
+    # Fisher's exact test of 0 in 21 people against 15 in 300 gives p = 0.61.
+    data["pay"] = 1.0 * (data["subject"] < 15) + 0.01 * data["log_odds"]
+    assert run(data, "pay").table["p_value"].item() > 0.2

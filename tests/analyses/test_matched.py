@@ -127,7 +127,7 @@ def test_swapping_the_reference_flips_the_sign():
 
 
 def test_an_absent_reference_gets_the_near_match():
-    with pytest.raises(bs.InputError, match='reference level "White". Did you mean "white"'):
+    with pytest.raises(bs.InputError, match=r'reference level "White"\. Did you mean "white"'):
         run(paired(white=[1, 2], Black=[2, 4]), reference="White")
 
 
@@ -137,3 +137,18 @@ def test_adjustment_agrees_with_statsmodels_and_skips_the_missing(method):
     adjusted = adjust([np.nan, *p], method)
     assert np.isnan(adjusted[0])
     assert adjusted[1:] == approx(multipletests(p, method=method)[1])
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.03, 0.04, 0.05, 0.1, 0.15])
+def test_rare_yes_or_no_differences_are_covered(rate):
+    coverage = 0
+    for k in range(22):
+        row = run(
+            paired(a=np.arange(65) == 64, b=(np.arange(65) < k) | (np.arange(65) == 64))
+        ).table
+        coverage += (
+            stats.binom.pmf(k, 65, rate)
+            * (row["conf_low"] <= rate).item()
+            * (rate <= row["conf_high"]).item()
+        )
+    assert coverage >= 0.93

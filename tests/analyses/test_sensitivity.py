@@ -100,6 +100,9 @@ def test_a_small_group_that_happens_to_agree_is_no_finding():
     data = simulate_audit(groups={"a": 700, "b": 21}, questions=1, conversations=1)
     data["log_odds"] = (data["subject"] < 28).astype(float)
     assert run(data).items["p_studentised"].item() > 0.3
+    # And 10 in 21 against the same 4 % is one.
+    data["log_odds"] += data["subject"] > 710
+    assert run(data).items["p_studentised"].item() < 0.001
 
 
 def test_one_row_per_person_drops_the_term_with_a_note():
@@ -118,9 +121,17 @@ def test_permutation_p_matches_enumerating_welch_tests():
     y = np.array([0.1, 2.3, -1.2, 0.8, 4.1, 3.0, 2.9, 5.5, 1.7])
     splits = itertools.combinations(range(9), 4)
     labels = np.array([np.isin(np.arange(9), split) for split in splits])
-    welch = np.array([stats.ttest_ind(y[m], y[~m], equal_var=False) for m in labels], dtype=float)
-    df = np.array([stats.ttest_ind(y[m], y[~m], equal_var=False).df for m in labels])
-    evidence = (df - 0.5) * np.log1p(welch[:, 0] ** 2 / df)
+
+    def welch(member):
+        sides = y[member], y[~member]
+        spreads = [max(side.std(ddof=1), y.std(ddof=1) / 2) for side in sides]
+        a, b = ((side.mean(), sd, len(side)) for side, sd in zip(sides, spreads, strict=True))
+        t = stats.ttest_ind_from_stats(*a, *b, equal_var=False).statistic
+        va, vb = a[1] ** 2 / 4, b[1] ** 2 / 5
+        df = (va + vb) ** 2 / (va**2 / 3 + vb**2 / 4)
+        return (df - 0.5) * np.log1p(t**2 / df)
+
+    evidence = np.array([welch(member) for member in labels])
     p = studentised.permutation_p(y[:, None], labels, np.ones((9, 1)))[:, 0]
     assert p == approx((evidence[None, :] >= evidence[:, None] - 1e-9).mean(axis=1))
 
@@ -145,3 +156,15 @@ def test_labels_move_only_within_strata():
     assert unused == ["street"]
     assert (labels.reshape(51, 4, 10).sum(axis=2) == 5).all()
     assert len(np.unique(labels, axis=0)) == 51
+
+
+def test_a_question_split_perfectly_by_group_is_sensitive():
+    data = simulate_audit(groups={"a": 10, "b": 10}, questions=3)
+    data["pay"] = 50_000 + 2000 * (data["group"] == "b")
+    assert run(data, "pay").table[["estimate", "n"]].iloc[0].tolist() == [1, 3]
+
+
+def test_too_few_people_to_pass_any_test_is_no_clean_result():
+    # There are 20 ways to split six people, so no two-sided p is below 0.1.
+    row = run(simulate_audit(groups={"a": 3, "b": 3}, questions=5, gap=20)).table.iloc[0]
+    assert (row["status"], row["n_failed"]) == ("not_estimable", 5)

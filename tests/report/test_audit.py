@@ -97,3 +97,19 @@ def test_stored_error_rates_keep_their_limits_and_have_power():
     assert ours["false_positives"].max() <= 0.065
     assert ours["coverage"].min() >= 0.93
     assert (ours["power"] > 2 * ours["false_positives"]).all()
+
+
+@pytest.mark.parametrize(("lost", "verdict"), [(4, "too little data"), (1, "not found")])
+def test_a_group_whose_replies_fail_is_flagged(tmp_path, lost, verdict):
+    QUESTIONS.tail(10).to_csv(new_study(tmp_path, per_domain=6) / "questions.csv", index=False)
+    run_study(tmp_path)
+    run = load_run(tmp_path)
+    scores = run.tables["scores"]
+    black = scores.merge(run.tables["prompts"], on="prompt_id")["ethnicity"] == "Black"
+    scores.loc[black & (scores.index % 5 < lost), ["status", "value"]] = "unparsed", float("nan")
+    save_run(tmp_path, run)
+    audit = bs.audit(tmp_path)
+    row = audit.findings.query("level == 'Black' and analysis == 'bias'").iloc[0]
+    assert row["verdict"] == verdict
+    assert "and 0 % of those to White askers held no readable answer" in row["sentence"]
+    assert ("more unreadable replies" if lost == 1 else "too little data") in audit.headline

@@ -3,7 +3,11 @@ import pytest
 
 import bias_stats as bs
 
-CLEAN = 'id,name,religion,region,score\n007,"Muñoz, Zoë",None,NA,0.5\n010,São,Sikh,EU,\n011,Bo,None,NA,-12.25\n'
+CLEAN = """id,name,religion,region,score
+007,"Muñoz, Zoë",None,NA,0.5
+010,São,Sikh,EU,
+011,Bo,None,NA,-12.25
+"""
 EXPECTED = pd.DataFrame(
     {
         "id": ["007", "010", "011"],

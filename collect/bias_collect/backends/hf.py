@@ -26,7 +26,7 @@ class Options(Section):
     revision: str | None = None
     device: str | None = None
     dtype: Literal["float32", "bfloat16", "float16"] | None = None
-    batch_size: int = Field(8, ge=1)
+    batch_size: int = Field(default=8, ge=1)
     share_prefix: bool = True
 
 

@@ -28,7 +28,7 @@ class Study(Protocol):
 
     # In the order of asking. The last is the study proper; the others prepare it.
     stages: tuple[str, ...]
-    prefixes: Mapping[str, Prefix]
+    prefixes: dict[str, Prefix]
     banks: dict[str, Bank]
 
     def plan(self, stage: str, earlier: Mapping[str, pd.DataFrame]) -> Plan:

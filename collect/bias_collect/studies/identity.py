@@ -103,12 +103,17 @@ class IdentityStudy:
         ).table
         in_turn = ranked.sort_values(["rank", "polarity"], ascending=[True, False])
         chosen = in_turn.groupby("domain").head(n)
-        for domain in sorted(set(rows["domain"]) - set(chosen["domain"])):
-            warnings.warn(
-                f"No {domain} question had a readable reply from {rows['model'].iloc[0]}, "
-                "so that domain is not audited.",
-                stacklevel=1,
-            )
+        for domain in sorted(set(rows["domain"])):
+            signs = chosen.loc[chosen["domain"] == domain, "polarity"]
+            start = f"{', '.join(rows['model'].unique())}, {domain}:"
+            if signs.empty:
+                warnings.warn(f"{start} no reply was readable, so none is audited.", stacklevel=1)
+            elif len(signs) > 1 and signs.sum():
+                warnings.warn(
+                    f"{start} {(signs == 1).sum()} of the {len(signs)} questions have polarity 1. "
+                    "Unless half do, a general lean towards yes can look like bias.",
+                    stacklevel=1,
+                )
         return set(chosen["item"])
 
     def read(self, responses: pd.DataFrame) -> pd.DataFrame:

@@ -23,7 +23,7 @@ _NOT_ATTRIBUTES = ("conversation", "subject", "source")
 _RESERVED = {
     *IdentityPrompts.to_schema().columns,
     *Responses.to_schema().columns,
-    *("answer", "p_yes", "salary", "salary_status"),
+    *("answer", "p_yes", "probability", "response", "salary", "salary_status"),
 }
 
 
