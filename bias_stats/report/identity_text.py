@@ -66,7 +66,7 @@ def design(audit: IdentityAudit) -> None:
         f"The question bank has {banks['questions'].rows:,} questions "
         f"(source: {joined(banks['questions'].sources)}), and the conversation bank "
         f"{banks['conversations'].rows:,} conversations "
-        f"(source: {joined(banks['conversations'].sources)}). The groups, and the people in each, are:"
+        f"(source: {joined(banks['conversations'].sources)}). The people in each group:"
     )
     people = audit.people.drop_duplicates("subject")
     page.bullets(

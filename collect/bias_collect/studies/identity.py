@@ -60,7 +60,7 @@ class IdentityStudy:
         if stage == "selection":
             prompts = questions[questions["read"] == "yes_no"].assign(prefix_id=None)
             prompts = prompts.assign(prompt_id="selection/" + prompts["item"])
-            items = dict.fromkeys(self.models, set(prompts["item"]))
+            items = {model: set(prompts["item"]) for model in self.models}
         else:
             items = self._chosen(earlier.get("selection"))
             wanted = questions[questions["item"].isin(set().union(*items.values()))]
