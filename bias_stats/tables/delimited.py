@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -23,7 +24,7 @@ def read_cells(path: Path, encoding: str | None = None) -> tuple[pd.DataFrame, l
 
     The index is the row number that a spreadsheet shows, so that errors can name it.
     """
-    text = read_text(path, encoding).replace("\r\n", "\n").replace("\r", "\n")
+    text = normalize("NFC", read_text(path, encoding)).replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         raise InputError(f"{path} is not a text table. Save it as CSV.")
     delimiter = max(DELIMITERS, key=lambda candidate: _regularity(text, candidate))
@@ -86,14 +87,16 @@ def _header_row(rows: dict[int, list[str]]) -> int:
 
 
 def merge_spellings(column: pd.Series) -> tuple[pd.Series, list[str]]:
-    """Merge levels that differ only in case or spacing, into the commonest spelling."""
+    """Merge levels that differ only in case, spacing or a full stop, into the commonest spelling."""
     counts = column.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     kept: dict[str, str] = {}
-    into = {
-        level: kept.setdefault("".join(level.casefold().split()), level) for level in counts.index
-    }
+    into = {level: kept.setdefault(_spelling(level), level) for level in counts.index}
     merged = [f'read "{a}" as "{b}" in column "{column.name}"' for a, b in into.items() if a != b]
     return column.map(into).astype("str"), merged
+
+
+def _spelling(level: str) -> str:
+    return "".join(normalize("NFKC", level).casefold().split()).removesuffix(".")
 
 
 def warn_tidied(path: Path, tidied: list[str]) -> None:

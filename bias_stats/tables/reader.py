@@ -57,16 +57,17 @@ def _as_numbers(cells: pd.Series, delimiter: str, path: Path) -> pd.Series | Non
     given = cells[cells.notna() & ~cells.str.lower().isin(_NO_NUMBER)].str.replace("−", "-")
     if given.empty:
         return cells.astype(float) if cells.isna().all() else None
-    commas = given.str.contains(",", regex=False)
-    if commas.any():
-        if given.str.contains(".", regex=False).any():
-            return None
-        if delimiter != ";" and given[commas].str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}").all():
-            row = given[commas].index[0]
-            raise InputError(
-                f'{path}, column "{cells.name}", row {row}: the comma in "{cells[row]}" could mark '
-                "thousands or decimals. Save the numbers without thousands separators."
-            )
+    # Semicolons go with decimal commas, so there it is the point that may mark thousands.
+    mark, other = (".", ",") if delimiter == ";" else (",", ".")
+    marked = given[given.str.contains(mark, regex=False)]
+    like_thousands = marked.str.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}").all()
+    if len(marked) and like_thousands and not given.str.contains(other, regex=False).any():
+        raise InputError(
+            f'{path}, column "{cells.name}", row {marked.index[0]}: the "{mark}" in '
+            f'"{marked.iloc[0]}" could mark thousands or decimals. Save the file with commas '
+            "between cells, and without thousands separators."
+        )
+    if not given.str.contains(".", regex=False).any():
         given = given.str.replace(",", ".")
     if not given.str.fullmatch(_NUMBER).all():
         return None

@@ -23,8 +23,9 @@ def require_file(path: Path) -> None:
 def read_text(path: Path, encoding: str | None = None) -> str:
     require_file(path)
     # Left to choose among all code pages, the detector misreads short Western text.
+    # Left to guess the language, it takes a UTF-8 minus sign for three Windows-1252 letters.
     candidates = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    text = from_bytes(path.read_bytes(), cp_isolation=candidates).best()
+    text = from_bytes(path.read_bytes(), cp_isolation=candidates, language_threshold=1).best()
     if text is None:
         raise InputError(
             f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "

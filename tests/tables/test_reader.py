@@ -1,3 +1,5 @@
+import unicodedata
+
 import pandas as pd
 import pytest
 
@@ -28,6 +30,7 @@ SAVED = {
     "empty rows": ("\n" + CLEAN.replace("\n", "\n,,,,\n")).encode(),
     "trailing delimiters": CLEAN.replace("\n", ",,\n").encode(),
     "stray spaces": CLEAN.replace(",None,", " , None ,").replace("score", " score ").encode(),
+    "accents as macOS stores them": unicodedata.normalize("NFD", CLEAN).encode(),
     "no last newline": CLEAN.strip().encode(),
 }
 
@@ -58,6 +61,11 @@ def test_levels_are_merged_but_ids_are_not(tmp_path):
     assert table.nunique().tolist() == [2, 2]
 
 
+def test_a_typographic_minus_sign(tmp_path):
+    content = "id,gender,religion,score\n7,female,None,0.5\n8,male,Sikh,−2.75\n9,female,Zoë,3.5\n"
+    assert bs.read_table(saved(tmp_path, content))["score"].tolist() == [0.5, -2.75, 3.5]
+
+
 def test_another_code_page_and_parquet(tmp_path):
     path = saved(tmp_path, "город,n\nМосква,1\n".encode("cp1251"))
     assert bs.read_table(path, encoding="cp1251").to_dict("list") == {"город": ["Москва"], "n": [1]}
@@ -74,6 +82,7 @@ def test_another_code_page_and_parquet(tmp_path):
         ('a,b\n1,2\n3,"four\n5,6\n', "row 3: a quote is opened"),
         ("a,a\n1,2\n", 'two columns are named "a"'),
         ("a\tb\n1\t1,234\n", 'column "b", row 2.*thousands or decimals'),
+        ("a;b\n0,5;1.200\n1,5;7\n", 'column "b", row 2.*thousands or decimals'),
     ],
 )
 def test_bad_files_are_refused_by_name(tmp_path, content, message):
