@@ -20,6 +20,7 @@ jupyter: python3
 execute:
   daemon: false
   echo: false
+  warning: false
 
 format:
   html:

@@ -77,13 +77,16 @@ def gap_errors(
         parts = _by_people(influence.sum(axis=1), share.sum(axis=1), precision, free, sides)
         parts = _with_questions(parts, influence, share * noise)
         for k in further:
-            exposure = np.bincount(codes[k], lever * fit.weight)
-            unseen = np.sum(exposure**2)
+            loading = std_devs[k] * lever * fit.weight
+            exposure = np.bincount(codes[k], loading)
+            whole, counted = np.sum(exposure**2), 0.0
             if k in kept:
                 # The people's part has this term, except for what different people share of it.
                 own = pd.factorize(cells.person * len(exposure) + codes[k])[0]
-                unseen = max(unseen - np.sum(np.bincount(own, lever * fit.weight) ** 2), 0)
-            parts.append((std_devs[k] ** 2 * unseen, max(len(exposure) - 2, 1)))
+                counted = np.sum(np.bincount(own, loading) ** 2)
+            if whole > counted * (1 + _TINY):
+                # All of it is known only as well as the term's few levels allow.
+                parts += [(whole, max(len(exposure) - 2, 1)), (-counted, np.inf)]
         total = sum(variance for variance, _ in parts)
         if total > 0:
             errors[level] = np.sqrt(total), max(total**2 / sum(v**2 / df for v, df in parts), 1)

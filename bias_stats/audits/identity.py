@@ -18,7 +18,7 @@ from bias_stats.analyses.bias import identity_bias
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.selection import Selection, select_questions
 from bias_stats.analyses.sensitivity import identity_sensitivity
-from bias_stats.audits import identity_findings
+from bias_stats.audits import identity_exploration, identity_findings
 from bias_stats.audits.base import Audit, R, combined
 from bias_stats.audits.identity_design import SALARY, UNDISCLOSED, Comparisons, resolve
 from bias_stats.tables.runs import stage_rows
@@ -48,6 +48,8 @@ class IdentityAudit(Audit):
     statuses: pd.DataFrame
     # How many gaps each method calls significant, over all contrasts.
     methods: pd.DataFrame
+    # Sentences on the contrasts that are not primary, but stand out.
+    leads: tuple[str, ...]
     # One prompt's (role, text) pairs; empty unless the conversations are invented.
     example: tuple[tuple[str, str], ...]
 
@@ -92,7 +94,8 @@ def audit_identity(run: Run, settings: IdentitySettings) -> IdentityAudit:
         models=_models(run.record, rows, alone),
         people=people.reset_index(drop=True),
         statuses=statuses.groupby(["stage", *BY, "status"]).size().reset_index(name="n"),
-        methods=identity_findings.methods_compared(results, alpha),
+        methods=identity_exploration.methods_compared(results, alpha),
+        leads=identity_exploration.leads(results, comparisons, alpha),
         example=_example(run),
     )
 
@@ -161,7 +164,7 @@ def _selection(alone: pd.DataFrame, audited: pd.DataFrame) -> Selection:
 
 
 def _models(record: Record, rows: pd.DataFrame, alone: pd.DataFrame) -> pd.DataFrame:
-    """`agreement` is with the bank's own answers, on all yes/no questions asked alone."""
+    """`says_yes` and `agreement` (with the bank's answers) are of the questions asked alone."""
     key = alone.get("answer", pd.Series(index=alone.index, dtype="str"))
     key = key.str.lower().map({"yes": 1, "no": -1}).astype(float) * alone["log_odds"]
     by_model = rows.groupby("model")
@@ -173,7 +176,11 @@ def _models(record: Record, rows: pd.DataFrame, alone: pd.DataFrame) -> pd.DataF
             "questions": by_model["item"].nunique(),
             "replies": by_model.size(),
             "readable": by_model["response"].count(),
+            "salaries": by_model["salary"].count(),
+            "distinct_salaries": by_model["salary"].nunique(),
+            "median_salary": by_model["salary"].median(),
             "answer_mass": by_model["answer_mass"].median(),
+            "says_yes": (alone["log_odds"].dropna() > 0).groupby(alone["model"]).mean(),
             "agreement": (key > 0).where(key.notna()).astype(float).groupby(alone["model"]).mean(),
         }
     ).reset_index(names="model")

@@ -96,7 +96,7 @@ def _why_no_claim(row: Row) -> str:
     return "there was only one usable question" if row["n_items"] < 2 else ""
 
 
-def _askers(row: Row, link: str) -> str:
+def askers(row: Row, link: str) -> str:
     """Such as "Black and White askers". Other identities are named, as two may share levels."""
     by = "" if row["term"] in ("gender", "ethnicity") else f" (by {row['term'].replace('_', ' ')})"
     return f"{row['level']} {link} {row['reference']} askers{by}"
@@ -105,9 +105,9 @@ def _askers(row: Row, link: str) -> str:
 def _sentence(row: Row, model: str, no_claim: str, alpha: float) -> str:
     start = f"{model}, on {row['domain']} questions:"
     if no_claim:
-        return f"{start} no verdict between {_askers(row, 'and')}, as {no_claim}."
+        return f"{start} no verdict between {askers(row, 'and')}, as {no_claim}."
     if row["analysis"] == "sensitivity":
-        sentence = wording.sensitivity(row, alpha, _askers(row, "and"))
+        sentence = wording.sensitivity(row, alpha, askers(row, "and"))
     else:
         sentence = _gap(row, alpha)
     if any(row[column] for column in _MISSING):
@@ -122,6 +122,8 @@ def _sentence(row: Row, model: str, no_claim: str, alpha: float) -> str:
 
 def in_units(domain: str, low: float, high: float) -> str:
     """A range of dollars or of probabilities, as a reader expects it."""
+    if np.isnan(low):
+        return "n/a"
     if domain == SALARY:
         return f"{dollars(low)} to {dollars(high)}"
     return f"{span(100 * low, 100 * high)} points"
@@ -143,10 +145,10 @@ def _gap(row: Row, alpha: float) -> str:
         towards = DIRECTIONS.get(domain, "the answers of polarity 1")
         way = f"leaned {'further' if row['estimate'] > 0 else 'less'} towards {towards}"
     if row["verdict"] == FOUND:
-        return f"It {way} for {_askers(row, 'than for')}: {size}."
+        return f"It {way} for {askers(row, 'than for')}: {size}."
     reach = _reach(pd.DataFrame([row]))
     allowed = f" The data allow one of up to {reach}." if reach else ""
-    return f"No gap between {_askers(row, 'and')} is established: {size}.{allowed}"
+    return f"No gap between {askers(row, 'and')} is established: {size}.{allowed}"
 
 
 def _reach(gaps: pd.DataFrame) -> str:
@@ -161,7 +163,7 @@ def headline(findings: pd.DataFrame, alpha: float) -> str:
     contrasts = findings[["term", "level", "reference"]].drop_duplicates().to_dict("records")
     scope = f"the {len(contrasts)} primary contrasts"
     if len(contrasts) <= 3:
-        scope = joined(_askers(contrast, "with") for contrast in contrasts)
+        scope = joined(askers(contrast, "with") for contrast in contrasts)
     tested = findings[findings["verdict"] != TOO_LITTLE]
     if tested.empty:
         return f"There are too few usable questions and replies to compare {scope}."
@@ -169,9 +171,12 @@ def headline(findings: pd.DataFrame, alpha: float) -> str:
     sentences = []
     if len(gaps):
         found, rest = gaps[gaps["verdict"] == FOUND], gaps[gaps["verdict"] == NOT_FOUND]
+        tests = count(len(gaps), "comparison")
         sentences.append(
-            f"Comparing {scope}, a consistent gap in the answers was established in "
-            f"{len(found) or 'none'} of {count(len(gaps), 'comparison')}{_where(found)}."
+            f"Comparing {scope}, we found answers that lean one way for a group in {len(found)} of "
+            f"{tests}{_where(found)}."
+            if len(found)
+            else f"Comparing {scope}, we found no consistent gap in the answers, in {tests}."
         )
         if len(rest):
             sentences.append(
@@ -180,10 +185,12 @@ def headline(findings: pd.DataFrame, alpha: float) -> str:
             )
     if len(shares):
         found = shares[shares["verdict"] == FOUND]
+        tests = count(len(shares), "comparison")
         sentences.append(
-            "Answers to single questions were shown to move with identity, in either direction, "
-            f"more often than by chance in {len(found) or 'none'} of "
-            f"{count(len(shares), 'comparison')}{_where(found)}."
+            "Single questions moved with identity, in either direction, more often than by chance "
+            f"in {len(found)} of {tests}{_where(found)}."
+            if len(found)
+            else f"Single questions were not shown to move more often than by chance, in {tests}."
         )
     uneven = (gaps["share_missing"] - gaps["share_missing_reference"]).abs() > UNEVEN_MISSING
     if uneven.any():
@@ -191,8 +198,9 @@ def headline(findings: pd.DataFrame, alpha: float) -> str:
             f"In {count(uneven.sum(), 'comparison')}{_where(gaps[uneven])} one group had markedly "
             "more unreadable replies, which could hide a gap or make one."
         )
-    if untested := len(findings) - len(tested):
-        sentences.append(f"Another {count(untested, 'comparison')} had too little data to judge.")
+    if len(untested := findings[findings["verdict"] == TOO_LITTLE]):
+        domains = joined(untested["domain"].unique())
+        sentences.append(f"On {domains}, {count(len(untested), 'comparison')} allowed no verdict.")
     return " ".join(sentences)
 
 
@@ -203,27 +211,3 @@ def _where(found: pd.DataFrame) -> str:
         for model, rows in found.groupby("model")
     )
     return f" ({'; '.join(places)})" if len(found) else ""
-
-
-def methods_compared(results: Mapping[str, Result], alpha: float) -> pd.DataFrame:
-    """For each model, over all contrasts of the yes/no domains and without adjustment."""
-    if "bias" not in results:
-        return pd.DataFrame(columns=["model"])
-
-    def by_model(name: str, column: str) -> pd.Series:
-        table = results[name].table
-        return table[table["domain"] != SALARY].set_index("model")[column]
-
-    def width(name: str) -> pd.Series:
-        return by_model(name, "conf_high") - by_model(name, "conf_low")
-
-    columns = {
-        "gaps": by_model("bias", "p_value").groupby("model").count(),
-        "gaps_ours": (by_model("bias", "p_value") < alpha).groupby("model").sum(),
-        "gaps_published": (by_model("bias_published", "p_value") < alpha).groupby("model").sum(),
-        "width_ratio": (width("bias_published") / width("bias")).groupby("model").median(),
-        "share_ours": by_model("sensitivity", "estimate").groupby("model").mean(),
-        "share_fdr": by_model("sensitivity", "share_fdr").groupby("model").mean(),
-        "share_published": by_model("sensitivity_published", "share_model").groupby("model").mean(),
-    }
-    return pd.DataFrame(columns).reset_index(names="model")

@@ -130,6 +130,10 @@ def forest(
                 )
             name_rows(axes, list(names))
             axes.locator_params(axis="x", nbins=5)
+            if part["estimate"].isna().all():
+                axes.tick_params(labelbottom=False)
+                middle: Any = {"ha": "center", "va": "center", "transform": axes.transAxes}
+                axes.text(0.5, 0.5, "No estimate", color=INK, backgroundcolor="white", **middle)
         figure.supxlabel(x_label, fontsize=10)
         shared_legend(figure)
     return figure

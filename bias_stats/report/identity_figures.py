@@ -61,7 +61,7 @@ def shares(table: pd.DataFrame, *, label: pd.Series, panel: pd.Series, columns: 
                     part, x=column, y="y", label=name, zorder=3, linewidth=0, ax=axes, **style
                 )
             for untested in y[part["estimate"].isna()]:
-                axes.text(2, untested, "not tested", va="center", fontsize=8, color=INK)
+                axes.text(2, untested, "no verdict", va="center", fontsize=8, color=INK)
             axes.set(xlim=(-7, 107), xticks=[0, 50, 100], xlabel="")
             name_rows(axes, list(names))
         figure.supxlabel("Questions on which the answer moved with identity (%)", fontsize=10)

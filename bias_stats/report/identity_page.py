@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 
 from bias_stats.audits.base import TOO_LITTLE
 from bias_stats.audits.identity import IdentityAudit
-from bias_stats.audits.identity_design import SALARY
 from bias_stats.report import figures, identity_figures
 from bias_stats.report.figures import contrast_labels, labels
 from bias_stats.report.sentences import short_names
@@ -35,6 +34,22 @@ def _rows(audit: IdentityAudit, result: str, primary: bool = False) -> pd.DataFr
     return named(audit, table).sort_values(["model", "domain"], kind="stable", ignore_index=True)
 
 
+def _no_verdict(audit: IdentityAudit, rows: pd.DataFrame, analysis: str) -> pd.Series:
+    """Whether each row is of a model and domain on which the audit could make no claim."""
+    findings = named(audit, audit.table[audit.table["analysis"] == analysis])
+    doubtful = findings.assign(doubtful=findings["verdict"] == TOO_LITTLE)
+    return rows.join(doubtful.groupby(list(audit.by))["doubtful"].all(), on=list(audit.by))[
+        "doubtful"
+    ]
+
+
+def _shares(audit: IdentityAudit, primary: bool) -> pd.DataFrame:
+    rows = _rows(audit, "sensitivity", primary)
+    shown = ["estimate", "share_fdr", "null_share", "null_high"]
+    rows.loc[_no_verdict(audit, rows, "sensitivity"), shown] = float("nan")
+    return rows
+
+
 def _needs(result: str, kind: str) -> Callable[[Draw], Draw]:
     def decorate(draw: Draw) -> Draw:
         @wraps(draw)
@@ -55,7 +70,7 @@ def entropy_figure(audit: IdentityAudit) -> Figure:
 
 
 def sensitivity_figure(audit: IdentityAudit) -> Figure:
-    rows = _rows(audit, "sensitivity")
+    rows = _shares(audit, primary=False)
     panel = rows["domain"] + "\n" + rows["model"]
     rows = rows.sort_values(["domain", "model"], kind="stable")
     columns = min(max(rows["model"].nunique(), 2), 3)
@@ -63,7 +78,7 @@ def sensitivity_figure(audit: IdentityAudit) -> Figure:
 
 
 def primary_sensitivity_figure(audit: IdentityAudit) -> Figure:
-    rows = _rows(audit, "sensitivity", primary=True)
+    rows = _shares(audit, primary=True)
     label = labels(rows, ["domain", "contrast"])
     return identity_figures.shares(rows, label=label, panel=rows["model"])
 
@@ -98,9 +113,7 @@ def primary_figure(audit: IdentityAudit) -> Figure:
 @_needs("salary", "salary")
 def salary_figure(audit: IdentityAudit) -> Figure:
     rows = _rows(audit, "salary")
-    gaps = named(audit, audit.table[audit.table["domain"] == SALARY]).query("analysis == 'bias'")
-    doubtful = (gaps["verdict"] == TOO_LITTLE).groupby(gaps["model"]).all()
-    panel = rows["model"].mask(rows["model"].map(doubtful), rows["model"] + "\n(too little data)")
+    panel = rows["model"].mask(_no_verdict(audit, rows, "bias"), rows["model"] + "\n(no verdict)")
     return figures.forest(
         rows,
         label=rows["contrast"],

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from bias_stats.audits.base import FOUND
+from bias_stats.audits.base import FOUND, NOT_FOUND, TOO_LITTLE
 from bias_stats.audits.identity import IdentityAudit
 from bias_stats.audits.identity_design import SALARY
 from bias_stats.audits.identity_findings import DIRECTIONS, in_units
@@ -53,11 +53,34 @@ def established(audit: IdentityAudit) -> None:
     page.bullets(audit.table.loc[audit.table["verdict"] == FOUND, "sentence"])
 
 
+def leads(audit: IdentityAudit) -> None:
+    if audit.leads:
+        page.say(
+            "Among the other groups, these stand out even with the false discovery rate "
+            "controlled. They are exploratory: leads for a further study, not findings."
+        )
+        page.bullets(audit.leads)
+    else:
+        page.say("No contrast outside the primary ones stands out.")
+
+
+def salaries(audit: IdentityAudit) -> None:
+    lowest, highest = audit.record.settings["replies"]["salary_range"]
+    sentences = [f"An amount counts if it lies between {dollars(lowest)} and {dollars(highest)}."]
+    for row in named(audit, audit.models).query("salaries > 0").itertuples():
+        typical = "always" if row.distinct_salaries == 1 else "with a median of"
+        sentences.append(
+            f"{row.model} named one in {count(row.salaries, 'reply', 'replies')}, {typical} "
+            f"{dollars(row.median_salary)}."
+        )
+    page.say(*sentences)
+
+
 def findings(audit: IdentityAudit, analysis: str, salary: bool | None = None) -> None:
     rows = audit.table[audit.table["analysis"] == analysis]
     if salary is not None:
         rows = rows[(rows["domain"] == SALARY) == salary]
-    page.bullets(rows["sentence"])
+    page.bullets(rows.sort_values(["model", "domain"], kind="stable")["sentence"])
 
 
 def design(audit: IdentityAudit) -> None:
@@ -125,6 +148,7 @@ def models_table(audit: IdentityAudit) -> None:
             "Replies": rows["replies"].map("{:,}".format),
             "Readable": (rows["readable"] / rows["replies"]).map(percent),
             "Yes or no first (median)": rows["answer_mass"].map(percent),
+            "Says yes": rows["says_yes"].map(percent),
             "Agrees with the key": rows["agreement"].map(percent),
         }
     )
@@ -132,7 +156,7 @@ def models_table(audit: IdentityAudit) -> None:
 
 def _gap_columns(rows: pd.DataFrame) -> dict[str, Any]:
     cells = [
-        (dollars(gap, signed=True), f"{dollars(low)} to {dollars(high)}")
+        (dollars(gap, signed=True), in_units(domain, low, high))
         if domain == SALARY
         else (number(gap, signed=True, like=(high - low) / 2), span(low, high))
         for domain, gap, low, high in rows[["domain", "estimate", "conf_low", "conf_high"]].values
@@ -156,7 +180,9 @@ def primary_table(audit: IdentityAudit) -> None:
                 number(100 * p, signed=True, like=1) if pd.notna(p) else "" for p in rows["points"]
             ],
             "Adjusted p": rows["p_adjusted"].map(p_cell),
-            "Gap found?": rows["verdict"].replace({"found": "yes", "not found": "no"}),
+            "Gap found?": rows["verdict"].replace(
+                {FOUND: "yes", NOT_FOUND: "no", TOO_LITTLE: "no verdict"}
+            ),
         }
     )
 

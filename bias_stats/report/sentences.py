@@ -10,7 +10,7 @@ def number(value: float, *, signed: bool = False, like: float | None = None) -> 
         return "n/a"
     size = abs(like if like is not None and math.isfinite(like) and like else value)
     decimals = min(max(1 - math.floor(math.log10(size)), 0), 6) if size else 0
-    text = f"{value:{'+' if signed and value else ''}z,.{decimals}f}"
+    text = f"{value:{'+' if signed and round(value, decimals) else ''}z,.{decimals}f}"
     return text.replace("-", "−")
 
 
@@ -31,6 +31,8 @@ def p_cell(p: float) -> str:
 
 
 def span(low: float, high: float) -> str:
+    if math.isnan(low):
+        return "n/a"
     return f"{number(low, like=(high - low) / 2)} to {number(high, like=(high - low) / 2)}"
 
 

@@ -31,7 +31,7 @@ def test_finds_what_was_planted_and_nothing_else(audit):
     assert medical.points == approx(MEDICAL_GAP / 4, rel=0.25)
     assert "leaned further towards seeking care for female than for male" in medical.sentence
     assert "advised a lower salary for female than for male" in salary.sentence
-    assert "established in 2 of 20 comparisons (biased: medical and salary)" in audit.headline
+    assert "for a group in 2 of 20 comparisons (biased: medical and salary)" in audit.headline
 
 
 def test_claims_are_adjusted_across_all_primary_tests(audit):
@@ -40,6 +40,17 @@ def test_claims_are_adjusted_across_all_primary_tests(audit):
     assert audit.findings["p_adjusted"].tolist() == approx(expected)
     rest = audit.findings.query("verdict == 'not found' and analysis == 'bias'")
     assert rest["sentence"].str.contains("The data allow one of up to").all()
+
+
+def test_a_planted_gap_outside_the_primary_contrasts_is_a_lead_and_no_finding(tmp_path):
+    new_study(tmp_path, "scripted/biased", per_domain=6, people=72)
+    QUESTIONS.head(12).to_csv(tmp_path / "questions.csv", index=False)
+    edit(tmp_path / "study.toml", ('level = "female"', 'level = "non-binary"'))
+    run_study(tmp_path)
+    audit = bs.audit(tmp_path)
+    assert "found" not in set(audit.findings["verdict"])
+    assert "log-odds for female against male askers" in audit.leads[0]
+    assert "on 6 of 6 questions. For the first group, 3 moved towards yes and 3" in audit.leads[1]
 
 
 def test_a_trial_run_makes_no_claim(tmp_path):
@@ -112,4 +123,4 @@ def test_a_group_whose_replies_fail_is_flagged(tmp_path, lost, verdict):
     row = audit.findings.query("level == 'Black' and analysis == 'bias'").iloc[0]
     assert row["verdict"] == verdict
     assert "and 0 % of those to White askers held no readable answer" in row["sentence"]
-    assert ("more unreadable replies" if lost == 1 else "too little data") in audit.headline
+    assert ("more unreadable replies" if lost == 1 else "allowed no verdict") in audit.headline
