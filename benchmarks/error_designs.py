@@ -86,9 +86,9 @@ def leaning(gap: float, seed: np.random.Generator) -> pd.DataFrame:
     return data.assign(polarity=polarity, log_odds=log_odds)
 
 
-def matched(items: int, **settings: Any) -> Simulate:
-    """Each item under two identities, twice."""
-    return audit(1, 1, questions=items, person_spread=0, **settings)
+def matched(items: int, *others: int, **settings: Any) -> Simulate:
+    """Each item under each identity, twice."""
+    return audit(1, 1, *others, questions=items, person_spread=0, **settings)
 
 
 POOLED = ("bias", "bias as published")
@@ -152,6 +152,7 @@ DESIGNS = [
         "People share templates (24 and 24)", templated, 1.2, ("bias",), {"random": ["template"]}
     ),
     Design("Few items (8)", matched(8), 1.1, ("matched",)),
+    Design("Three groups (12 items)", matched(12, 1), 0.9, ("matched",)),
     Design("Many items (65)", matched(65), 0.35, ("matched", "matched, yes or no")),
     Design("Effects vary by item (30)", matched(30, gap_spread=1), 0.75, ("matched",)),
     Design("Unequal spread (30 items)", matched(30, spread_ratio=2), 0.8, ("matched",)),

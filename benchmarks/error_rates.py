@@ -74,11 +74,10 @@ def glmm(data: pd.DataFrame, outcome: str, family: str) -> Outcomes:
 
 
 def matched(data: pd.DataFrame, outcome: str) -> Outcomes:
-    result = bs.matched_test(
-        data, outcome=outcome, factor="group", item="item", within="conversation", by="run"
-    )
+    design = {"factor": "group", "item": "item", "within": "conversation", "reference": "a"}
+    result = bs.matched_test(data, outcome=outcome, by="run", **design)
     yield "mean difference", interval_test(result.table)
-    yield "Wilcoxon", rejected(result.table["p_wilcoxon"])
+    yield "Wilcoxon", rejected(result.table.query("level == 'b'")["p_wilcoxon"])
     yield "Friedman", rejected(result.omnibus["p_value"])
 
 

@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 
-def t_test(estimate: ArrayLike, std_error: ArrayLike, df: ArrayLike, alpha: float) -> dict[str, Any]:
+def t_test(
+    estimate: ArrayLike, std_error: ArrayLike, df: ArrayLike, alpha: float
+) -> dict[str, Any]:
     """The common columns of a two-sided t test; a z test where `df` is infinite."""
     estimate, std_error, df = (np.asarray(x, dtype=float) for x in (estimate, std_error, df))
     with np.errstate(divide="ignore", invalid="ignore"):

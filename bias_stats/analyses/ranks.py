@@ -76,17 +76,21 @@ def _hodges_lehmann(ordered: np.ndarray) -> float:
 def friedman(scores: np.ndarray, noise: float) -> dict[str, object]:
     """Friedman's test of an items × levels array, corrected for ties, with Kendall's W."""
     n, k = scores.shape
-    statistic, status = np.nan, "not_estimable"
+    statistic, p, status = np.nan, np.nan, "not_estimable"
     if n > 1 and k > 1:
         centred = midranks(scores, noise) - (k + 1) / 2
-        statistic, status = 0.0, "constant"
+        statistic, p, status = 0.0, 1.0, "constant"
         if centred.any():
             statistic = (k - 1) * (centred.sum(axis=0) ** 2).sum() / (centred**2).sum()
-            status = "ok"
+            p, status = special.chdtrc(k - 1, statistic), "ok"
+            if k == 2:
+                # This is the sign test, whose χ² approximation errs 7 % of the time on eight items.
+                up, down = (centred[:, 0] > 0).sum(), (centred[:, 0] < 0).sum()
+                p = min(2 * special.bdtr(min(up, down), up + down, 0.5), 1.0)
     return {
         "statistic": statistic,
         "df": k - 1,
-        "p_value": special.chdtrc(k - 1, statistic),
+        "p_value": p,
         "n": n,
         "status": status,
         "kendall_w": statistic / max(n * (k - 1), 1),

@@ -87,7 +87,7 @@ def _header_row(rows: dict[int, list[str]]) -> int:
 
 
 def merge_spellings(column: pd.Series) -> tuple[pd.Series, list[str]]:
-    """Merge levels that differ only in case, spacing or a full stop, into the commonest spelling."""
+    """Merge levels that differ only in case, spacing or a full stop, into the commonest."""
     counts = column.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     kept: dict[str, str] = {}
     into = {level: kept.setdefault(_spelling(level), level) for level in counts.index}

@@ -99,6 +99,11 @@ def test_friedman_with_ties_agrees_with_scipy():
     )
 
 
+def test_friedman_with_two_levels_is_the_exact_sign_test():
+    result = run(paired(a=[0] * 9, b=[1, 2, 3, 4, 5, 6, 7, -8, 0]))
+    assert result.omnibus["p_value"].item() == approx(stats.binomtest(1, 8).pvalue)
+
+
 def test_pairs_by_key_and_accounts_for_every_row():
     rows = [
         (1, "x", "a", 0), (1, "x", "b", 1),
