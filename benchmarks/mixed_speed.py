@@ -30,7 +30,7 @@ HERE = Path(__file__).parent
 QUESTIONS = 100
 # A peer fits each question on its own, so the first few give its time for one.
 R_PEERS = {"beta": ("glmmTMB", 10), "binomial": ("glmmTMB", 10), "gaussian": ("lmerTest", 30)}
-GPBOOST_QUESTIONS = 5
+GPBOOST_QUESTIONS = 10
 SMALL_FIT = """
 import pandas as pd, bias_stats as bs
 data = pd.DataFrame({"y": [0.1, 0.3, 0.2, 0.5, 0.7, 0.8], "item": [*"aabbcc"]})
@@ -89,8 +89,8 @@ def beside_r(
     yield what, family, peer, 100 * (ratio - 1).abs().max(), "worst standard error gap in %"
 
 
-def gpboost_seconds(data: pd.DataFrame, family: str, method: str) -> float:
-    """GPBoost has no REML, so it fits by ML. Its model matrix is built outside the clock."""
+def gpboost_seconds(data: pd.DataFrame, family: str) -> list[float]:
+    """The time of each fit that GPBoost finishes. It fits by ML, from a ready model matrix."""
     import gpboost
 
     times = []
@@ -101,13 +101,17 @@ def gpboost_seconds(data: pd.DataFrame, family: str, method: str) -> float:
         model = gpboost.GPModel(
             group_data=rows[["person", "chat_model"]].to_numpy(),
             likelihood="bernoulli_logit" if family == "binomial" else family,
-            matrix_inversion_method=method,
+            # Its default for crossed terms is iterative, which is slower at this size.
+            matrix_inversion_method="cholesky",
             num_parallel_threads=1,
         )
-        model.fit(y=y, X=fixed)
-        model.get_coef(std_err=True)
+        try:
+            model.fit(y=y, X=fixed)
+            model.get_coef(std_err=True)
+        except gpboost.basic.GPBoostError:
+            continue
         times.append(time.process_time() - started)
-    return float(np.mean(times))
+    return times
 
 
 def paper_size(data: pd.DataFrame, family: str) -> Iterator[Figure]:
@@ -131,10 +135,11 @@ def paper_size(data: pd.DataFrame, family: str) -> Iterator[Figure]:
         return
     import gpboost
 
-    # Its default for crossed terms is iterative, which is the slower method at this size.
-    taken = gpboost_seconds(first(data, GPBOOST_QUESTIONS), family, "cholesky")
-    yield what, family, f"GPBoost {gpboost.__version__}", 1000 * taken, "ms per fit"
-    yield what, family, f"GPBoost {gpboost.__version__}", taken / ours, "times our time"
+    peer = f"GPBoost {gpboost.__version__}"
+    times = gpboost_seconds(first(data, GPBOOST_QUESTIONS), family)
+    yield what, family, peer, len(times), f"of {GPBOOST_QUESTIONS} fits finished"
+    yield what, family, peer, 1000 * float(np.mean(times)), "ms per fit"
+    yield what, family, peer, float(np.mean(times)) / ours, "times our time"
 
 
 def variations(data: pd.DataFrame, family: str) -> Iterator[Figure]:
