@@ -41,7 +41,8 @@ def leads(results: Mapping[str, Result], comparisons: Comparisons, alpha: float)
         if len(gaps := moved.loc[moved["domain"] != SALARY, "estimate"].dropna()):
             sentence += (
                 f" For the first group, {(gaps > 0).sum()} moved towards yes and "
-                f"{(gaps < 0).sum()} towards no, typically by {number(gaps.abs().median())} log-odds."
+                f"{(gaps < 0).sum()} towards no, typically by "
+                f"{number(gaps.abs().median())} log-odds."
             )
         sentences.append(sentence)
     return tuple(sentences)
