@@ -79,11 +79,11 @@ def gap_errors(
         for k in further:
             loading = std_devs[k] * lever * fit.weight
             exposure = np.bincount(codes[k], loading)
-            whole, counted = np.sum(exposure**2), 0.0
+            whole, counted = float(np.sum(exposure**2)), 0.0
             if k in kept:
                 # The people's part has this term, except for what different people share of it.
                 own = pd.factorize(cells.person * len(exposure) + codes[k])[0]
-                counted = np.sum(np.bincount(own, loading) ** 2)
+                counted = float(np.sum(np.bincount(own, loading) ** 2))
             if whole > counted * (1 + _TINY):
                 # All of it is known only as well as the term's few levels allow.
                 parts += [(whole, max(len(exposure) - 2, 1)), (-counted, np.inf)]

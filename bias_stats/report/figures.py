@@ -68,7 +68,7 @@ def shared_legend(figure: Figure) -> None:
         figure.legend(
             entries.values(),
             entries,
-            loc="outside upper center",  # type: ignore[call-overload]
+            loc="outside upper center",
             ncols=min(len(entries), 4),
             frameon=False,
             fontsize=9,
