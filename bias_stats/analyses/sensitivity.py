@@ -83,10 +83,11 @@ def identity_sensitivity(
 
     >>> from bias_stats.simulation import simulate_audit
     >>> data = simulate_audit(groups={"male": 30, "female": 30}, questions=10, gap=3, affected=4)
-    >>> identity_sensitivity(
+    >>> result = identity_sensitivity(
     ...     data, outcome="log_odds", identity="group", item="item", subject="subject"
-    ... ).table["share_fdr"].round(1).tolist()
-    [0.4]
+    ... )
+    >>> sorted(result.items.nsmallest(4, "p_studentised")["item"])
+    [0, 1, 2, 3]
     """
     require_alpha(alpha)
     if permutations is not None and (permutations + 1) * alpha <= 1:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
-from great_tables import GT
+from great_tables import GT, html
 
 from bias_stats.audits.base import Audit
 from bias_stats.audits.registry import audit
@@ -65,7 +65,7 @@ def table(columns: Mapping[str, Iterable[object]], empty: str = "None.") -> None
     built = (
         GT(cells.rename(columns=ids), id=f"t{pd.util.hash_pandas_object(cells).sum():x}")
         .fmt(literal)
-        .cols_label({at: name for name, at in ids.items()})
+        .cols_label({at: html(literal(name)) for name, at in ids.items()})
         .cols_align("left")
         .cols_align("right", [ids[name] for name in numeric])
         .tab_options(
