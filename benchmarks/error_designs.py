@@ -153,7 +153,8 @@ DESIGNS = [
     ),
     Design("Few items (8)", matched(8), 1.1, ("matched",)),
     Design("Three groups (12 items)", matched(12, 1), 0.9, ("matched",)),
-    Design("Many items (65)", matched(65), 0.35, ("matched", "matched, yes or no")),
+    Design("Many items (65)", matched(65), 0.35, ("matched",)),
+    Design("Yes or no answers (65 items)", matched(65), 1.1, ("matched, yes or no",)),
     Design("Effects vary by item (30)", matched(30, gap_spread=1), 0.75, ("matched",)),
     Design("Unequal spread (30 items)", matched(30, spread_ratio=2), 0.8, ("matched",)),
     Design(
