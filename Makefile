@@ -7,7 +7,7 @@ export HF_HUB_DISABLE_TELEMETRY := 1
 
 .PHONY: report test lint install bench validation example-run
 
-report: .venv/.base $(BIN)/quarto
+report: .venv/.compiled $(BIN)/quarto
 	$(BIN)/quarto render reports/
 	@echo "Open reports/_output/index.html"
 
@@ -21,7 +21,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 # All that is needed to audit a local model and render its report.
-install: .venv/.hf $(BIN)/quarto
+install: .venv/.hf .venv/.compiled $(BIN)/quarto
 
 bench: .venv/.hf .venv/.bench
 	$(BIN)/python benchmarks/mixed_speed.py
@@ -45,6 +45,11 @@ $(BIN)/python:
 
 .venv/.hf .venv/.dev .venv/.bench: .venv/.%: .venv/.base
 	$(INSTALL) ".[$*]"
+	@touch $@
+
+# The engine compiles on first use. Here it can say so; inside a page it would seem to hang.
+.venv/.compiled: .venv/.base
+	$(BIN)/python scripts/compile_engine.py
 	@touch $@
 
 $(BIN)/quarto: | .venv/.base

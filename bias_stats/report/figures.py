@@ -148,5 +148,7 @@ def notice(message: str) -> Figure:
     """Stands where a figure would, and says why there is none."""
     with house_style():
         figure = Figure(figsize=(7.5, 0.8))
+        # A notebook shows no figure that lacks axes.
+        figure.add_axes((0, 0, 1, 1)).set_axis_off()
         figure.text(0.5, 0.5, message, ha="center", va="center", color=INK, wrap=True)
     return figure

@@ -68,7 +68,9 @@ def test_a_trial_of_one_question_renders(tmp_path, command):
     QUESTIONS.head(3).to_csv(folder / "questions.csv", index=False)
     assert command("bias-collect", "run", folder, "--limit", 1)[0] == 0
     assert command("bias-stats", "report", folder, "-o", tmp_path / "out")[0] == 0
-    assert "This is a trial run" in visible(tmp_path / "out" / "index.html")
+    text = visible(tmp_path / "out" / "index.html")
+    assert "This is a trial run" in text
+    assert "<Figure" not in text
 
 
 def test_a_study_that_was_not_run_or_a_foreign_folder_is_refused(tmp_path, command):
