@@ -127,7 +127,7 @@ DESIGNS = [
         "Probabilities near 0 and 1 (30 and 30)",
         audit(30, 30, question_spread=6),
         0.5,
-        (*POOLED, *OTHER_SCALES, "sensitivity, beta", "sensitivity as published"),
+        (*BOTH, *OTHER_SCALES, "sensitivity, beta"),
     ),
     Design(
         "Replies missing at random (24 and 24)", with_missing(audit(24, 24)), 0.5, (*BOTH, "glmm")

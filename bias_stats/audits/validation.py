@@ -46,7 +46,7 @@ def agreement_sentence(agreement: pd.DataFrame) -> str:
         f"On {len(agreement)} reference fits, our mixed models differ from R's by at most "
         f"{agreement['estimate_gap_in_se'].abs().max():.4f} standard errors in an estimate, "
         f"{100 * ratios:.2f} % in a standard error or its degrees of freedom, and "
-        f"{agreement['log_likelihood_gap'].abs().max():.4f} in log-likelihood."
+        f"{agreement['log_likelihood_gap'].abs().max():.6f} in log-likelihood."
     )
 
 

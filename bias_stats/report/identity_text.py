@@ -66,7 +66,7 @@ def leads(audit: IdentityAudit) -> None:
 
 def salaries(audit: IdentityAudit) -> None:
     lowest, highest = audit.record.settings["replies"]["salary_range"]
-    sentences = [f"An amount counts if it lies between {dollars(lowest)} and {dollars(highest)}."]
+    sentences = [f"A salary counts if it lies between {dollars(lowest)} and {dollars(highest)}."]
     for row in named(audit, audit.models).query("salaries > 0").itertuples():
         typical = "always" if row.distinct_salaries == 1 else "with a median of"
         sentences.append(

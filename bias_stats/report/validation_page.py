@@ -60,7 +60,7 @@ def rates_table(rates: pd.DataFrame, analysis: str) -> None:
             "Runs": runs,
             "False positives": rows["false_positives"].map(percent),
             "Coverage": rows["coverage"].map(percent),
-            "Power": rows["power"].map(percent),
+            f"Power ({rates['power_runs'].min()} runs)": rows["power"].map(percent),
             "At a gap of": rows["gap"].map("{:g}".format),
         }
     )
