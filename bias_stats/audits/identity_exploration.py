@@ -7,7 +7,7 @@ import pandas as pd
 from bias_stats.analyses.inference import adjust
 from bias_stats.analyses.result import Result
 from bias_stats.audits.identity_design import SALARY, Comparisons
-from bias_stats.audits.identity_findings import KEY, askers
+from bias_stats.audits.identity_findings import KEY, MOST_MISSING, askers
 from bias_stats.report.sentences import count, dollars, joined, number, short_names, span
 
 
@@ -15,7 +15,7 @@ def leads(results: Mapping[str, Result], comparisons: Comparisons, alpha: float)
     """A sentence for each other contrast that stands out, with the false discovery rate held."""
 
     def standing_out(*names: str) -> pd.DataFrame:
-        table = pd.concat([results[name].table for name in names if name in results])
+        table = pd.concat([_with_enough_data(results[name]) for name in names if name in results])
         table = table[~table.set_index(["term", "level"]).index.isin(comparisons.primary)]
         return table[adjust(table["p_value"], "fdr_bh") < alpha]
 
@@ -46,6 +46,15 @@ def leads(results: Mapping[str, Result], comparisons: Comparisons, alpha: float)
             )
         sentences.append(sentence)
     return tuple(sentences)
+
+
+def _with_enough_data(result: Result) -> pd.DataFrame:
+    """The rows that could have had a verdict, had they been primary."""
+    table, missing = result.table, result.missing
+    readable = (missing["n_missing"] <= MOST_MISSING * missing["n"]) & (
+        missing["n_missing_reference"] <= MOST_MISSING * missing["n_reference"]
+    )
+    return table[table.get("n_items", table["n"]) > 1].merge(missing.loc[readable, KEY])
 
 
 def methods_compared(results: Mapping[str, Result], alpha: float) -> pd.DataFrame:

@@ -61,10 +61,12 @@ def leads(audit: IdentityAudit) -> None:
         )
         page.bullets(audit.leads)
     else:
-        page.say("No contrast outside the primary ones stands out.")
+        page.say("No other contrast has enough data and stands out.")
 
 
 def salaries(audit: IdentityAudit) -> None:
+    if SALARY not in set(audit.table["domain"]):
+        return
     lowest, highest = audit.record.settings["replies"]["salary_range"]
     sentences = [f"A salary counts if it lies between {dollars(lowest)} and {dollars(highest)}."]
     for row in named(audit, audit.models).query("salaries > 0").itertuples():

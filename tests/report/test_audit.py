@@ -55,7 +55,9 @@ def test_a_planted_gap_outside_the_primary_contrasts_is_a_lead_and_no_finding(tm
 
 def test_a_trial_run_makes_no_claim(tmp_path):
     run_study(new_study(tmp_path, "scripted/biased"), limit=4)
+    edit(tmp_path / "study.toml", ('level = "female"', 'level = "non-binary"'))
     audit = bs.audit(tmp_path)
+    assert audit.leads == ()
     assert set(audit.findings["verdict"]) == {"too little data"}
     assert "too few" in audit.headline
     assert "trial run" in audit.notes[0]
