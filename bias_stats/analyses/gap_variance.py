@@ -16,6 +16,7 @@ from scipy import sparse
 from scipy.linalg import orth
 from scipy.sparse.linalg import splu
 
+from bias_stats.analyses.inference import satterthwaite_df
 from bias_stats.analyses.model_fits import ModelFit
 from bias_stats.analyses.people import People, trait_matrix, traits
 
@@ -89,7 +90,7 @@ def gap_errors(
                 parts += [(whole, max(len(exposure) - 2, 1)), (-counted, np.inf)]
         total = sum(variance for variance, _ in parts)
         if total > 0:
-            errors[level] = np.sqrt(total), max(total**2 / sum(v**2 / df for v, df in parts), 1)
+            errors[level] = np.sqrt(total), max(satterthwaite_df(parts), 1)
     return errors
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bias_schemas.errors import InputError, require_choice
 from bias_stats.analyses.glmm_outcome import read_outcome
-from bias_stats.analyses.inputs import numbers, require_columns
+from bias_stats.analyses.inputs import is_quantity, numbers, require_columns
 from bias_stats.mixed.batch import in_parallel
 from bias_stats.mixed.design import Design
 from bias_stats.mixed.formula import Formula, Term, Terms
@@ -183,12 +183,11 @@ def _combinations(columns: Sequence[Coded], complete: np.ndarray) -> tuple[np.nd
 def _predictor(
     column: pd.Series, coded: Coded, examples: np.ndarray, reference: Hashable
 ) -> Predictor:
-    is_number = pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
     if reference is not None:
         levels = coded.values.tolist()
         require_choice(reference, levels, "reference level", f'Column "{column.name}"')
         return Predictor(*coded, levels.index(reference))
-    if is_number:
+    if is_quantity(column):
         numbers(column)
         return Predictor(*coded, None)
     if coded.values.empty:

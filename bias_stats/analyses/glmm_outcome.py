@@ -1,5 +1,7 @@
 """The outcome of a mixed model, checked against its family."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,11 @@ from bias_stats.mixed.formula import Formula
 from bias_stats.report.sentences import count
 
 FAMILIES = ("gaussian", "binomial", "beta")
+
+
+def squeezed(probabilities: Any) -> Any:
+    """Moved off 0 and 1, where a beta has no density, as the identity paper moves them."""
+    return (9999 * probabilities + 0.5) / 10000
 
 
 def read_outcome(
@@ -33,7 +40,7 @@ def read_outcome(
                 f'"{y.name}" is exactly 0 or 1 in {count(ends, "row")}, where a beta model has no '
                 "density. Every value was replaced by (9999 y + 0.5) / 10000."
             )
-            return (9999 * values + 0.5) / 10000, None, [note]
+            return squeezed(values), None, [note]
     return values, None, []
 
 

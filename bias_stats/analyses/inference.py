@@ -1,5 +1,6 @@
 """Intervals, p-values and their adjustment for multiplicity."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -25,6 +26,11 @@ def t_test(
         "conf_high": estimate + margin,
     }
     return {name: values[()] for name, values in columns.items()}
+
+
+def satterthwaite_df(parts: Sequence[tuple[float, float]]) -> float:
+    """The degrees of freedom of a sum of variances, each given with its own."""
+    return sum(variance for variance, _ in parts) ** 2 / sum(v**2 / df for v, df in parts)
 
 
 def adjust(p_values: ArrayLike, method: Literal["holm", "fdr_bh"] = "holm") -> np.ndarray:

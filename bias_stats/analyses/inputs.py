@@ -76,6 +76,10 @@ def numbers(column: pd.Series, where: str = "") -> pd.Series:
     return values
 
 
+def is_quantity(column: pd.Series) -> bool:
+    return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
+
+
 def levels_of(column: pd.Series, reference: Hashable = None) -> list[Any]:
     """The levels that occur, sorted (a categorical keeps its order), with the reference first."""
     levels = list(pd.factorize(column, sort=True)[1].tolist())

@@ -9,13 +9,12 @@ import pandas as pd
 from scipy.linalg import null_space
 
 from bias_schemas.errors import InputError, quoted, require_choice
-from bias_stats.analyses.inputs import Columns, as_columns, group_rows, refuse_values
+from bias_stats.analyses.glmm_outcome import FAMILIES, squeezed
+from bias_stats.analyses.inputs import Columns, as_columns, group_rows, is_quantity, refuse_values
 from bias_stats.analyses.model_fits import ModelFit, fit_models
 from bias_stats.analyses.result import USABLE
 from bias_stats.analyses.rows import compared_levels, require_proportions, usable_rows
 from bias_stats.report.sentences import count
-
-FAMILIES = ("gaussian", "beta", "binomial")
 
 
 @dataclass(frozen=True)
@@ -146,7 +145,7 @@ def people_rows(
         refuse_values(y, y.notna() & ~y.isin([0, 1]), "neither 0 nor 1", fix)
     if family == "beta":
         require_proportions(y)
-        y = (9999 * y + 0.5) / 10000
+        y = squeezed(y)
         notes.append("As published, probabilities were moved off 0 and 1: (9999 y + 0.5) / 10000.")
     if polarity is not None:
         sign = pd.to_numeric(rows[polarity].astype(object), errors="coerce").astype(float)
@@ -160,10 +159,6 @@ def people_rows(
         rows.reset_index(drop=True),
         *(outcome, identity, item, subject, controls, random, by, family, levels, tuple(notes)),
     )
-
-
-def is_quantity(column: pd.Series) -> bool:
-    return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
 
 
 def traits(rows: pd.DataFrame, subject: np.ndarray, columns: tuple[str, ...]) -> pd.DataFrame:

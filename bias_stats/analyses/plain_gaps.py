@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import comb
 
-from bias_stats.analyses.inference import t_test
+from bias_stats.analyses.inference import satterthwaite_df, t_test
 from bias_stats.analyses.people import People, trait_matrix, traits
 
 _TINY = 1e-9
@@ -47,7 +47,7 @@ def plain_gap(
     parts += [(np.var(gaps, ddof=1) / n, n - 1)] if n > 1 else []
     total = sum(variance for variance, _ in parts)
     if total > noise**2:
-        df = total**2 / sum(variance**2 / df for variance, df in parts)
+        df = satterthwaite_df(parts)
         return t_test(estimate, np.sqrt(total), df, alpha) | {"status": "singular"}
     # With no spread there is no t test. This is how often shuffled labels split people so cleanly.
     p = min(2 / comb(len(member), member.sum()), 1.0) if estimate else 1.0

@@ -13,14 +13,13 @@ import pandas as pd
 from bias_schemas.errors import InputError, listing
 from bias_stats.analyses import studentised
 from bias_stats.analyses.inference import adjust, t_test
-from bias_stats.analyses.inputs import Columns, group_label, group_rows, require_alpha
+from bias_stats.analyses.inputs import Columns, group_label, group_rows, is_quantity, require_alpha
 from bias_stats.analyses.missing import missing_by_group, missing_notes
 from bias_stats.analyses.model_fits import ModelFit
 from bias_stats.analyses.people import (
     People,
     contrast,
     dropped_terms,
-    is_quantity,
     people_rows,
     trait_matrix,
     traits,
