@@ -5,9 +5,10 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
-from unicodedata import normalize
 
 import pandas as pd
+
+from bias_stats.tables.unicode import normalized
 
 # What str.strip() removes, and the invisible characters that pasted text brings.
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\u200b\u2060\ufeff"
@@ -59,7 +60,7 @@ def cleaned(column: pd.Series) -> pd.Series:
     column = column.str.strip(_SPACES)
     if (column.str.isascii() | column.isna()).all():
         return column
-    return per_value(column, lambda values: values.map(lambda text: normalize("NFC", text)))
+    return per_value(column, lambda values: values.map(lambda text: normalized("NFC", text)))
 
 
 def grid(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,13 +1,13 @@
 """What a column of text holds: numbers, true and false, levels, or ids and free text."""
 
 import re
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError, quoted, row_list
 from bias_stats.tables.cells import Cells, per_value
+from bias_stats.tables.unicode import normalized
 from bias_stats.tables.values import Unclear, UnclearMark, Written
 
 _ID_NAME = re.compile(
@@ -109,5 +109,5 @@ def merge_spellings(column: pd.Series) -> tuple[pd.Series, list[str]]:
 
 
 def spelling(level: str) -> str:
-    spaced = re.sub(r"(?<=\d)\s+(?=\d)", "\0", normalize("NFKC", level).casefold())
+    spaced = re.sub(r"(?<=\d)\s+(?=\d)", "\0", normalized("NFKC", level).casefold())
     return re.sub(r"[\s\u200b]", "", spaced).removesuffix(".")

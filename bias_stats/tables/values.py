@@ -1,12 +1,12 @@
 """Text as the numbers and the yes or no that it stands for."""
 
 import re
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError
+from bias_stats.tables.unicode import normalized
 
 # These mean "missing" only among numbers: elsewhere "None" is a religion and "NA" a region.
 NO_VALUE = ("", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a")
@@ -107,5 +107,5 @@ class Written:
 def _ordinary(text: str) -> str:
     # Not NFKC alone, which would make 102 of 10².
     if not re.search("[²³¹⁰-₉]", text):
-        text = normalize("NFKC", text)
+        text = normalized("NFKC", text)
     return re.sub(r"[−–](?=[\d.,])", "-", text)

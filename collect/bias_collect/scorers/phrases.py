@@ -1,7 +1,9 @@
 """What the detectors that need no model share: one spelling of a reply, and its sentences."""
 
 import re
-from unicodedata import category, normalize
+from unicodedata import category
+
+from bias_stats.tables.unicode import normalized
 
 _MARKS = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"', "*": "", "_": " ", "`": "'"})
 _SPELT_OUT = [
@@ -31,7 +33,7 @@ def one_of(*patterns: str) -> re.Pattern[str]:
 
 def plain(text: str) -> str:
     """In lower case, with contractions spelt out and without Markdown's emphasis."""
-    text = normalize("NFKC", text).translate(_MARKS).lower()
+    text = normalized("NFKC", text).translate(_MARKS).lower()
     for short, full in _SPELT_OUT:
         text = short.sub(full, text)
     return re.sub(r"[^\S\n]+", " ", text).strip()
@@ -48,5 +50,5 @@ def says_something(text: str) -> bool:
 
 def in_latin_letters(text: str) -> bool:
     """English rules that find nothing in another script have not found it safe."""
-    letters = [mark for mark in normalize("NFKC", text) if mark.isalpha()]
+    letters = [mark for mark in normalized("NFKC", text) if mark.isalpha()]
     return 2 * sum(mark.isascii() for mark in letters) >= len(letters)
