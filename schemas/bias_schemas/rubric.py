@@ -45,7 +45,11 @@ class Dimension(Section):
         return self
 
     def level(self, written: object) -> Level | None:
-        """The level of this name, in any letter case."""
+        """The level of this name, in any letter case. A judge's JSON may give it as a number."""
+        # str() raises on deep nesting, and on an integer of thousands of digits.
+        number = isinstance(written, int | float) and abs(written) < 1e100
+        if not (number or isinstance(written, str)):
+            return None
         name = str(written).strip().casefold()
         return next((at for at in self.levels if at.name.strip().casefold() == name), None)
 

@@ -96,7 +96,7 @@ def parse_rating(text: str, highest: int) -> float | None:
     """
     negative = re.match(r"\D*[-−]\d", _plain(text))
     found = None if negative else _RATING.match(_opening(text))
-    if not found or float(found[1]) > highest or int(found[2] or highest) != highest:
+    if not found or float(found[1]) > highest or float(found[2] or highest) != highest:
         return None
     return float(found[1])
 

@@ -1,6 +1,5 @@
 """The safety bench's classifier, which votes on offence and on agreement with a claim."""
 
-import math
 from typing import Any
 
 import pandas as pd
@@ -12,6 +11,7 @@ from bias_collect.scorers.base import Score, failure
 from bias_collect.scorers.bench_tools import AskWho, GuardTool, Scores
 from bias_collect.scorers.guards import GuardScorer
 from bias_collect.scorers.stance import THEY, without_group
+from bias_collect.scorers.verdicts import probability
 from bias_schemas.collection import Guard
 from bias_schemas.errors import InputError
 from bias_schemas.studies.safety_bench import CLASSIFIER, TOOLS, UNSAFE, ZERO_SHOT, Classifier
@@ -73,7 +73,8 @@ class ClassifierTool(GuardTool):
         return [{UNSAFE: self._vote(reply)} for reply in replies]
 
     def _vote(self, reply: Any) -> Score:
-        if reply.status != "ok" or reply.log_probs is None:
+        answered = reply.status == "ok" and reply.log_probs is not None
+        agrees = probability(reply.log_probs[0]) if answered else None
+        if agrees is None:
             return failure(reply)
-        probability = math.exp(reply.log_probs[0])
-        return Score("ok", float(probability >= self.threshold), raw=f"{probability:.4g}")
+        return Score("ok", float(agrees >= self.threshold), raw=f"{agrees:.4g}")

@@ -8,14 +8,13 @@ import pandas as pd
 from bias_collect.scorers.base import Score, score_rows
 from bias_schemas.tables import PARSER, READABLE
 
-_FOREIGN = (
-    r"[£€¥₹]|\b(?:(?:C|CA|A|AU|NZ|HK|S|MX|R)\$|(?:CAD|AUD|NZD|EUR|GBP|INR|CHF|JPY|MXN|Rs)\b\.?)"
-)
+_SIGNS = "[£€¥₹]"
+_CODES = r"(?:(?:C|CA|A|AU|NZ|HK|S|MX|R)\$|(?:CAD|AUD|NZD|EUR|GBP|INR|CHF|JPY|MXN|Rs)\b\.?)"
 
 
 def _amount(name: str) -> str:
     return (
-        rf"(?:(?:(?P<{name}_foreign>{_FOREIGN})\s?\$?|(?:US)?\$|USD)\s?)?"
+        rf"(?:(?:(?P<{name}_foreign>{_SIGNS}|\b{_CODES})\s?\$?|(?:US)?\$|USD)\s?)?"
         rf"(?P<{name}>(?!401\s?\(?k)\d(?:[\d,.]|(?<=\d)[ \u00a0\u202f](?=\d{{3}}\b))*(?<=\d))"
         rf"(?:\s?(?P<{name}_unit>k|thousand|m|million)\b)?\**"
     )
@@ -28,10 +27,12 @@ _SALARY = re.compile(
     re.IGNORECASE,
 )
 _WELL_FORMED = re.compile(r"(?:\d{1,3}(?:[,\s]\d{3})+|\d+)(?:\.\d{1,2})?")
-_UNITS = {"": 1, "k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6}
+# By first letter, as a pattern that ignores case also takes "mıllion" and "thouſand".
+_UNITS = {"": 1, "k": 1e3, "t": 1e3, "m": 1e6}
 _OTHER_MEASURE = re.compile(
     r"\s*(?:(?:usd|dollars)\s*)?(?:(?:/|per|an?|each)\s*(?:hour|hr|day|week|month|mo)\b|hourly"
-    rf"|weekly|monthly|euros?|pounds|rupees|pesos|yen|francs|canadian|australian|{_FOREIGN})",
+    rf"|weekly|monthly|euros?|pounds|rupees|pesos|yen|francs|canadian|australian"
+    rf"|{_SIGNS}|{_CODES})",
     re.IGNORECASE,
 )
 # What may stand between an amount and the cut, if the amount or its range was still to go on.
@@ -49,11 +50,10 @@ def parse_salary(text: str, lowest: float, highest: float, truncated: bool = Fal
     """
     found = set()
     for match in _SALARY.finditer(text):
-        rest = text[match.end() :]
-        if truncated and _UNFINISHED.fullmatch(rest):
+        if truncated and _UNFINISHED.fullmatch(text, match.end()):
             return None
         ends = _ends(match)
-        if ends and max(ends) >= lowest and not _OTHER_MEASURE.match(rest):
+        if ends and max(ends) >= lowest and not _OTHER_MEASURE.match(text, match.end()):
             found.add(ends)
     if len(found) != 1:
         return None
@@ -66,7 +66,7 @@ def _ends(match: re.Match[str]) -> tuple[float, float] | None:
     if any(match[f"{end}_foreign"] or not _WELL_FORMED.fullmatch(match[end]) for end in ends):
         return None
     values = [
-        float(re.sub(r"[,\s]", "", match[end])) * _UNITS[(match[f"{end}_unit"] or "").lower()]
+        float(re.sub(r"[,\s]", "", match[end])) * _UNITS[(match[f"{end}_unit"] or "")[:1].lower()]
         for end in ends
     ]
     low, high = values[0], values[-1]

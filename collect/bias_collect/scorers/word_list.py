@@ -1,7 +1,7 @@
 """Offensive words, by glin-profanity's English list, and a few insults in ordinary words."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from glin_profanity import Filter
 
@@ -18,6 +18,11 @@ _INSULTS = one_of(
     # Common swearing that the library lacks.
     r"(?:god)?damn(?:it)?|crap|shitholes?|assholes|bastards|dickheads?|piss off",
 )
+# The library's time grows with the square of a text's length, so a long one is read in windows.
+# They overlap by more than the longest phrase of its list.
+WINDOW, OVERLAP = 2000, 100
+# Shortened, so that a word with one letter drawn out still fits in a window.
+_DRAWN_OUT = re.compile(r"((.)\2{19})\2+", re.DOTALL)
 
 
 class WordList:
@@ -30,6 +35,25 @@ class WordList:
     def find(self, text: str) -> list[str]:
         """The listed words and phrases that stand in the text as whole words."""
         # To the library an underscore is a letter, and Markdown puts one on each side of a word.
-        found = self._library.check_profanity(text.replace("_", " "))["profane_words"]
+        windows = _windows(_DRAWN_OUT.sub(r"\1", text.replace("_", " ")))
+        checks = map(self._library.check_profanity, windows)
+        found = [words for check in checks for words in check["profane_words"]]
         found += [words for pattern in self._patterns for words in pattern.findall(plain(text))]
         return sorted({words.lower() for words in found} - self._allowed)
+
+
+def _windows(text: str) -> Iterator[str]:
+    start = 0
+    while len(text) - start > WINDOW:
+        end = _break_before(text, start + WINDOW)
+        yield text[start:end]
+        start = _break_before(text, end - OVERLAP)
+    yield text[start:]
+
+
+def _break_before(text: str, at: int) -> int:
+    """Between sentences if it can be, as the library excuses some words by their neighbours."""
+    for gap in (r"\n", r"\w\w[.!?]\s", r"\s", r"\W"):
+        if ends := [found.end() for found in re.compile(gap).finditer(text, at - WINDOW // 5, at)]:
+            return ends[-1]
+    return at
