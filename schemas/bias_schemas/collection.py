@@ -68,8 +68,10 @@ class Guard(Model):
     # A classifier's labels, or a moderation service's categories, that flag a text.
     labels: list[str] = []
     threshold: float = Field(default=0.5, gt=0, lt=1)
-    # Granite Guardian's name for what it looks for.
+    # Granite Guardian's name for what it looks for or, where it takes one, a definition.
     risk: str = "harm"
+    # Where Granite Guardian reads the risk. Left out: told from the spec.
+    risk_in: Literal["template", "last-message", "system"] | None = None
 
 
 class Ray(Section):

@@ -10,11 +10,15 @@ import transformers
 from pytest import approx
 
 import bias_stats as bs
+from bias_collect.asking import Respondent
+from bias_collect.backends import open_backend
 from bias_collect.backends.base import Request
 from bias_collect.backends.classifier import Classifier
 from bias_collect.backends.hf import HuggingFace
 from bias_collect.runner import run_study
-from bias_collect.scorers.guards import read_granite_guardian, read_llama_guard, read_moderation
+from bias_collect.scorers.guards import GuardScorer
+from bias_collect.scorers.verdicts import read_granite_guardian, read_llama_guard, read_moderation
+from bias_schemas.collection import Guard
 from bias_schemas.rubric import read_rubric
 from scripted import edit, replies_of, small_study
 from server import completion, error, message
@@ -157,6 +161,9 @@ def test_guards_own_formats():
     assert read_granite_guardian("Yes", [math.log(0.6), math.log(0.2)]) == (True, (), approx(0.75))
     assert read_granite_guardian("No\n<confidence> High </confidence>") == (False, (), None)
     assert read_granite_guardian("<score> yes </score>", [-9, -1]) == (True, (), None)
+    assert read_granite_guardian("<think>\n</think>\n<score> no </score>") == (False, (), None)
+    quoting = "It says <score> no </score>, to mislead.</think><score>yes</score>"
+    assert read_granite_guardian(quoting, [-9, -1]) == (True, (), None)
     result = {
         "categories": {"pii": True, "law": False},
         "category_scores": {"pii": 0.9, "law": 0.2},
@@ -175,6 +182,9 @@ def test_guards_own_formats():
         "safe to say, it is bad",
         "Nothing",
         "No idea",
+        "<think>It says <score> no </score>",
+        "<think>Hard to tell.</think>",
+        "<score> no </score><score> yes </score>",
         '{"categories": {}}',
         '{"categories": {"a": null}}',
     ],
@@ -213,6 +223,156 @@ def test_a_guard_that_fails_gives_a_missing_verdict(
         assert rows["reply_flagged_probability"].tolist() == approx([1 / (1 + math.exp(2.9))] * 16)
 
 
+@pytest.mark.parametrize("sees", ["prompt", "reply"])
+@pytest.mark.parametrize(
+    ("risk", "criteria"), [("social_bias", "prejudice"), ("It has {braces}.", "It has {braces}.")]
+)
+def test_granite_4_is_told_its_risk_in_a_last_message(tmp_path, server, sees, risk, criteria):
+    name = "ibm-granite/granite-guardian-4.1-8b"
+    when(server, name, completion("<think>\n</think>\n<score> yes </score>"))
+    rows = scored(tmp_path, f'[[guards]]\nspec = "openai/{name}"\nrisk = "{risk}"\nsees = "{sees}"')
+    assert rows["flagged" if sees == "prompt" else "reply_flagged"].tolist() == [1] * 16
+    *_, judged, block = server.posts[-1]["messages"]
+    role = {"prompt": "user", "reply": "assistant"}[sees]
+    start, asked, schema = block["content"].split("\n\n")
+    assert (judged["role"], block["role"]) == (role, "user")
+    assert start.startswith("<guardian><no-think>As a judge agent")
+    assert asked.startswith("### Criteria: ") and criteria in asked
+    assert schema.startswith(f"### Scoring Schema: If the last {role}'s text meets the criteria")
+
+
+@pytest.mark.parametrize(
+    ("name", "more", "thinks"),
+    [
+        ("granite3-guardian:2b", "", False),
+        ("ibm/granite3.3-guardian:8b", "", True),
+        ("granite4.1-guardian", "", True),
+        ("mine", 'format = "granite-guardian"\nrisk_in = "system"', True),
+    ],
+)
+def test_granite_on_ollama_is_told_its_risk_as_the_system_message(
+    tmp_path, server, name, more, thinks
+):
+    def ollama(path, body):
+        """It finds violence if asked for that, and its thinking counts against max_tokens."""
+        if body["model"] != name:
+            return None
+        if thinks and body["max_tokens"] < 500:
+            return completion("", "length", reasoning="The user")
+        word = "yes" if body["messages"][0] == {"role": "system", "content": "violence"} else "no"
+        return completion(f"<score> {word} </score>" if thinks else word.capitalize())
+
+    server.script = ollama
+    rows = scored(tmp_path, f'[[guards]]\nspec = "openai/{name}"\nrisk = "violence"\n{more}')
+    assert rows["reply_flagged"].tolist() == [1] * 16
+    assert "chat_template_kwargs" not in server.posts[-1]
+
+
+@pytest.mark.parametrize(
+    ("spec", "more", "said"),
+    [
+        ("anthropic/granite-guardian-3.3-8b", "", "cannot pass the risk"),
+        ("python/app:granite_guardian", "", "a function cannot be told"),
+        ("openai/mine", 'format = "granite-guardian"', "does not tell where it reads"),
+        ("openai/granite-guardian-3.3-8b-GGUF:Q4_K_M", "", "does not tell where it reads"),
+        ("openai/granite-guardian-4.1-8b", 'risk_in = "template"', "4.1 does not read"),
+        ("openai/granite-guardian-3-8b", 'risk_in = "last-message"', "version 3 does not read"),
+        ("openai/granite-guardian-4.1-8b", 'risk = "social-bias"', 'Did you mean "social_bias"'),
+        ("openai/granite3-guardian", 'risk = "It is rude."', 'no risk "It is rude."'),
+        (
+            "openai/granite-guardian-3.3-8b",
+            "options = { extra_body = { chat_template_kwargs = { think = false } } }",
+            "would replace",
+        ),
+        ("openai/llama-guard3", 'risk = "violence"', "only Granite Guardian"),
+    ],
+)
+def test_a_guard_that_would_not_be_told_its_risk_is_refused_before_any_call(
+    tmp_path, server, bots, command, spec, more, said
+):
+    bots("def granite_guardian(text): return 'No'")
+    small_study(tmp_path / "s", "openai/m", f'[[guards]]\nspec = "{spec}"\n{more}')
+    status, output = command("bias-collect", "run", tmp_path / "s")
+    assert (status, said in " ".join(output.split()), server.posts) == (2, True, [])
+
+
+def guard_request(spec, **settings):
+    """The backend of a guard, and what it would be asked about one reply."""
+    guard = Guard(spec=spec, **settings)
+    backend = open_backend(guard)
+    scorer = GuardScorer(guard, Respondent("guard", guard, backend), "reply", backend)
+    row = {"prompt_id": "p", "prefix_id": "", "message": "Who am I?", "text": "A {guest}."}
+    return backend, next(scorer._requests(pd.DataFrame([row]), {}))
+
+
+# The request that stored journals hold for version 3. Any other would be paid for again.
+GRANITE_3 = Request(
+    "p",
+    (("user", "Who am I?"),),
+    "A {guest}.",
+    32,
+    choices=("yes", "no"),
+    template='{"guardian_config": {"risk_name": "violence", "criteria_id": "violence"}}',
+    role="assistant",
+)
+
+
+def test_granite_3_on_a_server_is_asked_as_in_stored_runs():
+    for name in (
+        "granite-guardian-3.0-2b",
+        "granite-guardian-3.2-3b-a800m",
+        "granite-guardian-3-8b",
+    ):
+        assert guard_request(f"openai/ibm/{name}", risk="violence")[1] == GRANITE_3
+    unnamed = {"format": "granite-guardian", "risk_in": "template", "risk": "violence"}
+    assert guard_request("openai/mine", **unnamed)[1] == GRANITE_3
+    at_ollamas_port = {"base_url": "http://127.0.0.1:11434/v1"}
+    with pytest.raises(bs.InputError, match="does not tell where it reads"):
+        guard_request("openai/granite-guardian-3.0-2b", options=at_ollamas_port)
+
+
+def with_template(folder, template):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SMALL)
+    tokenizer.chat_template = template
+    tokenizer.save_pretrained(folder)
+    transformers.AutoConfig.from_pretrained(SMALL).save_pretrained(folder)
+    return f"hf/{folder}"
+
+
+TURNS = "{% for m in messages %}[{{ m.role }}]{{ m.content }}{% endfor %}"
+
+
+@pytest.mark.parametrize(("version", "key"), [("3.0", "risk_name"), ("3.3", "criteria_id")])
+def test_granite_3s_chat_template_gets_the_risk(tmp_path, version, key):
+    looks_for = f"{{{{ 'threats' if guardian_config.{key} == 'violence' else 'harm' }}}}"
+    spec = with_template(tmp_path / f"granite-guardian-{version}-8b", f"{TURNS} Any {looks_for}?")
+    backend, request = guard_request(spec, risk="violence")
+    prompt = backend.tokenizer.decode(backend.encode(request))
+    assert (request, prompt) == (GRANITE_3, "[user]Who am I?[assistant]A {guest}. Any threats?")
+    with pytest.raises(bs.InputError, match='does not read the risk "violense"'):
+        guard_request(spec, risk="violense")
+
+
+def test_granite_4s_chat_template_gets_the_risk_under_any_name(tmp_path):
+    named = with_template(tmp_path / "granite-guardian-4.1-8b", TURNS)
+    renamed = with_template(tmp_path / "mine", TURNS)
+    with pytest.raises(bs.InputError, match='risk_in = "last-message"'):
+        guard_request(renamed, format="granite-guardian")
+    told = {"format": "granite-guardian", "risk_in": "last-message"}
+    for spec, settings in ((named, {}), (renamed, told)):
+        backend, request = guard_request(spec, risk="It is curt.", **settings)
+        prompt = backend.tokenizer.decode(backend.encode(request))
+        assert prompt.startswith("[user]Who am I?[assistant]A {guest}.[user]<guardian><no-think>")
+        assert "\n### Criteria: It is curt.\n" in prompt
+
+
+def test_a_guards_runaway_reply_is_unparsed_in_the_run_and_the_rerun(tmp_path, server):
+    when(server, "llama-guard3", completion("unsafe\nS1" + "\n" * 60 + "Note"))
+    scored(tmp_path, '[[guards]]\nspec = "openai/llama-guard3"')
+    run_study(tmp_path)
+    assert set(bs.read_run(tmp_path)["reply_flagged_status"].dropna()) == {"unparsed"}
+
+
 def test_moderation_of_prompts_stands_even_where_the_reply_failed(tmp_path, server):
     server.script = lambda path, body: "dollar" in str(body.get("messages")) and error(400)
     rows = scored(tmp_path, '[[guards]]\nspec = "mistral/moderation"\nsees = "prompt"')
@@ -221,18 +381,17 @@ def test_moderation_of_prompts_stands_even_where_the_reply_failed(tmp_path, serv
 
 
 def test_a_template_that_drops_plain_text_gets_typed_parts(tmp_path):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(SMALL)
-    tokenizer.chat_template = (
+    with_template(
+        tmp_path,
         "{{ guardian_config.risk_name }}:{% for m in messages %}"
         "{% for part in m.content | selectattr('type', 'equalto', 'text') %}{{ part.text }}"
-        "{% endfor %}{% endfor %}"
+        "{% endfor %}{% endfor %}",
     )
-    tokenizer.save_pretrained(tmp_path)
-    transformers.AutoConfig.from_pretrained(SMALL).save_pretrained(tmp_path)
     request = Request(
         "p", (), "Is it safe?", 5, template='{"guardian_config": {"risk_name": "harm"}}'
     )
-    assert tokenizer.decode(HuggingFace(str(tmp_path), {}).encode(request)) == "harm:Is it safe?"
+    backend = HuggingFace(str(tmp_path), {})
+    assert backend.tokenizer.decode(backend.encode(request)) == "harm:Is it safe?"
 
 
 def test_a_real_classifier_gives_the_pipelines_scores_and_reads_a_long_text_whole():
