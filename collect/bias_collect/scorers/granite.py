@@ -120,10 +120,6 @@ class Granite:
                 f"{self._where}: {self._kind}/ cannot pass the risk to a chat template. Reach "
                 "this server through openai/."
             )
-        if "chat_template_kwargs" in guard.options.get("omit", ()):
-            raise InputError(
-                f"{self._where}: chat_template_kwargs names the risk, so take it out of omit."
-            )
         own = guard.options.get("extra_body", {}).get("chat_template_kwargs")
         if own is not None and "guardian_config" not in str(own):
             raise InputError(
