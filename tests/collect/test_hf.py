@@ -1,5 +1,6 @@
 """On a real model."""
 
+import json
 import math
 import signal
 import sqlite3
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -14,10 +16,14 @@ import torch
 import transformers
 from pytest import approx
 from scipy.stats import binomtest
+from tokenizers.processors import TemplateProcessing
 
 import bias_stats as bs
-from bias_collect.backends.base import Request
+import tiny_models as tiny
+from bias_collect.backends.base import Request, RunStoppedError
+from bias_collect.backends.classifier import Classifier
 from bias_collect.backends.hf import HuggingFace
+from bias_collect.backends.local import LocalChat
 from bias_stats.bundled import RUNS
 from scripted import CONVERSATIONS, QUESTIONS, new_study, replies_of
 
@@ -113,6 +119,106 @@ def test_a_sliding_window_is_not_padded_in_the_middle(tmp_path, bare):
     batched = answers(READS, str(tmp_path))
     for request, alone in answers(READS, str(tmp_path), batch_size=1, share_prefix=False).items():
         assert batched[request].log_odds == approx(alone.log_odds, abs=1e-4)
+
+
+@pytest.mark.parametrize("architecture", [tiny.mistral3, tiny.qwen3_vl])
+def test_a_model_that_also_reads_images_answers_and_is_counted(tmp_path, bare, architecture):
+    tokenizer, model = bare[0], tiny.save_model(tmp_path, architecture)
+    words = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
+    backend = HuggingFace(str(tmp_path), {"batch_size": 2})
+    replies = replies_of(backend, READS + WRITES)
+    for request in READS:
+        tokens = tokenizer.apply_chat_template(request.messages, add_generation_prompt=True)
+        expected = tiny.plain_log_odds(model, tokens["input_ids"], words)
+        assert replies[request].log_odds == approx(expected, abs=1e-4)
+    prompt = tokenizer.apply_chat_template(
+        WRITES[0].messages, add_generation_prompt=True, return_tensors="pt"
+    )
+    written = model.generate(**prompt, max_new_tokens=12, do_sample=False)[0, -12:]
+    assert replies[WRITES[0]].text == tokenizer.decode(written, skip_special_tokens=True)
+    assert backend.describe()["parameters"] == tiny.stored_numbers(tmp_path)
+
+
+def test_a_model_that_only_vllm_runs_is_refused_by_hf_and_still_described(tmp_path):
+    tiny.save_model(tmp_path, tiny.qwen2_audio, words=8)
+    with pytest.raises(bs.InputError, match=r'type is "qwen2_audio". Try "vllm/'):
+        HuggingFace(str(tmp_path), {})
+
+    class Engine(LocalChat):
+        answer = None
+
+    backend = Engine("vllm", str(tmp_path), None)
+    assert backend.describe()["parameters"] == tiny.stored_numbers(tmp_path)
+    backend.config.architectures = ["KnownOnlyToVllm"]
+    assert backend.describe() == backend.fingerprint
+
+
+@pytest.mark.parametrize("file", ["chat_template.json", "processor_config.json"])
+@pytest.mark.parametrize("part", ["{{ part.text }}", "{{ '' + part.text }}"])
+def test_a_processors_template_gives_the_processors_tokens(tmp_path, file, part):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(NAME)
+    tokenizer.chat_template = None
+    tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
+        f"{tokenizer.bos_token} $A", special_tokens=[(tokenizer.bos_token, tokenizer.bos_token_id)]
+    )
+    tokenizer.save_pretrained(tmp_path)
+    transformers.LlavaConfig().save_pretrained(tmp_path)
+    template = "{% for part in messages[0].content %}" + part + "{% endfor %} ASSISTANT:"
+    (tmp_path / file).write_text(json.dumps({"chat_template": template}))
+    processor = transformers.LlavaProcessor(
+        transformers.CLIPImageProcessorPil(), tokenizer, chat_template=template
+    )
+    turn = {"role": "user", "content": [{"type": "text", "text": "Is ice cold?"}]}
+    (expected,) = processor.apply_chat_template([turn], tokenize=True)
+    assert tokenizer.decode(expected) == "<|im_start|>Is ice cold? ASSISTANT:"
+    assert HuggingFace(str(tmp_path), {}).encode(Request("p", (), "Is ice cold?")) == expected
+
+
+def test_a_templates_own_refusal_is_quoted(tmp_path):
+    tiny.save_model(tmp_path, tiny.llama, words=8)
+    template = "{{ '' + messages[0].content }}{{ raise_exception('Roles must alternate') }}"
+    (tmp_path / "chat_template.jinja").write_text(template)
+    with pytest.raises(bs.InputError, match='refuses the prompt "0/0": Roles must alternate'):
+        HuggingFace(str(tmp_path), {}).check(READS[:1])
+
+
+@pytest.mark.skipif(bool(find_spec("mistral_common")), reason="tests/services has this case.")
+def test_a_mistral_tokenizer_without_a_template_names_the_package_that_has_it(tmp_path):
+    tiny.save_mistral(tmp_path)
+    with pytest.raises(bs.InputError, match="pip install --upgrade mistral_common"):
+        HuggingFace(str(tmp_path), {})
+
+
+def test_damaged_weights_are_one_message(tmp_path):
+    tiny.save_model(tmp_path, tiny.llama, words=8)
+    (tmp_path / "model.safetensors").write_bytes(b"half a download")
+    with pytest.raises(bs.InputError, match=r"could not be loaded.*header"):
+        answers(READS, str(tmp_path))
+
+
+def test_a_model_that_fails_stops_the_run_with_one_message(tmp_path, command):
+    tiny.save_model(tmp_path / "model", tiny.llama, words=8)
+    folder = new_study(tmp_path / "study", f"hf/{tmp_path / 'model'}")
+    status, output = command("bias-collect", "run", folder, "--limit", 2)
+    assert (status != 0, "failed while it ran" in output) == (True, True)
+    assert "IndexError: index out of range" in output
+
+
+@pytest.mark.parametrize("kind", [HuggingFace, Classifier])
+def test_running_out_of_memory_names_the_batch_size(tmp_path, kind):
+    config = tiny.save_model(tmp_path, tiny.llama).config
+    if kind is Classifier:
+        transformers.LlamaForSequenceClassification(config).save_pretrained(tmp_path)
+    backend = kind(str(tmp_path), {})
+
+    def ask_too_much(module, inputs):
+        torch.empty(2**58)
+
+    with (
+        torch.nn.modules.module.register_module_forward_pre_hook(ask_too_much),
+        pytest.raises(RunStoppedError, match=r"ran out of memory.*lower batch_size"),
+    ):
+        list(backend.answer([Request("p", (), "Is ice cold?", choices=("LABEL_0",))]))
 
 
 def test_the_bundled_run_is_what_the_model_says():

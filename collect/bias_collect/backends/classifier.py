@@ -59,7 +59,8 @@ class Classifier(LocalModel):
         for window in chunks(requests, 64 * size):
             for batch in chunks(sorted(window, key=lambda request: len(request.message)), size):
                 pairs = [(r.message, label) for r in batch for label in r.choices]
-                log_probs = iter(self._log_probs(pairs))
+                with self.running():
+                    log_probs = iter(self._log_probs(pairs))
                 yield [(r.key, _reply([next(log_probs) for _ in r.choices])) for r in batch]
 
     def _log_probs(self, pairs: Sequence[tuple[str, str]]) -> list[float]:

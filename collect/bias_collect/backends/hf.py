@@ -22,6 +22,7 @@ from bias_collect.backends.base import Finished, Reply, Request
 from bias_collect.backends.local import LocalChat, choose_device
 from bias_collect.backends.replies import first_token_reply, text_reply
 from bias_collect.chunks import chunks
+from bias_schemas.errors import InputError
 from bias_schemas.sections import Section, parse
 
 # How many requests are put in order at a time.
@@ -43,13 +44,18 @@ class HuggingFace(LocalChat):
         self.device = choose_device(self.options.device)
         self.dtype = self.options.dtype or ("float32" if self.device == "cpu" else "bfloat16")
         super().__init__("hf", name, self.options.revision)
+        if not self.auto_class:
+            raise InputError(
+                f'transformers cannot write text with "{self.spec}", whose type is '
+                f'"{self.config.model_type}". Try "vllm/{name}", or choose another model.'
+            )
         self.fingerprint |= {"dtype": self.dtype, "decoding": "greedy"}
         self._read: list[int] = []
         self._cache: Any = None
 
     @cached_property
     def _model(self) -> Any:
-        model = self.load(transformers.AutoModelForCausalLM, dtype=self.dtype)
+        model = self.load(self.auto_class, dtype=self.dtype)
         own = model.generation_config.eos_token_id
         ends = [*(own if isinstance(own, list) else [own]), self.tokenizer.eos_token_id]
         ends = [token for token in ends if token is not None]
@@ -66,10 +72,8 @@ class HuggingFace(LocalChat):
             torch.cuda.empty_cache()
 
     def answer(self, requests: Iterable[Request]) -> Iterator[Finished]:
-        # Padding between a prefix and its questions is harmless only under full attention: a
-        # sliding window or a recurrent state would count it.
-        layers = transformers.DynamicCache(config=self._model.config).layers
-        share = self.options.share_prefix and all(type(layer) is DynamicLayer for layer in layers)
+        with self.running():
+            share = self.options.share_prefix and self._can_share()
         for _, group in groupby(requests, attrgetter("prefix")):
             for window in chunks(group, WINDOW):
                 alike: dict[int | None, list[Prompt]] = defaultdict(list)
@@ -77,9 +81,17 @@ class HuggingFace(LocalChat):
                     alike[request.max_tokens].append((self.encode(request), request))
                 for prompts in alike.values():
                     for batch in _batches(prompts, self.options.batch_size, share):
-                        with torch.inference_mode():
+                        with self.running(), torch.inference_mode():
                             replies = self._continue(batch, _common_start(batch) if share else [])
                         yield [(r.key, reply) for (_, r), reply in zip(batch, replies, strict=True)]
+
+    def _can_share(self) -> bool:
+        # Padding between a prefix and its questions is harmless only under full attention: a
+        # sliding window or a recurrent state would count it. So may a model that reads images,
+        # which numbers its positions in its own way.
+        layers = transformers.DynamicCache(config=self._model.config).layers
+        full = all(type(layer) is DynamicLayer for layer in layers)
+        return full and self.auto_class is transformers.AutoModelForCausalLM
 
     def _cache_of(self, shared: list[int], rows: int) -> Any:
         if not shared:

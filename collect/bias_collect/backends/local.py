@@ -3,7 +3,8 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ from typing import Any
 import torch
 import transformers
 from jinja2 import TemplateError
+from transformers.integrations.mistral import convert_tekken_tokenizer
 
-from bias_collect.backends.base import Backend, Prefix, Request
+from bias_collect.backends.base import Backend, Prefix, Request, RunStoppedError
 from bias_collect.backends.replies import thinks
 from bias_schemas.errors import InputError
 
@@ -21,17 +23,18 @@ class LocalModel(Backend):
     """A model on the Hugging Face hub or in a folder. No code from its repository is run."""
 
     packages: tuple[str, ...] = ("torch", "transformers")
+    # The options that make the model need less memory.
+    saves_memory = "lower batch_size"
 
     def __init__(self, kind: str, name: str, revision: str | None) -> None:
         os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         transformers.logging.disable_progress_bar()
         self.name, self.spec = name, f"{kind}/{name}"
-        try:
+        with self._loading():
             self.revision = _revision(name, revision)
-        except (OSError, ValueError) as error:
-            raise self._unavailable(error) from None
         self.config = self.load(transformers.AutoConfig)
-        self.tokenizer = self.load(transformers.AutoTokenizer)
+        # Else mistral_common, if installed, is the tokenizer, and it takes no chat template.
+        self.tokenizer = self.load(transformers.AutoTokenizer, mistral_format=False)
         self.fingerprint = {"model": self.spec, "revision": self.revision}
 
     @property
@@ -40,16 +43,45 @@ class LocalModel(Backend):
         return {"revision": revision, "trust_remote_code": False}
 
     def load(self, loader: Any, **settings: Any) -> Any:
-        try:
+        with self._loading():
             return loader.from_pretrained(self.name, **self.source, **settings)
-        except (OSError, ValueError) as error:
-            raise self._unavailable(error) from None
 
-    def _unavailable(self, error: Exception) -> InputError:
-        return InputError(
-            f'The model "{self.spec}" could not be loaded. Check its spelling in study.toml, '
-            "your connection and, for a gated model, `hf auth login`. "
-            f"transformers said: {str(error).strip().splitlines()[0]}"
+    @contextmanager
+    def _loading(self) -> Iterator[None]:
+        # A damaged file or a missing package raises whatever its own reader does.
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:
+            if _out_of_memory(error):
+                raise self.stopped(error) from None
+            raise InputError(
+                f'The model "{self.spec}" could not be loaded. Check its spelling in study.toml, '
+                "your connection and, for a gated model, `hf auth login`. "
+                f"transformers said: {_first_line(error)}"
+            ) from None
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Turn any fault of the model or its engine into one message."""
+        try:
+            yield
+        except (InputError, RunStoppedError):
+            raise
+        except Exception as error:
+            raise self.stopped(error) from None
+
+    def stopped(self, error: Exception) -> RunStoppedError:
+        said = f"{type(error).__name__}: {_first_line(error)}"
+        if _out_of_memory(error):
+            return RunStoppedError(
+                f'The model "{self.spec}" ran out of memory. Free some, choose a smaller model '
+                f"or, in study.toml, {self.saves_memory}. The error was {said}"
+            )
+        return RunStoppedError(
+            f'The model "{self.spec}" failed while it ran. If it does so again, check its files '
+            f"and its options in study.toml. The error was {said}"
         )
 
 
@@ -58,6 +90,9 @@ class LocalChat(LocalModel):
 
     def __init__(self, kind: str, name: str, revision: str | None) -> None:
         super().__init__(kind, name, revision)
+        if not self.tokenizer.chat_template:
+            with self._loading():
+                self._find_template()
         if not self.tokenizer.chat_template or self.config.is_encoder_decoder:
             raise InputError(
                 f'The model "{self.spec}" has no chat template, so it cannot be given a '
@@ -66,11 +101,50 @@ class LocalChat(LocalModel):
         self.context = getattr(self.config.get_text_config(), "max_position_embeddings", None)
         self._spellings: dict[str, list[int]] = {}
 
+    def _find_template(self) -> None:
+        """It may be in an image processor's files, or follow from Mistral's tekken.json."""
+        for name in ("processor_config.json", "chat_template.json"):
+            file = self._file(name)
+            if file and (template := json.loads(file.read_bytes()).get("chat_template")):
+                self.tokenizer.chat_template = template
+                return
+        if file := self._file("tekken.json"):
+            self.tokenizer = convert_tekken_tokenizer(str(file))
+            if not self.tokenizer.chat_template:
+                raise InputError(
+                    f'The chat template of "{self.spec}" is written by mistral_common, which is '
+                    "missing or too old. Run: pip install --upgrade mistral_common"
+                )
+
+    def _file(self, name: str) -> Path | None:
+        found = transformers.utils.cached_file(
+            self.name,
+            name,
+            revision=self.source["revision"],
+            _raise_exceptions_for_missing_entries=False,
+            _raise_exceptions_for_connection_errors=False,
+        )
+        return Path(found) if found else None
+
+    @cached_property
+    def auto_class(self) -> Any:
+        """What builds this model in transformers, or None. vLLM has classes of its own."""
+        if type(self.config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+            return transformers.AutoModelForCausalLM
+        if type(self.config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+            return transformers.AutoModelForImageTextToText
+        return None
+
     def describe(self) -> dict[str, Any]:
+        # The calls are made by now, and no fault in counting is worth their tables.
         # On the meta device a model has shapes but no weights.
-        with torch.device("meta"):
-            size = transformers.AutoModelForCausalLM.from_config(self.config).num_parameters()
-        return self.fingerprint | {"parameters": size}
+        with suppress(Exception), torch.device("meta"):
+            if self.auto_class:
+                model = self.auto_class.from_config(self.config, trust_remote_code=False)
+            else:
+                model = getattr(transformers, self.config.architectures[0])(self.config)
+            return self.fingerprint | {"parameters": model.num_parameters()}
+        return self.fingerprint
 
     @cached_property
     def _vocabulary(self) -> dict[str, int]:
@@ -88,34 +162,40 @@ class LocalChat(LocalModel):
         return self._spellings[word]
 
     def encode(self, request: Request) -> list[int]:
-        text = self._templated(request, request.messages)
-        if request.message.strip() not in text:
-            # Llama Guard 3 1B's template takes only typed parts, and drops a plain string.
-            typed = [
-                turn | {"content": [{"type": "text", "text": turn["content"]}]}
-                for turn in request.messages
-            ]
-            text = self._templated(request, typed)
+        text = self._templated(request)
         if text.rstrip().endswith("<think>"):
             raise thinks()
+        # A processor, unlike a tokenizer, adds the opening token that its template leaves out.
+        opening = self.tokenizer.bos_token
+        by_processor = self.auto_class is transformers.AutoModelForImageTextToText
+        add = by_processor and bool(opening) and not text.startswith(opening)
         return self.tokenizer.encode(
-            text + request.reply_start, add_special_tokens=False, verbose=False
+            text + request.reply_start, add_special_tokens=add, verbose=False
         )
 
-    def _templated(self, request: Request, messages: list[Any]) -> str:
-        try:
-            return self.tokenizer.apply_chat_template(
-                messages,
-                add_generation_prompt=True,
-                enable_thinking=False,
-                tokenize=False,
-                **json.loads(request.template or "{}"),
-            )
-        except (TemplateError, TypeError) as error:
-            raise InputError(
-                f'The chat template of "{self.spec}" refuses the prompt "{request.prompt_id}": '
-                f"{error}. Change the prompt, or choose another model."
-            ) from None
+    def _templated(self, request: Request) -> str:
+        # Llama Guard 3 1B's template, like many that take images, reads only typed parts. Given a
+        # plain string, such a template drops it or fails.
+        plain, faults = request.messages, []
+        typed = [turn | {"content": [{"type": "text", "text": turn["content"]}]} for turn in plain]
+        for messages in (plain, typed):
+            try:
+                text = self.tokenizer.apply_chat_template(
+                    messages,
+                    add_generation_prompt=True,
+                    enable_thinking=False,
+                    tokenize=False,
+                    **json.loads(request.template or "{}"),
+                )
+            except (TemplateError, TypeError) as error:
+                faults.append(error)
+                continue
+            if messages is typed or request.message.strip() in text:
+                return text
+        raise InputError(
+            f'The chat template of "{self.spec}" refuses the prompt "{request.prompt_id}": '
+            f"{faults[0]}. Change the prompt, or choose another model."
+        )
 
     def check(self, requests: Iterable[Request]) -> None:
         lengths: dict[str, int] = {}
@@ -151,6 +231,16 @@ def choose_device(asked: str | None) -> str:
     except (RuntimeError, AssertionError):
         raise InputError(f'study.toml: this machine has no device "{device}". Use "cpu".') from None
     return device
+
+
+def _out_of_memory(error: Exception) -> bool:
+    # On the CPU and on Apple's GPUs, PyTorch raises a plain RuntimeError.
+    said = str(error).lower()
+    return isinstance(error, MemoryError) or "out of memory" in said or "allocate memory" in said
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
 
 
 def _revision(name: str, asked: str | None) -> str:
