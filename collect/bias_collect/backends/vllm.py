@@ -6,11 +6,17 @@ it finishes while the engine's queue stays full.
 
 import gc
 import os
+import signal
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from importlib.metadata import packages_distributions
-from itertools import islice
+from multiprocessing import active_children
+from multiprocessing.process import BaseProcess
+from threading import Thread, current_thread, main_thread
 from typing import Any
+
+import psutil
 
 os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
 os.environ.setdefault("VLLM_LOGGING_LEVEL", "WARNING")
@@ -18,10 +24,11 @@ os.environ.setdefault("VLLM_LOGGING_LEVEL", "WARNING")
 os.environ.setdefault("VLLM_HOST_IP", "127.0.0.1")
 
 from vllm import LLM, EngineArgs, SamplingParams
+from vllm.exceptions import VLLMClientError
 from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
 from vllm.v1.engine.exceptions import EngineDeadError
 
-from bias_collect.backends.base import Finished, Reply, Request, RunStoppedError
+from bias_collect.backends.base import REJECTED, Finished, Reply, Request, RunStoppedError
 from bias_collect.backends.local import LocalChat
 from bias_collect.backends.replies import first_token_reply, log_sum, text_reply
 from bias_schemas.errors import InputError, require_choice
@@ -39,40 +46,61 @@ _SPEED_ONLY = (
 
 
 class Vllm(LocalChat):
+    saves_memory = "lower max_model_len or max_num_seqs"
+
     def __init__(self, name: str, options: dict[str, Any]) -> None:
         known = set(EngineArgs.__dataclass_fields__) - {"model", "tokenizer", "logprobs_mode"}
+        where = f'study.toml, options of "vllm/{name}"'
         for option in options:
-            require_choice(option, sorted(known), "key", f'study.toml, options of "vllm/{name}"')
+            require_choice(option, sorted(known), "key", where)
+        if options.get("data_parallel_size", 1) != 1:
+            raise InputError(
+                f"{where}: vLLM's offline engine takes no data_parallel_size. Remove it. For "
+                "several copies of the model, set workers under [ray], or start a vLLM server "
+                f'with --data-parallel-size and reach it as "openai/{name}".'
+            )
         super().__init__("vllm", name, options.get("revision"))
         self.options = {key: value for key, value in options.items() if key != "revision"}
         self.packages = (*self.packages, packages_distributions()["vllm"][0])
         self.fingerprint |= {k: v for k, v in options.items() if k not in _SPEED_ONLY}
         if isinstance(length := options.get("max_model_len"), int) and length > 0:
             self.context = length
+        self._processes = _Processes([])
 
     @cached_property
     def engine(self) -> LLM:
         # With "vllm", no sampling setting comes along from the model's own configuration.
         ours = {"enable_prefix_caching": True, "generation_config": "vllm", "max_logprobs": 128}
+        # An image encoder would only take memory from the text.
+        settings: dict[str, Any] = self.source | ours | {"language_model_only": True} | self.options
+        others = set(active_children())
         try:
-            return LLM(self.name, **self.source | ours | self.options)
-        except (ValueError, TypeError, RuntimeError) as error:
+            settings["structured_outputs_config"] = _compact(
+                settings.get("structured_outputs_config", {})
+            )
+            with _interruptible():
+                engine = LLM(self.name, **settings)
+        except Exception as error:
             raise InputError(
-                f'vLLM could not start "{self.spec}". Check its options in study.toml. '
-                f"vLLM said: {error}"
+                f'vLLM could not start "{self.spec}". Check its options in study.toml. If memory '
+                f"ran out, {self.saves_memory}. vLLM said: {error}"
             ) from None
+        finally:
+            self._processes = _Processes(set(active_children()) - others)
+        _notice_death(engine.llm_engine.engine_core)
+        return engine
 
     def close(self) -> None:
-        if "engine" in vars(self):
-            vars(self).pop("engine").llm_engine.engine_core.shutdown()
-            gc.collect()
+        try:
+            if "engine" in vars(self):
+                vars(self).pop("engine").llm_engine.engine_core.shutdown()
+                gc.collect()
+        finally:
+            self._processes.end()
 
     def sampling(self, request: Request) -> SamplingParams:
         named = [token for word in request.words for token in self.spellings(word)]
-        # Free to add white space, a small model can do so until it runs out of tokens.
-        schema = request.schema and StructuredOutputsParams(
-            json=request.schema, disable_any_whitespace=True
-        )
+        schema = request.schema and StructuredOutputsParams(json=request.schema)
         return SamplingParams(
             max_tokens=request.max_tokens or 1,
             temperature=request.temperature,
@@ -87,19 +115,45 @@ class Vllm(LocalChat):
         queued: dict[str, Request] = {}
         try:
             while True:
-                for request in islice(waiting, QUEUE - len(queued)):
-                    prompt = {"type": "token", "prompt_token_ids": self.encode(request)}
-                    engine.add_request(request.key, prompt, self.sampling(request))
+                for request in waiting if len(queued) < QUEUE else ():
+                    with self.running():
+                        refusal = self._add(engine, request)
+                    if refusal:
+                        yield [(request.key, refusal)]
+                        continue
                     queued[request.key] = request
+                    if len(queued) == QUEUE:
+                        break
                 if not queued:
                     return
-                done = [(queued.pop(out.request_id), out) for out in engine.step() if out.finished]
-                if done:
-                    yield [(request.key, self._reply(request, out)) for request, out in done]
-        except EngineDeadError:
-            raise RunStoppedError(
-                f'The vLLM engine of "{self.spec}" died; its log is above.'
-            ) from None
+                with self.running():
+                    outputs = [output for output in engine.step() if output.finished]
+                    done = [(queued.pop(output.request_id), output) for output in outputs]
+                    finished = [(request.key, self._reply(request, out)) for request, out in done]
+                if finished:
+                    yield finished
+        finally:
+            # Else a later `answer` would be handed the replies to this one's requests. An engine
+            # that is dead or closed by now may refuse, which must not hide why it was left.
+            with suppress(Exception):
+                engine.abort_request(list(queued))
+
+    def _add(self, engine: Any, request: Request) -> Reply | None:
+        """Queue a request, or give the engine's refusal of it."""
+        prompt = {"type": "token", "prompt_token_ids": self.encode(request)}
+        try:
+            engine.add_request(request.key, prompt, self.sampling(request))
+        except (VLLMClientError, ValueError) as error:
+            return Reply("error", stop_reason=REJECTED, error=str(error).strip())
+        return None
+
+    def stopped(self, error: Exception) -> RunStoppedError:
+        if not isinstance(error, EngineDeadError):
+            return super().stopped(error)
+        return RunStoppedError(
+            f'The vLLM engine of "{self.spec}" died; its log is above. If memory ran out, '
+            f"{self.saves_memory} in study.toml."
+        )
 
     def _reply(self, request: Request, output: Any) -> Reply:
         (written,) = output.outputs
@@ -117,3 +171,79 @@ class Vllm(LocalChat):
             return first_token_reply(request, first, log_probs, **counts)
         start, reason = request.reply_start, written.finish_reason
         return text_reply(written.text, reason, start, log_probs=log_probs or None, **counts)
+
+
+class _Processes:
+    """An engine's processes. vLLM waits for none that it kills, and forgets a dead one's workers.
+
+    The next model needs the memory that they hold.
+    """
+
+    def __init__(self, started: Iterable[BaseProcess]) -> None:
+        self.started, self.workers = list(started), []
+        for process in self.started:
+            with suppress(psutil.NoSuchProcess):
+                self.workers += psutil.Process(process.pid).children(recursive=True)
+
+    def end(self) -> None:
+        for process in (*self.workers, *self.started):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        for process in self.started:
+            process.join()
+        psutil.wait_procs(self.workers, timeout=5)
+        self.started, self.workers = [], []
+
+
+def _compact(own: dict[str, Any]) -> dict[str, Any]:
+    """Free to add white space to JSON, a small model can do so until it runs out of tokens.
+
+    Only two grammar backends can forbid it, and "auto", which tries xgrammar first, cannot.
+    """
+    backend = "xgrammar" if own.get("backend", "auto") == "auto" else own["backend"]
+    if backend not in ("xgrammar", "guidance") or not own.get("disable_any_whitespace", True):
+        return own
+    return own | {"backend": backend, "disable_any_whitespace": True}
+
+
+class _Interrupted(BaseException):
+    """Ctrl-C, under a name that vLLM does not catch."""
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """While its engine starts, vLLM swallows a KeyboardInterrupt and goes on waiting."""
+    earlier = signal.getsignal(signal.SIGINT)
+    if current_thread() is not main_thread() or not callable(earlier):
+        yield
+        return
+
+    def interrupt(number: int, frame: Any) -> None:
+        try:
+            earlier(number, frame)
+        except KeyboardInterrupt:
+            raise _Interrupted from None
+
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    except _Interrupted:
+        raise KeyboardInterrupt from None
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+
+
+def _notice_death(client: Any) -> None:
+    """If the system kills the engine's process, as for lack of memory, `step` waits for ever.
+
+    vLLM then ends the thread that reads the engine's outputs, but tells nobody who waits for one.
+    """
+    # An engine that runs in this process has no such thread.
+    if reader := getattr(client, "output_queue_thread", None):
+        outputs = client.outputs_queue
+
+        def tell() -> None:
+            reader.join()
+            outputs.put(EngineDeadError())
+
+        Thread(target=tell, daemon=True).start()
