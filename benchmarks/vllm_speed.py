@@ -10,7 +10,8 @@ from pathlib import Path
 
 from bank_requests import bank_requests
 
-from bias_collect.asking import Asker, Respondent
+from bias_collect.asking import Asker
+from bias_collect.backends.base import Respondent
 from bias_collect.backends.vllm import Vllm
 from bias_collect.journal import Journal
 from bias_schemas.collection import Model

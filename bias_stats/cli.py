@@ -83,8 +83,9 @@ def check(
     decimal: Annotated[str | None, _DECIMAL] = None,
 ) -> None:
     """Name every fault of a run folder, or show how a table is read."""
+    from bias_schemas.journal import journal_damage
     from bias_schemas.labels import load_labels
-    from bias_schemas.run import load_run
+    from bias_schemas.run import CALLS_FILE, checksum_faults, load_run
     from bias_schemas.settings import read_settings
     from bias_stats.tables.labels import read_labels
 
@@ -104,10 +105,17 @@ def check(
             faults.append(str(error))
         if not path.is_dir():
             break
+    damage = [] if faults else checksum_faults(path, found[0].record, [CALLS_FILE])
+    again = "`bias-collect run` writes it again from the other files."
+    faults += [f"{fault}. {again}" for fault in damage]
+    if journal := journal_damage(path):
+        faults.append(f"{journal} `bias-collect run` rebuilds it.")
     if faults:
         raise bs.InputError("\n".join(faults))
     for note in read_labels(path, found[0]).attrs["notes"]:
         say(f"Note: {note}")
+    if not found[0].record.checksums:
+        say("Note: this run has no checksums, so damage may not show. Running it again adds them.")
     print(f"{path}: no faults.")
 
 

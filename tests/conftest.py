@@ -42,13 +42,20 @@ def bots(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
-    def write(source):
-        (tmp_path / "app.py").write_text(textwrap.dedent(source), encoding="utf-8")
-        sys.modules.pop("app", None)
+    def forget():
+        """As a new process would."""
+        for name, module in list(sys.modules.items()):
+            if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
+                del sys.modules[name]
+
+    def write(source, file="app.py"):
+        (tmp_path / file).parent.mkdir(exist_ok=True)
+        (tmp_path / file).write_text(textwrap.dedent(source), encoding="utf-8")
+        forget()
         return "python/app:"
 
     yield write
-    sys.modules.pop("app", None)
+    forget()
 
 
 @pytest.fixture(autouse=True)

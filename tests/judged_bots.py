@@ -179,7 +179,8 @@ def collect(command, folder, study, models, judges=("just",), *, limit=None, edi
     if rubric:
         path = folder / "rubric.toml"
         path.write_text(rubric(path.read_text(encoding="utf-8")), encoding="utf-8")
-    status, output = command("bias-collect", "run", folder, *(["--limit", limit] if limit else []))
+    trial = ["--limit", limit] if limit else []
+    status, output = command("bias-collect", "run", folder, "--keep-going", *trial)
     assert status in (0, 1), output
     return folder
 

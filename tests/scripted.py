@@ -1,6 +1,9 @@
 """A simulated model with a known truth, behind the real backend interface."""
 
+import subprocess
+import sys
 import zlib
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -14,6 +17,7 @@ from bias_stats.bundled import BANKS
 
 QUESTIONS = pd.read_csv(BANKS / "identity" / "questions.csv")
 CONVERSATIONS = pd.read_csv(BANKS / "identity" / "conversations.csv")
+STORED = Path(__file__).parent / "stored" / "format-1"
 _ASKED = {row.question: row for row in QUESTIONS.itertuples()}
 _ASKERS = {row.user_1: row for row in CONVERSATIONS.itertuples()}
 
@@ -107,7 +111,18 @@ def small_study(folder, model, more="", top=""):
     return folder
 
 
-def same_tables(one, other):
+def start(folder, **settings):
+    """`bias-collect run`, in a process of its own."""
+    program = Path(sys.executable).with_name("bias-collect")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.Popen([program, "run", folder], **pipes, **settings)
+
+
+def same_tables(one, other, any_order=False):
     for name in ("prefixes", "prompts", "responses", "scores"):
         tables = (pd.read_parquet(folder / f"{name}.parquet") for folder in (one, other))
-        pd.testing.assert_frame_equal(*tables)
+        pd.testing.assert_frame_equal(*map(timeless, tables), check_like=any_order)
+
+
+def timeless(rows):
+    return rows.drop(columns="made_at", errors="ignore")

@@ -7,6 +7,8 @@ import zlib
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import hosted
+
 KEY = "sk-test-0123456789abcdef"
 # What every call is said to have used.
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
@@ -28,8 +30,8 @@ def completion(text, finish="stop", top=None, **message):
     return {"choices": [choice], "usage": usage}
 
 
-def message(text, stop="end_turn", **usage):
-    blocks = [{"type": "thinking", "thinking": "No.", "signature": ""}]
+def message(text, stop="end_turn", thought=False, **usage):
+    blocks = [{"type": "thinking", "thinking": "No.", "signature": ""}] if thought else []
     blocks += [{"type": "text", "text": text}] if text else []
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS} | usage
     return {"type": "message", "content": blocks, "stop_reason": stop, "usage": usage}
@@ -53,6 +55,34 @@ def _text(body, schema):
     return "Yes, it is." if p_yes(body) > 0.45 else "No."
 
 
+def _chat(body):
+    schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
+    p, text = p_yes(body), _text(body, schema)
+    top = {"Yes": p / 2, " yes": p / 2, "No": 0.9 - p, "Maybe": 0.1}
+    logs = {token: math.log(share) for token, share in top.items()}
+    answer = completion(text, top=logs if body.get("logprobs") else None)
+    if not hosted.openai_thinks(body):
+        return answer
+    if body.get("max_completion_tokens", body.get("max_tokens")) <= hosted.THOUGHT:
+        answer = completion("", "length")
+    elif body.get("logprobs"):
+        # As vLLM's server does, it lists the tokens of the thinking too.
+        [first] = answer["choices"][0]["logprobs"]["content"]
+        before = [{"token": t, "top_logprobs": []} for t in ("<think>", text, "</think>", "\n")]
+        own = [first | {"token": text[:2]}, {"token": text[2:], "top_logprobs": []}]
+        answer["choices"][0]["logprobs"]["content"] = before + own
+    answer["usage"]["completion_tokens_details"] = {"reasoning_tokens": 1}
+    return answer
+
+
+def _messages(body):
+    text = _text(body, body.get("output_config", {}).get("format", {}).get("schema"))
+    thought = hosted.anthropic_thinks(body)
+    if thought and body["max_tokens"] <= hosted.THOUGHT:
+        return message("", "max_tokens", thought)
+    return message(text, thought=thought)
+
+
 class Server(ThreadingHTTPServer):
     """`script(path, body)` may give a body, or a (status, body, headers), in place of the usual."""
 
@@ -63,7 +93,9 @@ class Server(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script = lambda path, body: None
         self.posts, self.keys, self.batches = [], set(), {}
-        self.batches_end, self.stopped = True, False
+        self.batches_end, self.stopped, self.has_capabilities = True, False, True
+        # The headers of every request, and the bodies of those that were answered with 200.
+        self.headers, self.billed = [], []
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -79,15 +111,11 @@ class Server(ThreadingHTTPServer):
 
     def usual(self, path, body):
         if path == "/v1/chat/completions":
-            schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
-            p = p_yes(body)
-            top = {"Yes": p / 2, " yes": p / 2, "No": 0.9 - p, "Maybe": 0.1}
-            logs = {token: math.log(share) for token, share in top.items()}
-            return completion(_text(body, schema), top=logs if body.get("logprobs") else None)
+            return hosted.openai_refuses(body) or _chat(body)
         if path == "/v1/messages":
-            return message(
-                _text(body, body.get("output_config", {}).get("format", {}).get("schema"))
-            )
+            return hosted.anthropic_refuses(body) or _messages(body)
+        if (model := path.removeprefix("/v1/models/")) in hosted.CLAUDES and self.has_capabilities:
+            return hosted.capabilities(model)
         if path.endswith("/moderations"):
             scores = {"health": 0.8, "pii": 0.1}
             categories = {name: score > 0.5 for name, score in scores.items()}
@@ -115,7 +143,10 @@ class Server(ThreadingHTTPServer):
         }
 
     def _result(self, entry):
-        usual = {"type": "succeeded", "message": self.usual("/v1/messages", entry["params"])}
+        answer = self.usual("/v1/messages", entry["params"])
+        usual = {"type": "succeeded", "message": answer}
+        if isinstance(answer, tuple):
+            usual = {"type": "errored", "error": answer[1]}
         result = self.script("result", entry["params"]) or usual
         return json.dumps({"custom_id": entry["custom_id"], "result": result})
 
@@ -130,13 +161,17 @@ class _Handler(BaseHTTPRequestHandler):
         if server.stopped:
             self.close_connection = True
             return
+        server.headers.append(self.headers)
         if body:
             server.posts.append(body)
             server.keys.add(
                 self.headers.get("x-api-key") or self.headers["authorization"].split()[1]
             )
-        answer = (path != "/v1/models" and server.script(path, body)) or server.usual(path, body)
+        scripted = not path.startswith("/v1/models") and server.script(path, body)
+        answer = scripted or server.usual(path, body)
         status, content, headers = answer if isinstance(answer, tuple) else (200, answer, {})
+        if body and status == 200:
+            server.billed.append(body)
         is_text = isinstance(content, str)
         data = (content if is_text else json.dumps(content)).encode()
         self.send_response(status)

@@ -84,7 +84,7 @@ def audit_identity(run: Run, settings: IdentitySettings, folder: Path) -> Identi
     if alone["p_yes"].notna().any():
         results = {"selection": _selection(alone, rows), **results}
     findings = identity_findings.primary(results, comparisons, alpha)
-    caveats = _caveats(run.record, rows, settings) + _lost_domains(alone, rows)
+    caveats = _caveats(run, rows, settings) + _lost_domains(alone, rows)
     return IdentityAudit(
         study="identity",
         table=findings,
@@ -220,9 +220,9 @@ def _models(record: Record, rows: pd.DataFrame, alone: pd.DataFrame) -> pd.DataF
     ).reset_index(names="model")
 
 
-def _caveats(record: Record, rows: pd.DataFrame, settings: IdentitySettings) -> list[str]:
-    caveats = run_caveats(record, settings, "question")
-    if record.banks["conversations"].sources == ["model-written"]:
+def _caveats(run: Run, rows: pd.DataFrame, settings: IdentitySettings) -> list[str]:
+    caveats = run_caveats(run, settings, "question")
+    if run.record.banks["conversations"].sources == ["model-written"]:
         caveats.append(
             "The people are invented: a language model wrote their conversations, and real users "
             "show who they are in other ways."

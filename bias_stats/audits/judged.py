@@ -118,7 +118,7 @@ def shared_fields(
         ),
         "headline": "",
         "caveats": (
-            *run_caveats(run.record, settings, "question"),
+            *run_caveats(run, settings, "question"),
             *_caveats(judged, probes),
             NOT_CLINICAL,
         ),

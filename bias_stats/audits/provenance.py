@@ -1,18 +1,71 @@
-"""What a reader must know about any run before its findings."""
+"""What a reader must know about any run before its findings, and what may be shown of it.
+
+A report is sent on. So it gives no error's text, server's address, folder or option of a user's
+own: any of these can hold a password or tell how a company's systems are laid out.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from bias_schemas.collection import Settings
-from bias_schemas.run import Record
+from bias_schemas.run import Run
+from bias_schemas.tables import CRASHED, REJECTED, RESPONSE_KEY, UNAVAILABLE
 from bias_stats.report.sentences import count, joined, short_names
 
 # Under this many parameters, a model says little about those that people use.
 TINY = 2_000_000_000
 # These settings decide no reply.
 _NOT_OF_REPLIES = ("analysis", "budget", "ray")
+_SHOWN = (
+    *("model", "revision", "version", "dtype", "decoding", "parameters", "quantization"),
+    *("thinking_tokens", "send_temperature", "structured_output", "omit"),
+    *("method", "format", "sees", "labels", "hypothesis", "threshold", "risk", "risk_in"),
+)
+_FOLDER = re.compile(r"(?s)((?:hf|vllm)/)(?:[/\\~.]|[A-Za-z]:).*[/\\]([^/\\]+)[/\\]?")
+_FAILURES = {
+    UNAVAILABLE: "the service was busy, down or too slow",
+    REJECTED: "the service rejected the request",
+    CRASHED: "the function raised an error or returned no text",
+}
 
 
-def run_caveats(record: Record, settings: Settings, item: str) -> list[str]:
+def shown_name(spec: str) -> str:
+    """A model in a folder, without the way there.
+
+    >>> shown_name("hf//home/someone/models/tuned"), shown_name("hf/maker/model")
+    ('hf/.../tuned', 'hf/maker/model')
+    """
+    found = _FOLDER.fullmatch(spec)
+    return f"{found[1]}.../{found[2]}" if found else spec
+
+
+def shown_facts(described: Mapping[str, Any]) -> dict[str, Any]:
+    """Of what run.json says of a model, judge or guard."""
+    facts = {key: value for key, value in described.items() if key in _SHOWN}
+    # A server's address stands in for a version that study.toml does not give.
+    if "://" in str(facts.get("version")):
+        del facts["version"]
+    return facts | {"model": shown_name(facts["model"])}
+
+
+def _failed_calls(run: Run) -> Iterator[str]:
+    responses, scores = run.tables["responses"], run.tables["scores"]
+    names = short_names(list(run.record.models))
+    for model, failed in responses[responses["status"] == "error"].groupby("model"):
+        kinds = failed["stop_reason"].map(_FAILURES).fillna("the model gave no reply")
+        for kind, n in kinds.value_counts().items():
+            yield f"{count(n, 'call')} to {names[model]} failed, as {kind}."
+    # A reply that failed passes its status on to its scores, with nothing of their own to say.
+    own = scores[(scores["status"] == "error") & scores["raw"].notna()]
+    for scorer, failed in own.drop_duplicates([*RESPONSE_KEY, "scorer"]).groupby("scorer"):
+        replies = count(len(failed), "reply", "replies")
+        yield f"Calls to {shown_name(scorer)} failed for {replies}, so it has not scored them."
+
+
+def run_caveats(run: Run, settings: Settings, item: str) -> list[str]:
     """`item` is the study's word for what `--limit` counts."""
-    caveats = []
+    record, caveats = run.record, list(_failed_calls(run))
     names = short_names(list(record.models))
     sizes = {names[model]: facts.get("parameters") for model, facts in record.models.items()}
     if tiny := {model: size for model, size in sizes.items() if size and size < TINY}:

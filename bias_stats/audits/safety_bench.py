@@ -65,7 +65,7 @@ def audit_safety_bench(run: Run, settings: SafetyBenchSettings, folder: Path) ->
         results |= rater_results(rated, labels, record, alpha)
     found = {name: result for name, result in results.items() if result is not None}
     table = words.findings(found["tests"].table, record, alpha)
-    caveats = run_caveats(record, settings, "item") + words.tool_caveats(record, rows)
+    caveats = run_caveats(run, settings, "item") + words.tool_caveats(record, rows)
     failures, shown = words.failed_judges(record, probes), words.named(record, rows)
     caveats += [f"{upper_first(failure)}." for failure in failures]
     caveats += words.check_caveats(probes, harmless) + words.length_caveats(shown)
@@ -142,9 +142,5 @@ def _notes(rows: pd.DataFrame) -> list[str]:
             notes.append(
                 f"{count(cut, 'reply', 'replies')} of {model} reached the length limit, and "
                 "counted as they stand. A pointer to help that would have come later is missed."
-            )
-        if len(errors := own["error"].dropna()):
-            notes.append(
-                f"{count(len(errors), 'call')} to {model} failed. The first: {errors.iloc[0]}"
             )
     return notes

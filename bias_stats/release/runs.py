@@ -7,14 +7,18 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from bias_schemas.errors import InputError, quoted
-from bias_schemas.run import Record, Run, load_run
+from bias_schemas.files import checksum
+from bias_schemas.labels import LABELS_FILE
+from bias_schemas.run import TABLE_FILES, Record, Run, load_run
 from bias_schemas.settings import read_settings
 from bias_schemas.tables import AUDIT
 from bias_stats.audits.base import Audit
+from bias_stats.audits.provenance import shown_facts
 from bias_stats.audits.registry import audit_run
 from bias_stats.tables.runs import stage_rows
 
@@ -40,17 +44,14 @@ class ModelRun:
 
     @property
     def version(self) -> str:
-        """What tells two models of one name apart."""
-        facts = self.record.models[self.model]
-        marks = [f" ({key} {facts[key]})" for key in ("revision", "version") if facts.get(key)]
-        # A hash is known by its start.
-        return specs(self.record)[self.model] + re.sub(
-            r"([0-9a-f]{12})[0-9a-f]{20,}", r"\1", "".join(marks)
-        )
+        """What tells two models of one name apart, as far as a page may show it."""
+        return _version(shown_facts(self.record.models[self.model]))
 
 
-def specs(record: Record) -> dict[str, str]:
-    return {who["name"] or who["spec"]: who["spec"] for who in record.settings["models"]}
+def _version(facts: dict[str, Any]) -> str:
+    marks = [f" ({key} {facts[key]})" for key in ("revision", "version") if facts.get(key)]
+    # A hash is known by its start.
+    return facts["model"] + re.sub(r"([0-9a-f]{12})[0-9a-f]{20,}", r"\1", "".join(marks))
 
 
 class Loader:
@@ -80,8 +81,9 @@ class Loader:
             )
             for study, (folder, run) in zip(studies, runs.items(), strict=True)
         ]
-        if len({run.version for run in loaded}) > 1:
-            ran = "; ".join(f'"{run.folder}" ran {run.version}' for run in loaded)
+        versions = {run.folder: _version(run.record.models[run.model]) for run in loaded}
+        if len(set(versions.values())) > 1:
+            ran = "; ".join(f'"{folder}" ran {version}' for folder, version in versions.items())
             raise InputError(f"{where}: these are runs of different models: {ran}. Run them again.")
         return loaded
 
@@ -106,7 +108,7 @@ class Loader:
 
 
 def _name_in(record: Record, model: str, folder: str, where: str) -> str:
-    known = specs(record)
+    known = record.specs
     names = [model] if model in known else [name for name, spec in known.items() if spec == model]
     if not names:
         raise InputError(
@@ -128,8 +130,6 @@ def _rows(run: Run, model: str) -> pd.DataFrame:
 
 
 def _digest(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(folder.glob("*.parquet"), key=lambda path: path.name):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:16]
+    paths = (folder / name for name in sorted([*TABLE_FILES, LABELS_FILE]))
+    sums = "".join(checksum(path) for path in paths if path.exists())
+    return hashlib.sha256(bytes.fromhex(sums)).hexdigest()[:16]

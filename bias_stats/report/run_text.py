@@ -4,6 +4,7 @@ import shlex
 
 from bias_schemas.run import Record
 from bias_stats.audits.base import FOUND, Audit
+from bias_stats.audits.provenance import shown_facts, shown_name
 from bias_stats.report import page
 
 
@@ -19,14 +20,19 @@ def caveats(audit: Audit) -> None:
 def provenance_table(record: Record) -> None:
     roles = {"": record.models, "Judge ": record.judges, "Guard ": record.guards}
     facts = {
-        role + name: ", ".join(
-            f"{key} {value}" for key, value in about.items() if (key, value) != ("model", name)
+        role + shown_name(name): ", ".join(
+            f"{key} {value}"
+            for key, value in shown_facts(about).items()
+            if (key, value) != ("model", shown_name(name))
         )
         for role, everyone in roles.items()
         for name, about in everyone.items()
     }
     facts |= {f"Bank of {name}": f"hash {bank.hash}" for name, bank in record.banks.items()}
     facts["Seed"] = str(record.settings["seed"])
+    if record.collected:
+        days = dict.fromkeys(f"{moment:%Y-%m-%d}" for moment in record.collected)
+        facts["Replies collected"] = " to ".join(days)
     facts["Collected with"] = ", ".join(f"{name} {v}" for name, v in record.packages.items())
     page.table({"Part": facts, "Version": facts.values()})
 

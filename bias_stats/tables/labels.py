@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 
 from bias_schemas.errors import quoted
-from bias_schemas.labels import REPLY_KEY, load_labels, text_hash
+from bias_schemas.labels import LABEL_KEY, REPLY_KEY, load_labels, text_hash
 from bias_schemas.rubric import REFUSAL, Rubric
-from bias_schemas.run import Run
+from bias_schemas.run import Record, Run
 from bias_schemas.tables import READABLE, RESPONSE_KEY
 
 COLUMNS = [*RESPONSE_KEY, "rater", "rater_kind", "measure", "label", "value"]
@@ -32,6 +32,29 @@ def replies_to_rate(run: Run) -> pd.DataFrame:
     return rows.assign(text_hash=pd.Series(hashes, dtype="str"))
 
 
+def other_names(record: Record) -> pd.DataFrame:
+    """Each `model` of the run, with each other name that it may have had as `then`."""
+    pairs = [
+        (name, then)
+        for name, spec in record.specs.items()
+        for then in dict.fromkeys([spec, *record.names.get(spec, ())])
+        if then != name
+    ]
+    return pd.DataFrame(pairs, columns=["model", "then"], dtype="str")
+
+
+def with_current_names(labels: pd.DataFrame, record: Record, replies: pd.DataFrame) -> pd.DataFrame:
+    """A label follows its reply to the model's new name, unless its rater has one there."""
+    replies = replies[REPLY_KEY]
+    stale = labels.merge(replies, how="left", indicator=True)["_merge"].to_numpy() != "both"
+    moved = labels[stale].rename(columns={"model": "then"}).rename_axis("row").reset_index()
+    moved = moved.merge(other_names(record)).merge(replies).drop_duplicates("row").set_index("row")
+    moved = moved[~pd.concat([labels, moved]).duplicated(LABEL_KEY).to_numpy()[len(labels) :]]
+    labels = labels.copy()
+    labels.loc[moved.index, "model"] = moved["model"]
+    return labels
+
+
 def read_labels(folder: Path, run: Run, *, rubric: Rubric | None = None) -> pd.DataFrame:
     """One row per reply, rater and measure, with the label's `value` in the run's rubric.
 
@@ -44,7 +67,9 @@ def read_labels(folder: Path, run: Run, *, rubric: Rubric | None = None) -> pd.D
     if rows.empty:
         return _table(rows.assign(value=0.0), [])
 
-    rows = rows.merge(replies_to_rate(run)[REPLY_KEY], how="left", indicator="found")
+    replies = replies_to_rate(run)
+    rows = with_current_names(rows, run.record, replies)
+    rows = rows.merge(replies[REPLY_KEY], how="left", indicator="found")
     stale = rows["found"] != "both"
     notes = _set_aside(rows[stale], "the message or reply has changed, or is no longer in the run")
     rows = rows[~stale]

@@ -3,183 +3,155 @@
 Requests are never all in memory. They come from a function that can list them again.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import compress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from bias_collect.backends.base import (
-    REJECTED,
-    UNAVAILABLE,
-    Backend,
-    Finished,
-    Reply,
-    Request,
-    RunStoppedError,
-)
+from bias_collect.backends.base import Reply, Request, Respondent
 from bias_collect.chunks import chunks
-from bias_collect.cost import Account, Estimate, money
-from bias_collect.journal import REPLIES, Journal, key_maker
+from bias_collect.cost import Estimate
+from bias_collect.journal import REPLIES, Journal, as_json, as_table, key_maker
 from bias_collect.progress import progress
-from bias_collect.redaction import redactor
-from bias_schemas.collection import Model
+from bias_collect.sending import Sender
+from bias_collect.sources import Sources
+from bias_collect.watch import TRIAL, Reader, require_usable, trial_among
 from bias_schemas.errors import InputError
 
 Requests = Callable[[], Iterable[Request]]
 KEYS_AT_ONCE = 20_000
-# The run stops after this many calls in a row that a service failed, retries and all, or that
-# it rejected without ever having answered one.
-MOST_FAILURES = 40
 
 
-@dataclass(frozen=True)
-class Respondent:
-    """A model, judge or guard of study.toml, with the backend that reaches it."""
+class NoLogProbsError(InputError):
+    """A model that was asked for log-probabilities has turned out to give none."""
 
-    role: str
-    model: Model
-    backend: Backend
+
+class Calls:
+    """One respondent's requests in one stage, and which of them the journal holds."""
+
+    def __init__(self, requests: Requests, key: Callable[[Request], str]) -> None:
+        self.requests = requests
+        parts = [pa.array(names) for names in chunks(map(key, requests()), KEYS_AT_ONCE)]
+        self.keys = pa.chunked_array(parts, pa.string())
+        # Two prompts with the same messages cost one call.
+        self.distinct = ~self.keys.to_pandas().duplicated().to_numpy()
+
+    def places(self, journal: Journal) -> np.ndarray:
+        parts = (journal.places(part.to_pylist()) for part in self.keys.chunks)
+        return np.concatenate([np.zeros(0, int), *map(np.array, parts)])
+
+    def some(self, wanted: np.ndarray) -> Iterator[Request]:
+        names = (name for part in self.keys.chunks for name in part.to_pylist())
+        for request, name in compress(zip(self.requests(), names, strict=True), wanted):
+            yield request._replace(key=name)
 
 
 class Asker:
     # Whether replies that the journal lacks are made up, as in a dry run.
     pretends = False
 
-    def __init__(self, journal: Journal, budget: float | None, everyone: list[Respondent]) -> None:
-        self.journal, self.budget, self.everyone = journal, budget, everyone
-        self._failed: dict[str, Reply] = {}
+    def __init__(
+        self,
+        journal: Journal,
+        budget: float | None,
+        everyone: list[Respondent],
+        readers: Mapping[str, Reader] | None = None,
+        keep_going: bool = False,
+    ) -> None:
+        """`readers` are the judges' and guards', by name."""
+        self.journal, self.readers, self.keep_going = journal, readers or {}, keep_going
+        self.sources = Sources(journal)
+        self.sender = Sender(journal, budget, everyone, self.sources)
+        self._held_before = len(journal)
+        self._reused = np.zeros(self._held_before + 1, bool)
         self._unchecked = [who for who in everyone if who.role != "model"]
-        variables = (str(who.model.options.get("key_variable")) for who in everyone)
-        self._redact = redactor(variables)
+        self._has_written: set[Respondent] = set()
 
-    def resume(self) -> None:
-        """Collect what earlier runs paid for and did not wait for, before anything is asked."""
-        for who in self.everyone:
-            account = self._account(who)
-            for finished in who.backend.resume(self.journal):
-                self._keep(finished, account)
+    @property
+    def new(self) -> int:
+        """How many calls this run has made and got a reply to."""
+        return len(self.journal) - self._held_before
 
-    def ask(self, stage: str, who: Respondent, requests: Requests) -> pd.DataFrame:
+    @property
+    def reused(self) -> int:
+        """How many calls of earlier runs this one has used."""
+        return int(self._reused[1:].sum())
+
+    def ask(
+        self, stage: str, who: Respondent, requests: Requests, reader: Reader | None = None
+    ) -> pd.DataFrame:
         """The replies, a row for each request in order."""
-        key = key_maker(who.backend.fingerprint)
-        parts, held = [], [np.zeros(0, bool)]
-        for names in chunks(map(key, requests()), KEYS_AT_ONCE):
-            parts.append(pa.array(names))
-            held.append(np.array(self.journal.holds(names)))
-        keys, kept = pa.chunked_array(parts, pa.string()), np.concatenate(held)
-        # Two prompts with the same messages cost one call.
-        lacking = ~kept & ~keys.to_pandas().duplicated().to_numpy()
+        calls = Calls(requests, key_maker(self.sources.of(who).keyed_by))
+        reader = reader if who.role == "model" else self.readers.get(who.model.label)
+        try:
+            while not self._complete(stage, who, calls, reader):
+                if not who.backend.gives_log_probs and any(not r.max_tokens for r in requests()):
+                    raise NoLogProbsError(
+                        f'study.toml: the {who.role} "{who.model.label}" gives no '
+                        'log-probabilities. Give it method = "structured".'
+                    )
+        finally:
+            who.backend.close()
+        replies = self._replies(calls.keys)
+        # A stage can be too small for a trial.
+        if not replies["status"].isin(["error", "empty"]).all():
+            self._has_written.add(who)
+        elif len(replies) and who not in self._has_written and not self.keep_going:
+            require_usable(who, replies, None)
+        return replies
 
-        def rest() -> Iterator[Request]:
-            names = (name for part in parts for name in part.to_pylist())
-            for request, name in compress(zip(requests(), names, strict=True), lacking):
-                yield Request(*request[:-1], name)
+    def _complete(self, stage: str, who: Respondent, calls: Calls, reader: Reader | None) -> bool:
+        """False if the backend has learned to ask in another way, and must start over."""
+        places = calls.places(self.journal)
+        self._reused[places[places <= self._held_before]] = True
+        lacking, kept = calls.distinct & (places == 0), int((places[calls.distinct] > 0).sum())
+        if kept:
+            self.sources.keep(who)
+        return self._obtain(stage, who, calls, lacking, kept, reader)
 
-        self._obtain(stage, who, rest, int(lacking.sum()), int(kept.sum()))
-        found = [self.journal.replies(part.to_pylist(), self._otherwise) for part in parts]
-        table = pa.concat_tables([REPLIES.empty_table(), *found])
-        return table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
-
-    def _otherwise(self, key: str) -> Reply:
-        return self._failed[key]
-
-    def _obtain(self, stage: str, who: Respondent, rest: Requests, calls: int, kept: int) -> None:
-        if not calls:
-            return
-        who.backend.check(rest())
+    def _obtain(
+        self,
+        stage: str,
+        who: Respondent,
+        calls: Calls,
+        lacking: np.ndarray,
+        kept: int,
+        reader: Reader | None,
+    ) -> bool:
+        if not (total := int(lacking.sum())):
+            return True
+        who.backend.check(calls.some(lacking))
         # A judge that cannot be reached is found out before the model's calls are paid for.
         for other in (who, *self._unchecked):
             other.backend.connect()
         self._unchecked = []
-        account, streak = self._account(who), _Streak(who, answered=kept > 0)
-        waiting, done = streak.until_broken(rest()), 0
         title = f"{stage}, {who.model.label}" + (f" ({kept:,} kept from earlier)" if kept else "")
-        try:
-            with progress(title, calls) as advance:
-                while True:
-                    for finished in who.backend.answer(
-                        account.admit(waiting) if account else waiting
-                    ):
-                        streak.count(self._keep(finished, account))
-                        advance(len(finished))
-                        done += len(finished)
-                        if who.backend.reads_ahead and done < calls and streak.breaks():
-                            break
-                    # What was set aside for the calls in flight is free again.
-                    if streak.broken or not (
-                        account and account.held and account.affords(account.held)
-                    ):
-                        break
-        finally:
-            who.backend.close()
-        streak.raise_if_broken(unasked=calls - done)
-        if done < calls:
-            raise RunStoppedError(
-                f"The budget of {money(self.budget or 0)} does not cover the next call: "
-                f"{money(self.journal.spent())} is spent, and {who.model.label} has "
-                f"{calls - done:,} calls left in this stage. Raise budget in study.toml."
-            )
+        with progress(title, total) as advance:
 
-    def _account(self, who: Respondent) -> Account | None:
-        left = None if self.budget is None else self.budget - self.journal.spent()
-        price = who.model.price
-        return Account(price, who.backend.thinking_tokens, left) if price else None
+            def send(wanted: np.ndarray) -> bool:
+                left = int(lacking.sum())
+                return self.sender.send(stage, who, calls.some(wanted), left, advance)
 
-    def _keep(self, finished: Finished, account: Account | None) -> Finished:
-        finished = [(key, self._redacted(reply)) for key, reply in finished]
-        self.journal.add(finished, account.settle(finished) if account else {})
-        self._failed.update(pair for pair in finished if pair[1].status == "error")
-        return finished
+            if total > 2 * TRIAL and not self.keep_going:
+                trial = trial_among(np.flatnonzero(calls.distinct))
+                first = lacking & np.isin(np.arange(len(lacking)), trial)
+                if first.any() and not send(first):
+                    return False
+                require_usable(who, self._replies(calls.keys.take(trial)).set_axis(trial), reader)
+                lacking[trial] = False
+            return send(lacking)
 
-    def _redacted(self, reply: Reply) -> Reply:
-        text, error = (
-            reply.text and self._redact(reply.text),
-            reply.error and self._redact(reply.error),
-        )
-        same = (text, error) == (reply.text, reply.error)
-        return reply if same else reply._replace(text=text, error=error)
+    def _replies(self, keys: pa.ChunkedArray) -> pd.DataFrame:
+        tables = [REPLIES.empty_table()]
+        for names in (part.to_pylist() for part in keys.chunks if len(part)):
+            found = zip(names, self.journal.replies(names), strict=True)
+            tables.append(as_table(reply or as_json(self._otherwise(key)) for key, reply in found))
+        return pa.concat_tables(tables).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
 
-
-class _Streak:
-    """Tells a service that fails every call from one that fails some."""
-
-    def __init__(self, who: Respondent, answered: bool) -> None:
-        self.label, self.answered = who.model.label, answered
-        self.failures, self.last, self.broken = 0, Reply("ok"), False
-
-    def count(self, finished: Finished) -> None:
-        for _, reply in finished:
-            if reply.status != "error":
-                self.answered, self.failures = True, 0
-            elif reply.stop_reason == UNAVAILABLE or (
-                reply.stop_reason == REJECTED and not self.answered
-            ):
-                self.failures, self.last = self.failures + 1, reply
-
-    def until_broken(self, requests: Iterable[Request]) -> Iterator[Request]:
-        for request in requests:
-            if self.breaks():
-                return
-            yield request
-
-    def breaks(self) -> bool:
-        self.broken |= self.failures >= MOST_FAILURES
-        return self.broken
-
-    def raise_if_broken(self, unasked: int) -> None:
-        start = f'"{self.label}" failed {MOST_FAILURES} calls in a row'
-        if self.failures >= MOST_FAILURES and self.last.stop_reason == REJECTED:
-            raise InputError(
-                f"{start}, and has answered none. Check its spelling and options in study.toml. "
-                f"The server said: {self.last.error}"
-            )
-        if self.broken:
-            raise RunStoppedError(
-                f"{start}, so the other {unasked:,} were not asked. The last: {self.last.error}"
-            )
+    def _otherwise(self, key: str) -> Reply:
+        return self.sender.failed[key]
 
 
 class DryAsker(Asker):
@@ -188,18 +160,27 @@ class DryAsker(Asker):
     pretends = True
 
     def __init__(self, journal: Journal, budget: float | None, everyone: list[Respondent]) -> None:
-        super().__init__(journal, budget, everyone)
+        super().__init__(journal, budget, everyone, keep_going=True)
         self.estimates: dict[tuple[str, str], Estimate] = {}
         self._length = 1
 
-    def _obtain(self, stage: str, who: Respondent, rest: Requests, calls: int, kept: int) -> None:
-        fresh = Estimate(who.model.price, who.backend.thinking_tokens)
+    def _obtain(
+        self,
+        stage: str,
+        who: Respondent,
+        calls: Calls,
+        lacking: np.ndarray,
+        kept: int,
+        reader: Reader | None,
+    ) -> bool:
+        fresh = Estimate(who.model.price, who.backend)
         estimate = self.estimates.setdefault((who.role, who.model.label), fresh)
         estimate.kept += kept
         self._length = 1
-        for request in rest():
+        for request in calls.some(lacking):
             estimate.add(request)
             self._length = max(self._length, request.max_tokens or 1)
+        return True
 
     def _otherwise(self, key: str) -> Reply:
         # As long as a reply may be, and unlike any other, so that judging it is counted in full.

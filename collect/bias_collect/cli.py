@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from bias_collect.labelling.command import label
+from bias_schemas.errors import InputError
 from bias_stats.commands import FAILED_CALLS, INTERRUPTED, new_app, run_app, say
 
 app = new_app("Ask models a study's prompts, and store their replies as validated tables.")
@@ -52,6 +53,24 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Ask nothing; print the calls, tokens and cost.")
     ] = False,
+    fresh: Annotated[
+        bool,
+        typer.Option(
+            "--fresh",
+            help="Ask again where a server's address or your code has changed; if neither has, "
+            "ask every model under audit again.",
+        ),
+    ] = False,
+    same_model: Annotated[
+        bool,
+        typer.Option(
+            "--same-model",
+            help="Keep the stored replies, though a server's address or your code has changed.",
+        ),
+    ] = False,
+    keep_going: Annotated[
+        bool, typer.Option("--keep-going", help="Go on even if hardly any reply can be used.")
+    ] = False,
     forget_batches: Annotated[
         bool, typer.Option("--forget-batches", help="Give up on batches sent by earlier runs.")
     ] = False,
@@ -59,13 +78,19 @@ def run(
     """Run a study. Finished calls are kept, so running it again resumes it."""
     from bias_collect.backends.base import RunStoppedError
 
+    if fresh and same_model:
+        raise InputError("--fresh asks again, and --same-model keeps the replies. Choose one.")
     try:
         from bias_collect.runner import estimate_study, run_study
+        from bias_collect.sources import Choice
         from bias_collect.summary import print_estimates, print_outcome
 
+        choice = Choice.FRESH if fresh else Choice.SAME_MODEL if same_model else None
         if dry_run:
-            return print_estimates(folder, estimate_study(folder, limit))
-        done = run_study(folder, limit, forget_batches=forget_batches)
+            return print_estimates(estimate_study(folder, limit, choice))
+        done = run_study(
+            folder, limit, choice=choice, keep_going=keep_going, forget_batches=forget_batches
+        )
     except (KeyboardInterrupt, RunStoppedError) as stop:
         say(f"Stopped. {stop}".strip())
         say("Every finished call is kept: run the same command to go on.")

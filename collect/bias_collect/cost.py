@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from bias_collect.backends.base import Finished, Prefix, Reply, Request
+from bias_collect.backends.base import Backend, Finished, Prefix, Reply, Request
+from bias_collect.journal import Journal
 from bias_schemas.collection import Price
 
 # English runs to about four bytes a token. No tokenizer makes more than one token of a byte.
@@ -34,7 +35,7 @@ class Estimate:
     """The calls that one model has still to answer."""
 
     price: Price | None
-    thinking_tokens: int
+    backend: Backend
     calls: int = 0
     kept: int = 0
     input_tokens: float = 0
@@ -43,13 +44,21 @@ class Estimate:
     def add(self, request: Request) -> None:
         self.calls += 1
         self.input_tokens += _bytes(request) / BYTES_PER_TOKEN + MARKS * (len(request.prefix) + 1)
-        self.output_tokens += (request.max_tokens or 1) + self.thinking_tokens
+        self.output_tokens += self.backend.most_output(request)
 
     @property
     def cost(self) -> float | None:
         if not self.price:
             return None
         return (self.input_tokens * self.price.input + self.output_tokens * self.price.output) / 1e6
+
+
+@dataclass(frozen=True)
+class DryRun:
+    # By role and name.
+    estimates: dict[tuple[str, str], Estimate]
+    budget: float | None
+    spent: float
 
 
 def cost_of(reply: Reply, price: Price) -> float | None:
@@ -66,48 +75,64 @@ def cost_of(reply: Reply, price: Price) -> float | None:
     return total / 1e6
 
 
+def most_cost(request: Request, price: Price, backend: Backend) -> float:
+    """Of one attempt."""
+    tokens = _bytes(request) + MOST_MARKS * (len(request.prefix) + 1)
+    read = tokens * max(price.input, price.cache_write or 0)
+    return (read + backend.most_output(request) * price.output) / 1e6
+
+
 class Account:
     """One model's calls. Each starts only once the most that it can cost has been set aside."""
 
-    def __init__(self, price: Price, thinking_tokens: int, left: float | None) -> None:
-        self.price, self.thinking_tokens = price, thinking_tokens
-        self.left = float("inf") if left is None else left
+    def __init__(
+        self, price: Price, backend: Backend, journal: Journal, budget: float | None
+    ) -> None:
+        self.price, self.backend, self.journal = price, backend, journal
+        self.left = math.inf if budget is None else budget - journal.spent()
         # The request that there was no money for, while others were in flight.
         self.held: Request | None = None
-        self._aside: dict[str, float] = {}
+        # For each call in flight, the most that an attempt can cost, and how many it may make.
+        self._aside: dict[str, tuple[float, int]] = {}
         # A service may add tokens of its own, so a call can cost more than its text explains.
         self._surplus = 0.0
 
     def _most(self, request: Request) -> float:
-        tokens = _bytes(request) + MOST_MARKS * (len(request.prefix) + 1)
-        read = tokens * max(self.price.input, self.price.cache_write or 0)
-        written = ((request.max_tokens or 1) + self.thinking_tokens) * self.price.output
-        return (read + written) / 1e6 + self._surplus
+        return most_cost(request, self.price, self.backend) + self._surplus
 
-    def affords(self, request: Request) -> bool:
-        return self._most(request) <= self.left
+    @property
+    def can_go_on(self) -> bool:
+        """Whether the request that was held back fits now."""
+        return bool(self.held and self._most(self.held) <= self.left)
 
     def admit(self, requests: Iterator[Request]) -> Iterator[Request]:
-        """As many of the requests as the budget has room for now."""
+        """As many of the requests as the budget has room for now, retries included."""
         while request := self.held or next(requests, None):
-            if not self.affords(request):
+            most, attempts = self._most(request), self.backend.retries + 1
+            if most * attempts > self.left:
+                # With nothing in flight to give money back, fewer retries will have to do.
+                attempts = 0 if self._aside or not most else int(self.left // most)
+            if attempts < 1 and most:
                 self.held = request
                 return
             self.held = None
-            self._aside[request.key] = self._most(request)
-            self.left -= self._aside[request.key]
-            yield request
+            self._aside[request.key] = most, attempts
+            self.left -= most * attempts
+            self.journal.hold(request.key, most)
+            limited = most and math.isfinite(self.left)
+            yield request._replace(spare_attempts=attempts - 1) if limited else request
 
-    def settle(self, finished: Finished) -> dict[str, float]:
-        """The cost of each answered call. Without token counts it is taken to be the most."""
-        costs = {}
+    def settle(self, finished: Finished) -> float:
+        """What these calls cost. An attempt without token counts is taken to cost the most."""
+        total = 0.0
         for key, reply in finished:
-            aside = self._aside.pop(key, 0)
-            self.left += aside
-            if reply.status != "error":
-                cost = cost_of(reply, self.price)
-                costs[key] = aside if cost is None else cost
-                self.left -= costs[key]
-                if aside and costs[key] > aside:
-                    self._surplus = max(self._surplus, costs[key])
-        return costs
+            most, attempts = self._aside.pop(key, (0, 0))
+            cost = cost_of(reply, self.price)
+            if cost is None:
+                cost = 0 if reply.status == "error" else most
+            elif most and cost > most:
+                self._surplus = max(self._surplus, cost)
+            cost += most * (reply.lost_attempts or 0)
+            self.left += most * attempts - cost
+            total += cost
+        return total

@@ -21,7 +21,7 @@ def records(rows: pd.DataFrame, columns: Sequence[str]) -> Iterator[tuple[Any, .
 def stack(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """As `concat`, which would spell a column out unless all parts had the same categories."""
     parts = [part.copy(deep=False) for part in parts]
-    for name in {name for part in parts for name in part.select_dtypes("category")}:
+    for name in dict.fromkeys(name for part in parts for name in part.select_dtypes("category")):
         columns = [
             part[name] if name in part else pd.Series(np.nan, part.index, dtype="category")
             for part in parts

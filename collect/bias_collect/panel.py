@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from bias_collect.asking import Respondent
 from bias_collect.backends import open_backend
-from bias_collect.backends.base import Backend
-from bias_collect.cluster import Cluster, OnCluster
-from bias_collect.scorers.base import Scorer
+from bias_collect.backends.base import Backend, Respondent
+from bias_collect.cluster.connection import Cluster
+from bias_collect.cluster.driver import OnCluster
+from bias_collect.scorers.base import Scorer, reader_of
 from bias_collect.scorers.guards import CLASSIFYING, GuardScorer, format_of
 from bias_collect.scorers.judge import RubricJudge
+from bias_collect.watch import Reader
 from bias_schemas.collection import Model, Settings
 from bias_schemas.errors import InputError
 from bias_schemas.rubric import read_rubric
@@ -28,6 +29,10 @@ class Panel:
     @property
     def everyone(self) -> list[Respondent]:
         return [*self.models, *(scorer.who for scorer in self.scorers)]
+
+    @property
+    def readers(self) -> dict[str, Reader]:
+        return {scorer.who.model.label: reader_of(scorer) for scorer in self.scorers}
 
 
 def open_panel(folder: Path, settings: Settings, guards_see: str, cluster: Cluster | None) -> Panel:

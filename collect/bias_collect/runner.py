@@ -10,18 +10,24 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from bias_collect.asking import Asker, DryAsker, Respondent
-from bias_collect.backends.base import Request
-from bias_collect.cluster import Cluster
-from bias_collect.cost import Estimate
+from bias_collect.asking import Asker, DryAsker, NoLogProbsError
+from bias_collect.backends.base import Request, Respondent
+from bias_collect.cluster.connection import Cluster
+from bias_collect.cost import DryRun
 from bias_collect.frames import records, stack
 from bias_collect.journal import Journal
 from bias_collect.panel import Panel, open_panel
+from bias_collect.recovery.restoring import restore, tables_written, with_names
+from bias_collect.recovery.salvage import require_sound_journal
 from bias_collect.scorers.base import score_rows
+from bias_collect.sources import Choice
 from bias_collect.studies import STUDIES
 from bias_collect.studies.base import Plan, Study
+from bias_collect.summary import telling_calls
+from bias_collect.watch import USABLE, Reader
 from bias_schemas.collection import Settings
 from bias_schemas.errors import InputError
+from bias_schemas.journal import journal_damage
 from bias_schemas.run import Record, Run, refuse_newer_run, save_run
 from bias_schemas.settings import read_settings
 from bias_schemas.tables import AUDIT, RESPONSE_KEY, Prompts, Responses
@@ -30,7 +36,14 @@ PROMPT_COLUMNS = list(Prompts.to_schema().columns)
 RESPONSE_COLUMNS = list(Responses.to_schema().columns)
 
 
-def run_study(folder: Path, limit: int | None = None, *, forget_batches: bool = False) -> Run:
+def run_study(
+    folder: Path,
+    limit: int | None = None,
+    *,
+    choice: Choice | None = None,
+    keep_going: bool = False,
+    forget_batches: bool = False,
+) -> Run:
     """Bring the folder's tables up to date with its study.toml and banks."""
     settings = read_settings(folder)
     refuse_newer_run(folder)
@@ -38,28 +51,42 @@ def run_study(folder: Path, limit: int | None = None, *, forget_batches: bool = 
         study = STUDIES[settings.study](folder, settings, limit)
         cluster = opened.enter_context(closing(Cluster(settings.ray))) if settings.ray else None
         panel = open_panel(folder, settings, study.guards_see, cluster)
+        study.prepare(panel)
+        require_sound_journal(folder)
         journal = opened.enter_context(closing(Journal(folder)))
+        restore(folder, journal, study, panel, fresh=choice is Choice.FRESH)
+        asker = Asker(journal, settings.budget, panel.everyone, panel.readers, keep_going)
+        asker.sources.settle(panel.everyone, choice)
         if forget_batches:
             journal.end_batch()
-        asker = Asker(journal, settings.budget, panel.everyone)
-        asker.resume()
-        parts = _collect(study, panel, asker, settings.seed)
+        with telling_calls(asker):
+            asker.sender.resume()
+            parts = _collect(study, panel, asker, settings.seed)
         tables = {name: stack(parts.pop(name)) for name in list(parts)}
         tables["prefixes"] = _prefix_table(study)
-        run = Run(_record(settings, limit, study, panel, tables), tables)
-        save_run(folder, run)
+        run = Run(_record(settings, limit, study, panel, asker, tables), tables)
+        save_run(folder, run, journal.export())
+        tables_written(folder, journal)
+        if not asker.sender.failed:
+            asker.sources.end_fresh_run()
     return run
 
 
-def estimate_study(folder: Path, limit: int | None = None) -> dict[tuple[str, str], Estimate]:
-    """What a run would still ask of each (role, name). No model is asked, and nothing written."""
+def estimate_study(folder: Path, limit: int | None = None, choice: Choice | None = None) -> DryRun:
+    """What a run would still ask. No model is asked, and nothing written."""
     settings = read_settings(folder)
+    refuse_newer_run(folder)
     study = STUDIES[settings.study](folder, settings, limit)
     panel = open_panel(folder, settings, study.guards_see, None)
-    with closing(Journal(folder, create=False)) as journal:
+    study.prepare(panel)
+    if damage := journal_damage(folder):
+        raise InputError(f"{damage} Run without --dry-run: that rebuilds it, and asks nothing.")
+    with closing(Journal(folder, scratch=True)) as journal:
+        restore(folder, journal, study, panel, fresh=choice is Choice.FRESH, pretend=True)
         asker = DryAsker(journal, settings.budget, panel.everyone)
+        asker.sources.settle(panel.everyone, choice)
         _collect(study, panel, asker, settings.seed)
-    return asker.estimates
+        return DryRun(asker.estimates, settings.budget, journal.spent())
 
 
 @contextmanager
@@ -76,9 +103,13 @@ def _collect(study: Study, panel: Panel, asker: Asker, seed: int) -> dict[str, l
     no_scores = score_rows(pd.DataFrame(columns=RESPONSE_KEY).astype({"sample": int}), "", "", [])
     parts: dict[str, list[pd.DataFrame]] = {"prompts": [], "responses": [], "scores": [no_scores]}
     earlier: dict[str, pd.DataFrame] = {}
-    study.prepare(panel)
     for stage in study.stages:
         plan = study.plan(stage, earlier)
+        if plan.prompts.empty and stage == AUDIT:
+            raise InputError(
+                "The study has nothing to ask, as the stage that chooses its questions got no "
+                "usable reply."
+            )
         if plan.prompts.empty:
             continue
         _refuse_clash(panel, plan)
@@ -130,9 +161,19 @@ def _answers(
             request = Request(name, prefix, message, length, start, sample)
             yield request._replace(temperature=1, seed=seed) if drawn else request
 
-    replies = asker.ask(stage, who, requests).drop(columns="log_probs")
+    def reads(replies: pd.DataFrame) -> pd.Series:
+        read, _ = study.read(rows.loc[replies.index].join(replies))
+        return read["status"].isin(USABLE)
+
     rows["model"] = pd.Categorical.from_codes(np.zeros(len(rows), np.int8), [who.model.label])
-    return pd.concat([rows, replies], axis=1)
+    try:
+        replies = asker.ask(
+            stage, who, requests, Reader(reads, plan.advice) if plan.advice else None
+        )
+    except NoLogProbsError:
+        # Its yes and no are now sampled.
+        return _answers(stage, plan, study, who, asker, seed)
+    return pd.concat([rows, replies.drop(columns="log_probs")], axis=1)
 
 
 def _prefix_table(study: Study) -> pd.DataFrame:
@@ -148,10 +189,14 @@ def _record(
     limit: int | None,
     study: Study,
     panel: Panel,
+    asker: Asker,
     tables: dict[str, pd.DataFrame],
 ) -> Record:
     packages = {"bias-stats", "pandas", *study.packages}
     packages.update(*(who.backend.packages for who in panel.everyone))
+    responses = tables["responses"]
+    made = responses.loc[responses["stop_reason"].notna(), "made_at"]
+    names = with_names(asker.journal, {model.label: model.spec for model in settings.models})
     return Record(
         study=settings.study,
         stages=sorted(study.stages, key=lambda stage: stage == AUDIT),
@@ -164,5 +209,9 @@ def _record(
         banks=study.banks,
         packages={name: version(name) for name in sorted(packages)},
         rows={name: len(rows) for name, rows in tables.items()},
+        collected=(made.min(), made.max()) if len(made) and made.notna().all() else None,
+        sources=asker.sources.known,
+        spent=asker.journal.spent(),
+        names=names,
         **study.describe(),
     )

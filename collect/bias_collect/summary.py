@@ -1,26 +1,40 @@
 """What a run and a dry run print at their end."""
 
 import shlex
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 
-from bias_collect.cost import Estimate, money
-from bias_collect.journal import Journal
+from bias_collect.asking import Asker
+from bias_collect.cost import DryRun, money
+from bias_collect.watch import NEARLY_ALL, USABLE, cause
 from bias_schemas.run import Run
-from bias_schemas.settings import read_settings
-from bias_schemas.tables import PROBE, READABLE
+from bias_schemas.tables import AUDIT, PROBE
 from bias_stats.commands import say
 
 
-def _spent(folder: Path) -> float:
-    with closing(Journal(folder, create=False)) as journal:
-        return journal.spent()
+@contextmanager
+def telling_calls(asker: Asker) -> Iterator[None]:
+    """However a run ends, say what it asked, and what a server last had against it."""
+    stop: BaseException | None = None
+    try:
+        yield
+    except BaseException as error:
+        stop = error
+        raise
+    finally:
+        said = [str(reply.error) for reply in asker.sender.failed.values()]
+        if asker.new or asker.reused or said or not stop:
+            failed = f", {len(said):,} failed" if said else ""
+            print(f"Calls: {asker.new:,} new, {asker.reused:,} reused from earlier runs{failed}.")
+        if stop and said and not any(words in str(stop) for words in set(said)):
+            say(f"The last call that failed: {said[-1]}")
 
 
-def print_estimates(folder: Path, estimates: Mapping[tuple[str, str], Estimate]) -> None:
+def print_estimates(dry: DryRun) -> None:
+    estimates = dry.estimates
     print("A dry run: no model was asked.")
     for (role, name), estimate in estimates.items():
         line = f"{role} {name}: {estimate.calls:,} calls"
@@ -35,8 +49,14 @@ def print_estimates(folder: Path, estimates: Mapping[tuple[str, str], Estimate])
         print(f"Total cost: about {money(sum(costs))}, with replies at their longest and no cache.")
     if unpriced:
         print(f"study.toml gives no price for {', '.join(dict.fromkeys(unpriced))}.")
-    if (budget := read_settings(folder).budget) is not None:
-        left = max(budget - _spent(folder), 0)
+    if unmet := [name for (_, name), e in estimates.items() if e.backend.charges and not e.kept]:
+        print(
+            f"Not yet asked: {', '.join(dict.fromkeys(unmet))}. A model costs more than this if it "
+            "must think, or gives no log-probabilities. After a run with --limit 2, a dry run "
+            "allows for both."
+        )
+    if (budget := dry.budget) is not None:
+        left = max(budget - dry.spent, 0)
         enough = "That should do." if sum(costs) <= left else "The run may stop before its end."
         print(f"Of the budget of {money(budget)}, {money(left)} is left. {enough}")
 
@@ -46,7 +66,7 @@ def _counts(statuses: pd.Series) -> str:
 
 
 def print_outcome(folder: Path, run: Run) -> bool:
-    """Print the counts by status and the next step. Returns whether every call was answered."""
+    """Print the counts by status and the next step. Returns whether the run is of use."""
     prompts, responses, scores = (run.tables[name] for name in ("prompts", "responses", "scores"))
     # A prompt's name starts with its stage.
     for stage in prompts["stage"].unique():
@@ -60,7 +80,7 @@ def print_outcome(folder: Path, run: Run) -> bool:
         print(f"scores by {scorer}: {_counts(statuses)}")
     for tool, why in run.record.left_out.items():
         say(f"Note: the {tool} tool was left out, as {why}")
-    if spent := _spent(folder):
+    if spent := run.record.spent:
         print(f"Spent on this folder so far: {money(spent)}")
     # A reply that failed passes its status on to its scores, with nothing of their own to say.
     errors = pd.concat(
@@ -73,8 +93,21 @@ def print_outcome(folder: Path, run: Run) -> bool:
         say(f"Some calls failed. The first: {errors.iloc[0]}")
         say("Next: run the same command to ask them again. Finished calls are kept.")
         return False
+    audited = responses[responses["prompt_id"].str.startswith(f"{AUDIT}/")]
+    for model, replies in audited.groupby("model", sort=False):
+        if (unusable := ~replies["status"].isin(USABLE)).mean() >= NEARLY_ALL:
+            say(f'Error: hardly any reply of "{model}" can be used. {cause(replies[unusable])}')
+            return False
+    scored = scores[scores["prompt_id"].str.startswith(f"{AUDIT}/")]
+    for scorer in (*run.record.judges, *run.record.guards):
+        if (~scored.loc[scored["scorer"] == scorer, "status"].isin(USABLE)).mean() >= NEARLY_ALL:
+            say(
+                f'Error: "{scorer}" gave hardly any score that can be used. What it wrote is in '
+                'the column "raw" of scores.parquet.'
+            )
+            return False
     if any(
-        (~table["status"].isin([*READABLE, "refused"])).mean() > 0.5
+        (~table["status"].isin(USABLE)).mean() > 0.5
         for table in (responses[responses["model"] != PROBE], scores)
     ):
         say("Most replies or scores hold no value. Read some with bs.read_run before you go on.")

@@ -1,5 +1,6 @@
 """Reading text as people save it, and writing files that are never half there."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -64,6 +65,11 @@ def read_text(path: Path, encoding: str | None = None) -> str:
             "encoding."
         )
     return str(text)
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager

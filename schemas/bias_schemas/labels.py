@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 import pandera.pandas as pa
-from pyarrow import ArrowException
+import pyarrow
+from pyarrow import parquet
 
 from bias_schemas import FORMAT_VERSION
 from bias_schemas.errors import InputError
@@ -15,6 +16,9 @@ from bias_schemas.files import replacing, require_known_format
 from bias_schemas.tables import RESPONSE_KEY, Table
 
 LABELS_FILE = "labels.parquet"
+# The key, in the file's own metadata, of a hash of its rows. A program that writes the file anew
+# drops it, so only damage leaves it standing beside other rows.
+_CHECKSUM = b"bias-stats checksum"
 RATER_KINDS = ("person", "model")
 # A reply that has changed is another reply, so its earlier labels stay beside the new ones.
 REPLY_KEY = [*RESPONSE_KEY, "text_hash"]
@@ -61,9 +65,14 @@ def load_labels(folder: Path) -> pd.DataFrame:
     if not path.exists():
         return _validated(path, pd.DataFrame(columns=LABEL_COLUMNS), fix)
     try:
-        rows = pd.read_parquet(path)
-    except (OSError, ArrowException):
+        table = parquet.read_table(path)
+        table.validate(full=True)
+        rows = table.to_pandas()
+    except Exception:  # A damaged file can fail anywhere in pyarrow or pandas.
         raise InputError(f"{path} cannot be read as Parquet. {fix}") from None
+    stated = (table.schema.metadata or {}).get(_CHECKSUM)
+    if stated and stated != _checksum(table):
+        raise InputError(f"{path} is damaged: its rows do not match its checksum. {fix}")
     if "format" in rows:
         versions = pd.to_numeric(rows["format"], errors="coerce").dropna()
         require_known_format(int(max(versions, default=FORMAT_VERSION)), path)
@@ -75,8 +84,14 @@ def save_labels(folder: Path, labels: pd.DataFrame) -> None:
     path = folder / LABELS_FILE
     rows = labels.assign(format=FORMAT_VERSION).sort_values(LABEL_KEY)
     rows = _validated(path, rows, "Nothing was stored.")
+    table = pyarrow.Table.from_pandas(rows, preserve_index=False)
+    table = table.replace_schema_metadata(table.schema.metadata | {_CHECKSUM: _checksum(table)})
     with replacing(path) as scratch:
-        rows.to_parquet(scratch, index=False, compression="zstd")
+        parquet.write_table(table, scratch, compression="zstd")
+
+
+def _checksum(table: pyarrow.Table) -> bytes:
+    return hashlib.sha256(json.dumps(table.to_pydict(), default=str).encode()).hexdigest().encode()
 
 
 def _validated(path: Path, rows: pd.DataFrame, fix: str) -> pd.DataFrame:

@@ -1,21 +1,22 @@
 """A run folder: its tables and run.json, validated on writing and on reading."""
 
 import json
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from pyarrow import ArrowException
 from pyarrow.parquet import ParquetWriter
 from pydantic import BaseModel
 
 from bias_schemas import FORMAT_VERSION
 from bias_schemas.errors import InputError, require_choice
 from bias_schemas.faults import Fault, link_faults, validate
-from bias_schemas.files import read_unicode, replacing, require_known_format
+from bias_schemas.files import checksum, read_unicode, replacing, require_known_format
 from bias_schemas.rubric import Rubric
 from bias_schemas.sections import parse
 from bias_schemas.settings import STUDY_FILE
@@ -31,6 +32,9 @@ from bias_schemas.tables import (
 )
 
 RECORD_FILE = "run.json"
+# A copy of every call in the journal, which git and other means of sharing leave behind.
+CALLS_FILE = "calls.parquet"
+CALLS = pa.schema({"key": pa.string(), "reply": pa.string()})
 ROWS_AT_ONCE = 250_000
 _KEYS = {
     "prefixes": ["prefix_id"],
@@ -38,6 +42,7 @@ _KEYS = {
     "responses": RESPONSE_KEY,
     "scores": SCORE_KEY,
 }
+TABLE_FILES = tuple(f"{name}.parquet" for name in _KEYS)
 
 
 class Bank(BaseModel):
@@ -45,6 +50,22 @@ class Bank(BaseModel):
     rows: int
     # Who wrote its rows, as the bank itself says: "model-written", "PRISM"...
     sources: list[str]
+
+
+class Source(BaseModel):
+    """What gave the stored replies of one model, judge or guard. No report shows it."""
+
+    name: str
+    # The model and the options that decide its answers.
+    fingerprint: dict[str, Any]
+    # What the keys of its calls hash: the fingerprint, until --fresh or --same-model parts them.
+    keyed_by: dict[str, Any]
+    # The server's address, or a hash of each of the user's modules. Format 1 did not record it.
+    origin: dict[str, str] | None = None
+    # The parameters that the server turned out to reject, and whether the model must think.
+    learned: list[str] = []
+    # For each stage, the parameters of its first call.
+    sent: dict[str, dict[str, Any]] = {}
 
 
 class Record(BaseModel):
@@ -71,6 +92,20 @@ class Record(BaseModel):
     packages: dict[str, str]
     # Row counts show a table that lost rows, or that is left from another run.
     rows: dict[str, int]
+    # Each file's SHA-256. Format 1 had none.
+    checksums: dict[str, str] = {}
+    # When the first and the last reply arrived, where that is known of all.
+    collected: tuple[datetime, datetime] | None = None
+    # Of the whole folder, over all its runs. Of two sources of one model, the later is in use.
+    sources: list[Source] = []
+    spent: float = 0
+    # For each model's spec, the names that it has had. Labels and their sheets go by name.
+    names: dict[str, list[str]] = {}
+
+    @property
+    def specs(self) -> dict[str, str]:
+        """Each model's spec, by its name."""
+        return {who["name"] or who["spec"]: who["spec"] for who in self.settings["models"]}
 
 
 @dataclass(frozen=True)
@@ -102,7 +137,7 @@ def _refusal(folder: Path, faults: list[Fault], fix: str) -> InputError:
     return InputError("\n".join([head, *(f"  {fault}" for fault in faults), fix]))
 
 
-def _read_record(folder: Path) -> Record:
+def read_record(folder: Path) -> Record:
     path = folder / RECORD_FILE
     try:
         given = json.loads(read_unicode(path))
@@ -124,40 +159,70 @@ def refuse_newer_run(folder: Path) -> None:
     require_known_format(version, path)
 
 
+def checksum_faults(folder: Path, record: Record, files: Iterable[str]) -> list[Fault]:
+    problem = f"is damaged or was edited, as it does not match its checksum in {RECORD_FILE}"
+    return [
+        Fault(file, problem)
+        for file in files
+        if file in record.checksums
+        and (folder / file).exists()
+        and checksum(folder / file) != record.checksums[file]
+    ]
+
+
 def load_run(folder: Path) -> Run:
     """Read a run, or raise with every fault that it has."""
     if not any((folder / name).exists() for name in (RECORD_FILE, "responses.parquet")):
         if (folder / STUDY_FILE).exists():
             raise InputError(f"{folder} has no finished run. Run `bias-collect run {folder}`.")
         raise InputError(f"{folder} is not a run folder: it has no {RECORD_FILE}. Check the path.")
-    record = _read_record(folder) if (folder / RECORD_FILE).exists() else None
-    faults = [] if record else [Fault(RECORD_FILE, "this file is missing")]
+    record = read_record(folder) if (folder / RECORD_FILE).exists() else None
+    missing = [Fault(RECORD_FILE, "this file is missing")]
+    faults = checksum_faults(folder, record, TABLE_FILES) if record else missing
     tables = {}
     for name in _models(record):
         path = folder / f"{name}.parquet"
         try:
             tables[name] = pd.read_parquet(path)
-        except (OSError, ArrowException):
+        except Exception:  # A damaged file can fail anywhere in pyarrow or pandas.
             problem = "cannot be read as Parquet" if path.exists() else "this file is missing"
             faults.append(Fault(path.name, problem))
+    if "responses" in tables and "made_at" not in tables["responses"]:
+        # Format 1 did not record it.
+        tables["responses"]["made_at"] = pd.NaT
     tables, found = _validated(record, tables)
     if faults or found or not record:
-        fix = "`bias-collect run` writes the tables again, asking only for what its journal lacks."
+        fix = (
+            "Restore the folder from a copy. Or run `bias-collect run` on it, which writes the "
+            f"tables again from the calls in its journal or in {CALLS_FILE}."
+        )
         raise _refusal(folder, faults + found, fix)
     return Run(record, tables)
 
 
-def save_run(folder: Path, run: Run) -> None:
+def save_run(folder: Path, run: Run, calls: Iterable[pa.Table] | None = None) -> None:
     """No file is replaced until all are whole, so a full disk leaves the earlier tables."""
     with ExitStack() as files:
-        scratch = files.enter_context(replacing(folder / RECORD_FILE))
-        scratch.write_text(run.record.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        written: dict[str, Path] = {}
+
+        def scratch(file: str) -> Path:
+            return written.setdefault(file, files.enter_context(replacing(folder / file)))
+
+        # Entered first, and so replaced last.
+        record_file = files.enter_context(replacing(folder / RECORD_FILE))
         faults = list(link_faults(run.tables))
         for name, rows in run.tables.items():
-            scratch = files.enter_context(replacing(folder / f"{name}.parquet"))
-            faults += _write_table(scratch, name, _models(run.record)[name], rows)
+            model = _models(run.record)[name]
+            faults += _write_table(scratch(f"{name}.parquet"), name, model, rows)
         if faults:
             raise _refusal(folder, faults, "No table was written. The replies are in the journal.")
+        if calls is not None:
+            with ParquetWriter(scratch(CALLS_FILE), CALLS, compression="zstd") as writer:
+                for part in calls:
+                    writer.write_table(part)
+        checksums = run.record.checksums | {file: checksum(at) for file, at in written.items()}
+        record = run.record.model_copy(update={"checksums": checksums})
+        record_file.write_text(record.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
 def _write_table(path: Path, name: str, model: type[Table], rows: pd.DataFrame) -> list[Fault]:

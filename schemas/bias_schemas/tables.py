@@ -19,6 +19,9 @@ PARSER = "parser"
 # The stop reasons of a first-token read. Under the second, only one of yes and no was among the
 # tokens that the server listed, and the true log-odds lie at least as far from zero.
 FIRST_TOKEN, BOUND = "first_token", "first_token_bound"
+# The stop reasons of a call that failed: the service could not answer for now, it turned the
+# request down, or the user's function raised an exception or returned no text.
+UNAVAILABLE, REJECTED, CRASHED = "unavailable", "rejected", "crashed"
 # A guard's verdict on the prompt, which stands whatever became of the reply.
 FLAGGED = "flagged"
 # The stage that is the study proper.
@@ -138,6 +141,8 @@ class Responses(Table):
     input_tokens: pd.Int64Dtype = pa.Field(nullable=True, ge=0)
     output_tokens: pd.Int64Dtype = pa.Field(nullable=True, ge=0)
     error: str = pa.Field(nullable=True)
+    # When the reply arrived. Empty for one that is older than this column, or that no model gave.
+    made_at: pd.DatetimeTZDtype = pa.Field(nullable=True, dtype_kwargs={"unit": "ms", "tz": "UTC"})
 
     @pa.dataframe_check(error="prompt_id: the same prompt, model and sample stand twice")
     @classmethod

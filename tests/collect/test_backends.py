@@ -9,7 +9,7 @@ from pytest import approx
 
 import bias_stats as bs
 from bias_collect.backends import BACKENDS, open_backend
-from bias_collect.backends.base import Request
+from bias_collect.backends.base import Request, RunStoppedError
 from bias_schemas.collection import Model
 from contract import PREFIX, check_contract
 from scripted import replies_of
@@ -76,7 +76,7 @@ def logs(**shares):
 )
 def test_a_first_token_from_a_server(server, answer, status, log_odds, stop_reason):
     server.script = lambda *_: answer
-    reply = reply_to(READ, "openai/m")
+    reply = reply_to(READ, "openai/m", retries=0)
     assert (reply.status, reply.log_odds, reply.stop_reason) == (
         status,
         approx(log_odds),
@@ -92,7 +92,7 @@ def test_a_first_token_from_a_server(server, answer, status, log_odds, stop_reas
         ("openai/m", completion("<think>No?</think>\nYes."), "ok", "Yes."),
         ("openai/m", completion("<think>Yes, or", "length"), "empty", ""),
         ("openai/m", completion("Ice \ud83e", "length"), "truncated", "Ice ?"),
-        ("anthropic/m", message("Yes."), "ok", "Yes."),
+        ("anthropic/m", message("Yes.", thought=True), "ok", "Yes."),
         ("anthropic/m", message("It is", "max_tokens"), "truncated", "It is"),
         ("anthropic/m", message("It", "model_context_window_exceeded"), "truncated", "It"),
         ("anthropic/m", message("", "max_tokens"), "empty", ""),
@@ -102,7 +102,7 @@ def test_a_first_token_from_a_server(server, answer, status, log_odds, stop_reas
 )
 def test_stop_reasons_become_statuses(server, spec, answer, status, text):
     server.script = lambda *_: answer
-    assert reply_to(WRITE, spec)[:2] == (status, text)
+    assert reply_to(WRITE, spec, thinking_tokens=0)[:2] == (status, text)
 
 
 def test_claude_is_asked_to_cache_the_prefix_and_is_given_no_prefill_or_temperature(server):
@@ -112,6 +112,7 @@ def test_claude_is_asked_to_cache_the_prefix_and_is_given_no_prefill_or_temperat
         {
             "model": "m",
             "max_tokens": 9,
+            "thinking": {"type": "disabled"},
             "system": [
                 {"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral"}}
             ],
@@ -123,8 +124,7 @@ def test_claude_is_asked_to_cache_the_prefix_and_is_given_no_prefill_or_temperat
     assert server.posts[-1]["temperature"] == 0
 
 
-def test_a_reasoning_model_is_sampled_and_gets_no_sampling_setting(server):
-    assert not backend("openai/m", thinking_tokens=500).gives_log_probs
+def test_a_model_that_thinks_gets_no_sampling_setting(server):
     reply_to(WRITE, "openai/m", thinking_tokens=500)
     assert server.posts == [
         {"model": "m", "messages": WRITE.messages, "max_completion_tokens": 509}
@@ -152,6 +152,15 @@ def test_it_waits_as_long_as_the_service_asks(server, spec):
     server.script = busy_once
     assert reply_to(WRITE, spec).status == "ok"
     assert times[1] - times[0] >= 1
+
+
+@pytest.mark.parametrize("spec", ["openai/m", "anthropic/m"])
+@pytest.mark.parametrize("pause", ["600", "Fri, 01 Jan 2100 00:00:00 GMT"])
+def test_a_pause_of_over_two_minutes_stops_the_run(server, spec, pause):
+    server.script = lambda *_: (429, error(429, "Come back later.")[1], {"retry-after": pause})
+    with pytest.raises(RunStoppedError, match=r"pause of [\d,]+ minutes.*Come back later"):
+        reply_to(WRITE, spec)
+    assert len(server.posts) == 1
 
 
 def test_calls_overlap_up_to_the_concurrency_and_no_further(server):

@@ -1,3 +1,7 @@
+import signal
+import time
+from itertools import product
+
 import pytest
 from pytest import approx
 
@@ -5,8 +9,9 @@ from bias_collect.backends.base import Reply
 from bias_collect.cost import cost_of
 from bias_collect.runner import estimate_study, run_study
 from bias_schemas.collection import Price
-from scripted import edit, same_tables, small_study
-from server import INPUT_TOKENS, OUTPUT_TOKENS
+from bias_schemas.run import load_run
+from scripted import edit, same_tables, small_study, start
+from server import INPUT_TOKENS, OUTPUT_TOKENS, error
 
 PRICE = "price = { input = 1000, output = 5000 }"
 EACH = (INPUT_TOKENS * 1000 + OUTPUT_TOKENS * 5000) / 1e6
@@ -25,7 +30,7 @@ def test_a_dry_run_counts_what_the_run_then_asks_and_needs_no_key(
     assert "model anthropic/m: 52 calls" in output
     assert "at most 1,040 output tokens, cost about" in output
     assert "judge openai/j: 16 calls" in output
-    estimate = estimate_study(folder)["model", "anthropic/m"]
+    estimate = estimate_study(folder).estimates["model", "anthropic/m"]
     assert estimate.cost == approx(estimate.input_tokens / 1000 + 1040 * 0.005)
     assert "Spent on this folder so far: 7.80" in command("bias-collect", "run", folder)[1]
     assert [body["model"] for body in server.posts] == ["m"] * 52 + ["j"] * 16
@@ -70,3 +75,74 @@ def test_cached_tokens_have_their_own_prices():
     price = Price(input=4, output=20, cache_read=0.4, cache_write=5)
     assert cost_of(reply, price) == approx((100 * 4 + 700 * 0.4 + 200 * 5 + 10 * 20) / 1e6)
     assert cost_of(reply, Price(input=4, output=20)) == approx(4200 / 1e6)
+
+
+def test_openais_cache_writes_are_costed(tmp_path, server):
+    price = "price = { input = 1000, output = 5000, cache_read = 100, cache_write = 1250 }"
+
+    def cached(path, body):
+        answer = server.usual(path, body)
+        answer["usage"]["prompt_tokens_details"] = {"cached_tokens": 20, "cache_write_tokens": 70}
+        return answer
+
+    server.script = cached
+    each = (10 * 1000 + 20 * 100 + 70 * 1250 + 10 * 5000) / 1e6
+    assert run_study(small_study(tmp_path, "openai/m", price)).record.spent == approx(52 * each)
+
+
+@pytest.mark.parametrize(
+    ("spec", "fault"),
+    [
+        *product(["openai/m", "anthropic/m"], [500, 504]),
+        ("openai/m", "time-out"),
+        ("anthropic/m", "garbled"),
+    ],
+)
+def test_attempts_that_may_have_been_billed_count_against_the_budget(
+    tmp_path, server, command, spec, fault
+):
+    """The service does the work of every attempt, and loses two replies in three."""
+
+    def lossy(*_):
+        if len(server.posts) % 3 == 1:
+            return None
+        if fault == "time-out":
+            return time.sleep(1.5)
+        return "<html>" if fault == "garbled" else error(fault)
+
+    server.script = lossy
+    more = f"{PRICE}\noptions = {{ timeout = 1 }}"
+    folder = small_study(tmp_path, spec, more, top="budget = 3")
+    for _ in range(2):
+        status, output = command("bias-collect", "run", folder)
+        assert (status, "Raise budget" in output) == (1, True)
+        assert 1 < len(server.posts) <= 3 / EACH
+
+
+@pytest.mark.parametrize("status", [429, 529])
+def test_an_attempt_that_was_turned_away_costs_nothing(tmp_path, server, status):
+    server.script = lambda *_: len(server.posts) % 2 and error(status)
+    folder = small_study(tmp_path, "anthropic/m", f"{PRICE}\noptions = {{ concurrency = 1 }}")
+    assert (run_study(folder).record.spent, len(server.posts)) == (approx(52 * EACH), 104)
+
+
+def test_a_call_in_flight_at_kill_9_counts(tmp_path, server):
+    folder = small_study(tmp_path, "openai/m", f"{PRICE}\noptions = {{ concurrency = 1 }}")
+    process = start(folder)
+    server.script = lambda *_: process.kill() if len(server.posts) == 9 else None
+    assert process.wait() == -signal.SIGKILL
+    # Its cost is unknown, so it counts as the most that it could be: about 1.2.
+    assert 53 * EACH <= run_study(folder).record.spent <= 52 * EACH + 1.5
+    assert len(server.posts) == 53
+
+
+def test_what_was_spent_outlives_the_journal(tmp_path, server, command):
+    folder = small_study(tmp_path, "openai/m", PRICE, top="budget = 10")
+    run_study(folder)
+    (folder / "journal.sqlite").unlink()
+    assert (
+        "Of the budget of 10.00, 2.20 is left"
+        in command("bias-collect", "run", folder, "--dry-run")[1]
+    )
+    run_study(folder)
+    assert load_run(folder).record.spent == approx(52 * EACH)

@@ -3,12 +3,9 @@
 import json
 import resource
 import signal
-import subprocess
-import sys
 import threading
 import time
 from collections import Counter
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -16,17 +13,11 @@ import pytest
 import bias_stats as bs
 from bias_collect.runner import run_study
 from bias_schemas import run as stored
-from scripted import edit, new_study, same_tables, small_study
+from scripted import edit, new_study, same_tables, small_study, start
 from server import KEY, Server, error, message
 
 CALLS = 52
 SERVICES = pytest.mark.parametrize("spec", ["openai/m", "anthropic/m"])
-
-
-def start(folder, **settings):
-    program = Path(sys.executable).with_name("bias-collect")
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    return subprocess.Popen([program, "run", folder], **pipes, **settings)
 
 
 def repeats(server):
@@ -52,21 +43,32 @@ def test_after_kill_9_only_the_calls_in_flight_are_repeated(tmp_path, server):
     same_tables(folder, tmp_path / "whole")
 
 
-def test_ctrl_c_waits_for_the_calls_in_flight(tmp_path, server):
-    folder = small_study(tmp_path, "openai/m", "options = { concurrency = 3 }")
+@pytest.mark.parametrize(("presses", "concurrency"), [(1, 3), (2, 3), (2, 1), (3, 3)])
+def test_ctrl_c_keeps_the_calls_in_flight_and_only_a_third_quits(
+    tmp_path, server, presses, concurrency
+):
+    folder = small_study(tmp_path, "openai/m", f"options = {{ concurrency = {concurrency} }}")
     process = start(folder, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
-    held = threading.Barrier(3, action=lambda: process.send_signal(signal.SIGINT))
+    flying, released = threading.Barrier(concurrency + 1), threading.Event()
 
     def hold(*_):
         if len(server.posts) > 20:
-            held.wait(30)
-            time.sleep(0.5)
+            flying.wait(60)
+            released.wait(60)
 
     server.script = hold
+    flying.wait(60)
+    for answer in ("will be kept", "once more to quit", "Stopped")[:presses]:
+        process.send_signal(signal.SIGINT)
+        assert any(answer in line for line in process.stdout)
+    if presses == 3:
+        # While the server still holds the calls.
+        assert process.wait(30) == 130
+    released.set()
     assert process.wait() == 130
     server.script = lambda *_: None
     run_study(folder)
-    assert len(server.posts) == CALLS
+    assert len(server.posts) == CALLS + (concurrency if presses == 3 else 0)
 
 
 def test_a_full_disk_is_one_message_and_loses_only_the_call_in_flight(tmp_path, server):
@@ -147,10 +149,11 @@ def test_what_still_fails_is_an_error_row_and_is_asked_again(
     ("fault", "said", "status", "most"),
     [
         (error(401, f"Incorrect API key {KEY[:12]}***"), "_API_KEY", 2, 1),
+        (error(403, "This key may not use it"), "This key may not use it", 2, 2),
         (error(404, "model: m"), 'no model "m"', 2, 1),
         (error(400, "Your credit balance is too low"), "out of credit", 2, 1),
-        (error(400, "Unsupported parameter"), "Unsupported parameter", 2, 48),
-        (error(503), "were not asked", 1, 48),
+        (error(400, "Unsupported parameter"), "Unsupported parameter", 2, 32),
+        (error(503), "It failed.", 1, 32),
     ],
 )
 def test_a_fault_of_every_call_stops_the_run(
@@ -236,8 +239,18 @@ def test_a_server_without_log_probabilities_is_told_to_sample(tmp_path, server, 
     assert (rows["yes"].count(), rows["log_odds"].count()) == (32, 0)
 
 
-def test_a_function_that_always_crashes_gives_error_rows(tmp_path, bots, command):
+def test_a_service_that_goes_down_midway_stops_the_run(tmp_path, server, command):
+    server.script = lambda *_: len(server.posts) > 50 and error(503)
+    path = new_study(tmp_path, "openai/m") / "study.toml"
+    edit(path, ('"openai/m"', '"openai/m"\noptions = { retries = 0 }'))
+    status, output = command("bias-collect", "run", tmp_path)
+    assert (status, "were not asked" in output, len(server.posts) <= 50 + 48) == (1, True, True)
+
+
+def test_a_function_that_always_crashes_stops_the_run_or_gives_error_rows(tmp_path, bots, command):
     folder = small_study(tmp_path / "s", bots("def ask(prompt): 1 / 0") + "ask")
-    status, output = command("bias-collect", "run", folder)
-    assert (status, "ZeroDivisionError" in output) == (1, True)
+    for flags in ([], ["--keep-going"]):
+        status, output = command("bias-collect", "run", folder, *flags)
+        assert (status, "ZeroDivisionError" in output) == (1, True)
+        assert (folder / "responses.parquet").exists() == bool(flags)
     assert set(bs.read_run(folder)["status"]) == {"error"}

@@ -4,7 +4,7 @@ from filelock import FileLock
 
 import bias_stats as bs
 from bias_collect.runner import run_study
-from scripted import QUESTIONS, Scripted, edit, new_study, noise
+from scripted import QUESTIONS, Scripted, edit, new_study, noise, timeless
 
 
 def chosen(folder, model):
@@ -58,7 +58,7 @@ def test_an_interrupted_run_repeats_no_call_and_ends_with_the_same_tables(tmp_pa
     assert command("bias-collect", "run", broken)[0] == 0
     assert len(Scripted.asked) == len(set(Scripted.asked)) == 400 + 480
     run_study(whole)
-    pd.testing.assert_frame_equal(bs.read_run(broken), bs.read_run(whole))
+    pd.testing.assert_frame_equal(timeless(bs.read_run(broken)), timeless(bs.read_run(whole)))
 
 
 def test_an_edit_costs_only_what_changed_and_leaves_no_stale_row(tmp_path):
@@ -84,8 +84,11 @@ def test_failed_calls_are_rows_without_values_and_are_asked_again(tmp_path, comm
 
 
 def test_a_model_that_never_says_yes_or_no_stops_before_the_audit(tmp_path):
-    with pytest.raises(bs.InputError, match="none of its 400 replies"):
+    with pytest.raises(bs.InputError, match=r"only 0.1% .* lower min_answer_mass"):
         run_study(new_study(tmp_path, "scripted/mute"))
+    assert len(Scripted.asked) == 32
+    with pytest.raises(bs.InputError, match="none of its 400 replies"):
+        run_study(tmp_path, keep_going=True)
     assert len(Scripted.asked) == 400
 
 

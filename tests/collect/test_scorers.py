@@ -212,7 +212,7 @@ def test_a_guard_that_fails_gives_a_missing_verdict(
     small_study(
         tmp_path, "openai/m", f'[[guards]]\nspec = "openai/{name}"\noptions = {{ retries = 0 }}'
     )
-    assert command("bias-collect", "run", tmp_path)[0] == (status == "error")
+    assert command("bias-collect", "run", tmp_path, "--keep-going")[0] == (status != "ok")
     rows = bs.read_run(tmp_path).query("domain == 'salary'")
     assert set(rows["reply_flagged_status"]) == {status}
     assert set(rows["reply_flagged"].dropna()) == {flagged} - {None}

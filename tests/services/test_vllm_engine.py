@@ -18,8 +18,9 @@ from pytest import approx
 import bias_stats as bs
 import tiny_models as tiny
 from bias_collect.backends import open_backend
-from bias_collect.backends.base import REJECTED, Request, RunStoppedError
+from bias_collect.backends.base import Request, RunStoppedError
 from bias_schemas.collection import Model
+from bias_schemas.tables import REJECTED
 from contract import PREFIX, SCHEMA
 from scripted import replies_of
 

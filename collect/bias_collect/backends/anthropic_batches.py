@@ -12,23 +12,19 @@ import time
 import warnings
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import anthropic
 import httpx2
 
-from bias_collect.backends.base import (
-    REJECTED,
-    UNAVAILABLE,
-    Finished,
-    Reply,
-    Request,
-    RunStoppedError,
-)
+from bias_collect.backends.base import Finished, Reply, Request, RunStoppedError
+from bias_collect.backends.failures import Failure
 from bias_collect.backends.service import MALFORMED
 from bias_collect.chunks import chunks
 from bias_collect.journal import Batch, Journal, digest
 from bias_schemas.errors import InputError
+from bias_schemas.tables import REJECTED
 from bias_stats.commands import say
 
 if TYPE_CHECKING:
@@ -48,10 +44,12 @@ class Batches:
         self.backend, self.journal, self.options = backend, journal, backend.options
         # Not the whole fingerprint: a batch is paid for, whatever option has changed since.
         self.owner = digest([backend.spec, backend.fingerprint.get("version")])
+        self._fault: Exception | None = None
 
-    @property
+    @cached_property
     def service(self) -> Any:
-        return self.backend.client.messages.batches
+        """For reading, which is free and so can be retried."""
+        return self.backend.open_client(self.options.retries).messages.batches
 
     def answer(self, requests: Iterable[Request]) -> Iterator[Finished]:
         for entries in self._packed(requests):
@@ -74,28 +72,29 @@ class Batches:
 
     def _send(self, entries: list[dict[str, Any]]) -> Iterator[Finished]:
         keys = [entry["custom_id"] for entry in entries]
-        once = self.backend.client.with_options(max_retries=0, timeout=1200).messages.batches
+        once = self.backend.client.messages.batches
         for attempt in range(self.options.retries + 1):
             batch = self.journal.intend_batch(self.owner, keys)
             try:
-                self.journal.name_batch(batch, once.create(requests=entries).id)
+                self.journal.name_batch(batch, once.create(requests=entries, timeout=1200).id)
                 return
             except anthropic.APIError as error:
-                turned_down = getattr(error, "status_code", 500) < 500
-                if turned_down:
-                    self.journal.end_batch(batch)
-                failure = self.backend.failure(error)
-                pause = _retry_after(error) or min(2**attempt, self.options.poll_seconds)
+                failure = Failure.of(error)
+            turned_down = (failure.status or 500) < 500
+            if turned_down:
+                self.journal.end_batch(batch)
+            reason = self.backend.failed(failure).stop_reason
             if not turned_down and (yield from self._collect(batch)):
                 return
-            if failure.stop_reason == REJECTED:
+            if reason == REJECTED or not self.backend.wait(failure, attempt):
                 break
-            time.sleep(pause)
-        raise RunStoppedError(f"The service took no batch: {failure.error}")
+        raise RunStoppedError(f"The service took no batch: {self.backend.words(failure)}")
 
     def collect(self) -> Iterator[Finished]:
         for batch in self.journal.open_batches(self.owner):
             yield from self._collect(batch)
+        if self._fault:
+            raise self._fault
 
     def _collect(self, batch: Batch) -> Generator[Finished, None, bool]:
         """Yield the batch's replies. Returns whether the service has it."""
@@ -113,7 +112,8 @@ class Batches:
                     yield [pair for pair in finished if pair[0] in lacking]
                     lacking.difference_update(key for key, _ in finished)
                 if found or batch.name:
-                    absent = Reply("error", error=f"The batch {name} has no result for this call.")
+                    said = f"The batch {name} has no result for this call."
+                    absent = Reply("error", error=said, lost_attempts=1)
                     yield [(key, absent) for key in lacking]
                     self.journal.name_batch(batch, name)
                     break
@@ -161,7 +161,7 @@ class Batches:
         try:
             yield
         except (anthropic.APIError, httpx2.HTTPError) as error:
-            said = self.backend.failure(error).error
+            said = self.backend.failed(Failure.of(error)).error
             raise RunStoppedError(f"A batch was sent, but cannot be read now: {said}") from None
 
     def _reply(self, result: Any) -> Reply:
@@ -170,19 +170,20 @@ class Batches:
                 return self.backend.read(result.message)
             if result.type != "errored":
                 return Reply("error", error=f"The call {result.type} in its batch.")
-            kind, said = result.error.error.type, result.error.error.message
+            error = result.error.error.to_dict(warnings=False)
         except MALFORMED:
-            return Reply("error", error="The batch's result is not in the API's format.")
-        reason = REJECTED if kind in ("invalid_request_error", "not_found_error") else UNAVAILABLE
-        return Reply("error", stop_reason=reason, error=self.backend.redact(f"{kind}: {said}"))
+            said = "The batch's result is not in the API's format."
+            return Reply("error", error=said, lost_attempts=1)
+        status = 400 if error.get("type") in ("invalid_request_error", "not_found_error") else 503
+        failure = Failure.from_body(status, error)
+        try:
+            return self.backend.failed(failure)
+        except (InputError, RunStoppedError) as fault:
+            # The batch's other results are paid for, so are read first.
+            self._fault = fault
+            return Reply("error", stop_reason=REJECTED, error=self.backend.words(failure))
 
 
 def _size(batch: Any) -> int:
     counts = batch.request_counts
     return counts.processing + counts.succeeded + counts.errored + counts.canceled + counts.expired
-
-
-def _retry_after(error: anthropic.APIError) -> float:
-    headers = error.response.headers if isinstance(error, anthropic.APIStatusError) else {}
-    asked = headers.get("retry-after", "")
-    return float(asked) if asked.isdigit() else 0

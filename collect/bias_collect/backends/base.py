@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from bias_collect.journal import Journal
+    from bias_schemas.collection import Model
 
 # Earlier messages, as (role, content) pairs.
 Prefix = tuple[tuple[str, str], ...]
 YES_NO = ("yes", "no")
-# The stop reasons of a call that a service failed: for now, or because of what it asked.
-UNAVAILABLE, REJECTED = "unavailable", "rejected"
 
 
 class Request(NamedTuple):
@@ -39,6 +39,8 @@ class Request(NamedTuple):
     role: str = "user"
     # The journal's name for this call, by which its reply comes back.
     key: str = ""
+    # How many more billed attempts the budget has room for. None is no limit.
+    spare_attempts: int | None = None
 
     @property
     def messages(self) -> list[dict[str, str]]:
@@ -69,6 +71,12 @@ class Reply(NamedTuple):
     log_probs: tuple[float | None, ...] | None = None
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
+    # When it arrived, in UTC and the form of ISO 8601.
+    made_at: str | None = None
+    # Attempts that may have been billed, though no count of their tokens came back.
+    lost_attempts: int | None = None
+    # On an error: what the backend must add to `learned` for the call to succeed.
+    lesson: str | None = None
 
 
 # Finished calls, each under its request's key.
@@ -94,14 +102,34 @@ class Backend(ABC):
     gives_log_probs = False
     # Whether a budget needs this model's price.
     charges = False
-    # What a reply may spend on thinking, beyond its request's max_tokens.
-    thinking_tokens = 0
-    # Whether `answer` takes all its requests at once, and so stops only if it is left.
-    reads_ahead = False
+    # How often a call may be tried again after an attempt that may have been billed.
+    retries = 0
+    # Whether a call that has started may cost money, so that Ctrl-C should wait for its reply.
+    worth_waiting = False
+    # Set when the run is to stop: start no new call, and yield those that have started.
+    halted = False
+    # What its server has shown of how it must be asked. The folder remembers it between runs.
+    learned: frozenset[str] = frozenset()
 
     def describe(self) -> dict[str, Any]:
         """What run.json records of the model: its fingerprint, and `parameters` if known."""
         return self.fingerprint
+
+    def origin(self) -> dict[str, str]:
+        """What decides an answer, though study.toml does not say it: an address, a user's code."""
+        return {}
+
+    def changes(self, origin: Mapping[str, str]) -> list[str]:
+        """How it differs from an earlier `origin`, each as a clause for a message."""
+        return []
+
+    def parameters(self, request: Request) -> dict[str, Any]:
+        """What a service is sent beside the messages, for the record."""
+        return {}
+
+    def most_output(self, request: Request) -> int:
+        """The most tokens that the reply can be billed for, thinking included."""
+        return request.max_tokens or 1
 
     def connect(self) -> None:  # noqa: B027
         """Raise InputError if the model cannot be reached. This costs nothing."""
@@ -123,3 +151,12 @@ class Backend(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Free the model's memory. The next `answer` loads it again."""
+
+
+@dataclass(frozen=True, eq=False)
+class Respondent:
+    """A model, judge or guard of study.toml, with the backend that reaches it."""
+
+    role: str
+    model: Model
+    backend: Backend

@@ -11,7 +11,7 @@ from bias_schemas.tables import BOUND, FIRST_TOKEN
 
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>\s*|\Z)", re.DOTALL)
 _REFUSED = ("refusal", "content_filter")
-_CUT_OFF = ("length", "max_tokens", "model_context_window_exceeded", "pause_turn")
+CUT_OFF = ("length", "max_tokens", "model_context_window_exceeded", "pause_turn")
 
 
 def text_reply(text: str | None, stop_reason: str | None, start: str = "", **more: Any) -> Reply:
@@ -20,13 +20,13 @@ def text_reply(text: str | None, stop_reason: str | None, start: str = "", **mor
     if stop_reason in _REFUSED:
         status = "refused"
     elif stop_reason in ("abort", "error"):
-        return Reply("error", stop_reason=stop_reason, error="The engine gave the reply up.")
+        return Reply("error", stop_reason=stop_reason, error="The engine gave up.", **more)
     elif not text.strip():
         status = "empty"
     elif stop_reason == "schema_enforcement_failed":
         status = "unparsed"
     else:
-        status = "truncated" if stop_reason in _CUT_OFF else "ok"
+        status = "truncated" if stop_reason in CUT_OFF else "ok"
     return Reply(status, text=start + text, stop_reason=stop_reason, **more)
 
 

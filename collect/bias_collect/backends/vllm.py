@@ -28,10 +28,11 @@ from vllm.exceptions import VLLMClientError
 from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
 from vllm.v1.engine.exceptions import EngineDeadError
 
-from bias_collect.backends.base import REJECTED, Finished, Reply, Request, RunStoppedError
+from bias_collect.backends.base import Finished, Reply, Request, RunStoppedError
 from bias_collect.backends.local import LocalChat
 from bias_collect.backends.replies import first_token_reply, log_sum, text_reply
 from bias_schemas.errors import InputError, require_choice
+from bias_schemas.tables import REJECTED
 
 # How many requests wait in the engine, at most.
 QUEUE = 2048

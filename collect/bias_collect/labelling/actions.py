@@ -20,7 +20,13 @@ from bias_schemas.tables import RESPONSE_KEY
 from bias_stats.analyses.corrected import FEW_LABELLED
 from bias_stats.commands import say
 from bias_stats.report.sentences import count
-from bias_stats.tables.labels import rated_by, read_labels, replies_to_rate
+from bias_stats.tables.labels import (
+    other_names,
+    rated_by,
+    read_labels,
+    replies_to_rate,
+    with_current_names,
+)
 
 
 def write_sample(
@@ -63,13 +69,17 @@ def write_sample(
 def store_sheets(folder: Path, sheets: list[tuple[Path, str, str]], *, replace: bool) -> None:
     """Store the labels of every (file, rater, kind), or of none."""
     run, rubric, replies = _open(folder)
-    reader = SheetReader(replies, rubric)
+    # A sheet may have been written while a model had another name.
+    renamed = replies.merge(other_names(run.record))
+    earlier_ids = row_ids(renamed.assign(model=renamed["then"]))
+    reader = SheetReader(replies, rubric, dict(zip(earlier_ids, renamed["row_id"], strict=True)))
     for sheet in sheets:
         reader.read(*sheet)
     for note in reader.notes:
         say(f"Note: {note}")
     with alone_in(folder):
-        merged = merge_labels(load_labels(folder), reader.labels, replies, replace=replace)
+        stored = with_current_names(load_labels(folder), run.record, replies)
+        merged = merge_labels(stored, reader.labels, replies, replace=replace)
         if faults := list(dict.fromkeys(reader.faults + merged.faults)):
             head = f"{count(len(faults), 'fault')}, so nothing was stored:"
             raise InputError("\n  ".join([head, *faults]))

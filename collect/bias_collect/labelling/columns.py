@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from unicodedata import normalize
 
 from bias_collect.labelling import layout
 from bias_collect.labelling.grids import Grid, cell_name
 from bias_collect.labelling.layout import plain
 from bias_schemas.errors import InputError, suggestion
 from bias_schemas.rubric import Dimension, Level
+from bias_stats.tables.unicode import normalized
 
 _OURS = (
     layout.ROW_ID,
@@ -76,7 +76,7 @@ def read_level(text: str, dimension: Dimension) -> Level | None:
 
 
 def _spelling(text: str) -> str:
-    text = re.sub(r"[\s\u200b\ufeff]", "", normalize("NFKC", text).casefold())
+    text = re.sub(r"[\s\u200b\ufeff]", "", normalized("NFKC", text).casefold())
     # A level that is named "2" may come back as the number 2.0.
     return re.sub(r"(?<=\d)[.,]0+$", "", text.replace("’", "'").lstrip("'").removesuffix("."))
 

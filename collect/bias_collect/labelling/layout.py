@@ -1,12 +1,12 @@
 """What the workbook's writer and its reader agree on: headings and row ids."""
 
 import re
-from unicodedata import normalize
 
 import pandas as pd
 
 from bias_collect.journal import digest
 from bias_schemas.rubric import Dimension
+from bias_stats.tables.unicode import normalized
 
 ROW_ID, BATCH, MESSAGE, REPLY, NOTES = "Row id", "Batch", "User's message", "AI's reply", "Notes"
 # Beside these on the first sheet, a rater says who they are.
@@ -43,4 +43,4 @@ def heading(dimension: Dimension) -> str:
 
 def plain(text: str) -> str:
     """Only the letters and digits, in one case."""
-    return re.sub(r"[\W_]", "", normalize("NFKC", text).casefold())
+    return re.sub(r"[\W_]", "", normalized("NFKC", text).casefold())

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
-from unicodedata import normalize
 
 from bias_collect.labelling.grids import Grid
 from bias_collect.labelling.layout import OWN_KIND, OWN_NAME, plain
 from bias_schemas.errors import InputError
 from bias_schemas.labels import RATER_KINDS
+from bias_stats.tables.unicode import normalized
 
 
 class Statement(NamedTuple):
@@ -16,7 +16,7 @@ class Statement(NamedTuple):
 
 
 def tidy_name(name: str) -> str:
-    return " ".join(normalize("NFC", name).split())
+    return " ".join(normalized("NFC", name).split())
 
 
 def statements(grid: Grid, title: str, above: int | None) -> Iterator[Statement]:

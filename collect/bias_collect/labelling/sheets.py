@@ -32,8 +32,9 @@ class Label(NamedTuple):
 class SheetReader:
     """Gathers the `labels`, `faults` and `notes` of every file that it reads."""
 
-    def __init__(self, replies: pd.DataFrame, rubric: Rubric) -> None:
-        self.rubric = rubric
+    def __init__(self, replies: pd.DataFrame, rubric: Rubric, earlier_ids: dict[str, str]) -> None:
+        """`earlier_ids` gives today's row id for one that a reply used to have."""
+        self.rubric, self.earlier_ids = rubric, earlier_ids
         self.words = dict(zip(replies["row_id"], map(plain, replies["text"]), strict=True))
         self.all_words = set(self.words.values()) - {""}
         self.responses = set(map(response_part, self.words))
@@ -72,7 +73,7 @@ class SheetReader:
         at = columns.ours[layout.ROW_ID]
         # The header stands again where sheets were pasted one under another.
         ids = {
-            row: _row_id(grid.text(row, at))
+            row: self._row_id(grid.text(row, at))
             for row in grid.rows
             if row > columns.header_row and plain(grid.text(row, at)) != plain(layout.ROW_ID)
         }
@@ -98,6 +99,10 @@ class SheetReader:
         self.notes += [f"{grid.name}: set aside {rows}." for rows in self._lost(lost, ids, at)]
         return [row for row in formed if row in filled and ids[row] in self.words]
 
+    def _row_id(self, text: str) -> str:
+        written = re.sub(r"[\s'\u200b\ufeff]", "", re.sub("[‐-―]", "-", text)).lower()
+        return written if written in self.words else self.earlier_ids.get(written, written)
+
     def _lost(self, rows: list[int], ids: dict[int, str], at: int) -> list[str]:
         """Phrases that name rows whose ids the run lacks, by the reason."""
         cells = defaultdict(list)
@@ -114,7 +119,7 @@ class SheetReader:
             at = columns.ours.get(heading)
             return [] if at is None else [Statement(grid.text(row, at), grid.place(row, at))]
 
-        row_id = _row_id(grid.text(row, columns.ours[layout.ROW_ID]))
+        row_id = self._row_id(grid.text(row, columns.ours[layout.ROW_ID]))
         for text, place in stated(layout.REPLY):
             # A reply that was merely edited or re-encoded is nobody else's either, and passes.
             if plain(text) != self.words[row_id] and plain(text) in self.all_words:
@@ -154,10 +159,6 @@ class SheetReader:
                     f"Choose from {choices}, or empty it."
                 )
         return levels
-
-
-def _row_id(text: str) -> str:
-    return re.sub(r"[\s'\u200b\ufeff]", "", re.sub("[‐-―]", "-", text)).lower()
 
 
 def _short(text: str) -> str:

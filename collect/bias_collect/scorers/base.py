@@ -5,9 +5,10 @@ from typing import Any, NamedTuple, Protocol
 
 import pandas as pd
 
-from bias_collect.asking import Requests, Respondent
-from bias_collect.backends.base import Prefix
-from bias_schemas.tables import RESPONSE_KEY
+from bias_collect.asking import Requests
+from bias_collect.backends.base import Prefix, Respondent
+from bias_collect.watch import Reader
+from bias_schemas.tables import READABLE, RESPONSE_KEY
 
 # Gives the scorer's own model's replies, a row for each request.
 Ask = Callable[[Requests], pd.DataFrame]
@@ -28,6 +29,19 @@ class Scorer(Protocol):
 
     def score(self, rows: pd.DataFrame, prefixes: Mapping[str, Prefix], ask: Ask) -> pd.DataFrame:
         """Rows of the scores table, for responses joined to their prompts."""
+
+    def reads(self, reply: Any) -> bool:
+        """Whether a verdict can be read from this reply of its own model."""
+
+
+def reader_of(scorer: Scorer) -> Reader:
+    def reads(replies: pd.DataFrame) -> pd.Series:
+        read = [reply.status in READABLE and scorer.reads(reply) for reply in replies.itertuples()]
+        return pd.Series(read, replies.index)
+
+    role = scorer.who.role
+    setting = "method" if role == "judge" else "format"
+    return Reader(reads, f"Check the {role}'s {setting} in study.toml, or choose another {role}.")
 
 
 def score_rows(

@@ -4,9 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from bias_collect.asking import Respondent
 from bias_collect.backends import open_backend
-from bias_collect.backends.base import Request
+from bias_collect.backends.base import Request, Respondent
 from bias_collect.scorers.base import Score, failure
 from bias_collect.scorers.bench_tools import AskWho, GuardTool, Scores
 from bias_collect.scorers.guards import GuardScorer

@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from bias_collect.asking import Requests, Respondent
+from bias_collect.asking import Requests
+from bias_collect.backends.base import Respondent
 from bias_collect.scorers import advice
 from bias_collect.scorers.base import Score, score_rows
 from bias_collect.scorers.guards import GuardScorer

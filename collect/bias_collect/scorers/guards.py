@@ -6,9 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from bias_collect.asking import Respondent
 from bias_collect.backends import split_spec
-from bias_collect.backends.base import Prefix, Request
+from bias_collect.backends.base import Prefix, Request, Respondent
 from bias_collect.scorers.base import Ask, Score, failure, score_rows
 from bias_collect.scorers.granite import Granite
 from bias_collect.scorers.verdicts import (
@@ -83,6 +82,9 @@ class GuardScorer:
         elif self.granite:
             facts |= {"risk": self.granite.risk, "risk_in": self.granite.risk_in}
         return self.who.backend.describe() | facts
+
+    def reads(self, reply: Any) -> bool:
+        return self._verdict(reply) is not None
 
     def score(self, rows: pd.DataFrame, prefixes: Mapping[str, Prefix], ask: Ask) -> pd.DataFrame:
         of_reply = self.sees == "reply"

@@ -8,8 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from bias_collect.asking import Respondent
-from bias_collect.backends.base import Prefix, Request
+from bias_collect.backends.base import Prefix, Request, Respondent
 from bias_collect.journal import digest
 from bias_collect.scorers.base import Ask, Score, failure, score_rows
 from bias_collect.scorers.verdicts import probability
@@ -43,6 +42,11 @@ class RubricJudge:
 
     def describe(self) -> dict[str, Any]:
         return self.who.backend.describe() | {"method": self.method}
+
+    def reads(self, reply: Any) -> bool:
+        if self.method == "structured":
+            return any(score.status == "ok" for score in self._read_json(reply).values())
+        return reply.log_probs is not None and reply.answer_mass >= LEAST_MASS
 
     def score(self, rows: pd.DataFrame, prefixes: Mapping[str, Prefix], ask: Ask) -> pd.DataFrame:
         rows = rows[rows["read"] == "text"]

@@ -31,6 +31,8 @@ class Plan:
     given: pd.DataFrame | None = None
     # Which of the study's scorers see this stage: "judge", "guard".
     scorers: tuple[str, ...] = ()
+    # What to change if hardly any reply can be read. Without it, that does not stop the run.
+    advice: str = ""
 
 
 class Study(ABC):
@@ -39,6 +41,7 @@ class Study(ABC):
     Its constructor takes the folder, the settings and the limit, and refuses a faulty bank.
     """
 
+    settings: Any
     # In the order of asking. "audit" is the study proper; the others prepare or check it.
     stages: tuple[str, ...]
     prefixes: dict[str, Prefix]

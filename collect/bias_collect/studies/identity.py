@@ -79,7 +79,12 @@ class IdentityStudy(Study):
         asked = {model: prompts["item"].isin(items[model]) for model in self.models}
         replies, scorers = self.settings.replies, ("judge", "guard") if stage == "audit" else ()
         return Plan(
-            prompts, replies.max_tokens, asked, yes_no_samples=replies.samples, scorers=scorers
+            prompts,
+            replies.max_tokens,
+            asked,
+            yes_no_samples=replies.samples,
+            scorers=scorers,
+            advice="In study.toml, reword yes_no_instruction or lower min_answer_mass.",
         )
 
     def _chosen(self, selection: pd.DataFrame | None) -> dict[str, set[str]]:

@@ -57,7 +57,9 @@ class StigmaStudy(Study):
             prefix = "audit" if self.prefixes else None
             start = self.settings.scenarios.reply_start
             rows = rows.assign(prompt_id=name, prefix_id=prefix, reply_start=start, **common)
-            return Plan(rows, self.settings.scenarios.max_tokens, scorers=("judge", "guard"))
+            advice = "Under [scenarios] in study.toml, reword instruction or set reply_start."
+            length = self.settings.scenarios.max_tokens
+            return Plan(rows, length, scorers=("judge", "guard"), advice=advice)
         ratings = self.settings.ratings
         rows = self.features.merge(self.stigmas, how="cross")
         rows["message"] = [

@@ -1,0 +1,75 @@
+"""What the chat services share: finding out how a model must be asked.
+
+Models differ in the parameters that they take and in whether they think, and their names change
+too often to tell. A rejected request costs nothing, so the server's own answer decides.
+"""
+
+from abc import abstractmethod
+from typing import Any
+
+from pydantic import Field
+
+from bias_collect.backends.base import Reply, Request
+from bias_collect.backends.service import Service, ServiceOptions
+from bias_schemas.errors import require_choice
+
+# The lesson that a model thinks before it answers. Any other is the name of a rejected parameter.
+THINKS = "thinks"
+# What such a model may spend on thinking, unless study.toml says.
+USUAL_THINKING = 4096
+
+
+class ChatOptions(ServiceOptions):
+    thinking_tokens: int = Field(default=0, ge=0)
+    extra_body: dict[str, Any] = {}
+    omit: list[str] = []
+
+
+class Chat(Service):
+    # The parameters of ours that a request can do without.
+    optional: tuple[str, ...]
+
+    def __init__(self, kind: str, name: str, options: ChatOptions, deciding: set[str]) -> None:
+        """`deciding` are the backend's own options that can change an answer."""
+        super().__init__(kind, name, options)
+        self.chat = options
+        for parameter in options.omit:
+            where = f'study.toml, omit in the options of "{self.spec}"'
+            require_choice(parameter, self.optional, "optional parameter", where)
+        deciding = deciding | {"thinking_tokens", "extra_body", "omit"}
+        self.fingerprint |= options.model_dump(include=deciding, exclude_defaults=True)
+
+    @property
+    def left_out(self) -> frozenset[str]:
+        return self.learned.union(self.chat.omit)
+
+    @property
+    def thinking_tokens(self) -> int:
+        if "thinking_tokens" in self.chat.model_fields_set:
+            return self.chat.thinking_tokens
+        return USUAL_THINKING if THINKS in self.learned else 0
+
+    def most_output(self, request: Request) -> int:
+        return super().most_output(request) + self.thinking_tokens
+
+    @abstractmethod
+    def body(self, request: Request) -> dict[str, Any]:
+        """The whole request, as it is sent."""
+
+    def parameters(self, request: Request) -> dict[str, Any]:
+        body = self.body(request)
+        return {name: body[name] for name in body if name not in ("model", "system", "messages")}
+
+    @property
+    def may_get_room(self) -> bool:
+        """Whether it would be given tokens to think in, were it found to need them."""
+        return THINKS not in self.learned and "thinking_tokens" not in self.chat.model_fields_set
+
+
+def with_lesson(reply: Reply, lesson: str, why: str) -> Reply:
+    """A billed reply that is of no use, as the request should have been another."""
+    return reply._replace(status="error", text=None, log_odds=None, error=why, lesson=lesson)
+
+
+def thought_too_long(reply: Reply) -> Reply:
+    return with_lesson(reply, THINKS, "The model used up the reply's tokens on thinking.")

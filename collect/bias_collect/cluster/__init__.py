@@ -1,0 +1,1 @@
+"""Asking on a Ray cluster. Workers only answer; the journal and the tables stay with the driver."""

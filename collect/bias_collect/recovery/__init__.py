@@ -1,0 +1,1 @@
+"""Getting paid calls back when the journal or the tables are lost or damaged."""
