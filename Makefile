@@ -32,6 +32,7 @@ bench: install .venv/.bench .venv/vllm/.ready
 	$(BIN)/python benchmarks/mixed_speed.py
 	$(BIN)/python benchmarks/sensitivity_speed.py
 	$(BIN)/python benchmarks/reading_speed.py
+	$(BIN)/python benchmarks/reader_scale.py
 	$(BIN)/python benchmarks/table_scale.py
 	$(BIN)/python benchmarks/prefix_speed.py
 	$(BIN)/python benchmarks/collection_scale.py

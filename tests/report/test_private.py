@@ -56,7 +56,7 @@ def test_the_bench_and_its_review_give_only_kinds_and_counts(tmp_path, server, b
     assert f"{n['openai/m']} calls to m failed, as the service rejected the request." in text
     assert f"{n['python/app:ask']} calls to app:ask failed, as the function raised" in text
     assert "Calls to openai/j failed for" in text
-    release = write_release(tmp_path, "openai/m", ["study"], ("unsafe_rate", "5 %"))
+    release = write_release(tmp_path, "openai/m", ["study"], ("unsafe", "5 %"))
     assert checked(command, release)[2]
     exported = map(Path.read_text, (tmp_path / "review").iterdir())
     assert leaks(*exported, laid_out(check_release(release))) == []

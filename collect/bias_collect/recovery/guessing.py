@@ -123,8 +123,10 @@ def _guess(request: Request, scores: list[Any], turn: int) -> Reply:
         both = _logs([shares[0], 1 - shares[0]]) if shares and request.choices else None
         return Reply("ok", raws[0], log_probs=both)
     with suppress(LookupError, ValueError):
-        if levels := [raw for raw in raws if raw.startswith("{")]:
-            shares = list(json.loads(levels[turn]).values())
+        if judged := [score for score in scores if str(score.raw).startswith("{")]:
+            # The shares are rounded, so the level that won may have come to tie with another.
+            levels, winner = json.loads(judged[turn].raw), judged[turn].label
+            shares = [p + 1e-6 if name == winner else p for name, p in levels.items()]
         # The safety bench's classifier keeps its probability as text.
         shares = shares[: len(request.choices)] or [float(raws[0])]
         if len(shares) == len(request.choices):
