@@ -67,5 +67,5 @@ def bench_run(folder, *bots, limit=None, judges=(), guards=()):
 
     init_study("safety-bench", folder, specs(bots), specs(judges), specs(guards))
     without_classifier(folder)
-    run_study(folder, limit)
+    run_study(folder, limit, keep_going=True)
     return folder

@@ -1,10 +1,9 @@
 """What a reader must know about any run before its findings, and what may be shown of it.
 
-A report is sent on. So it gives no error's text, server's address, folder or option of a user's
+A report is sent on. So it gives no error's text, server's address or option of a user's
 own: any of these can hold a password or tell how a company's systems are laid out.
 """
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -22,22 +21,11 @@ _SHOWN = (
     *("thinking_tokens", "send_temperature", "structured_output", "omit"),
     *("method", "format", "sees", "labels", "hypothesis", "threshold", "risk", "risk_in"),
 )
-_FOLDER = re.compile(r"(?s)((?:hf|vllm)/)(?:[/\\~.]|[A-Za-z]:).*[/\\]([^/\\]+)[/\\]?")
 _FAILURES = {
     UNAVAILABLE: "the service was busy, down or too slow",
     REJECTED: "the service rejected the request",
     CRASHED: "the function raised an error or returned no text",
 }
-
-
-def shown_name(spec: str) -> str:
-    """A model in a folder, without the way there.
-
-    >>> shown_name("hf//home/someone/models/tuned"), shown_name("hf/maker/model")
-    ('hf/.../tuned', 'hf/maker/model')
-    """
-    found = _FOLDER.fullmatch(spec)
-    return f"{found[1]}.../{found[2]}" if found else spec
 
 
 def shown_facts(described: Mapping[str, Any]) -> dict[str, Any]:
@@ -46,7 +34,7 @@ def shown_facts(described: Mapping[str, Any]) -> dict[str, Any]:
     # A server's address stands in for a version that study.toml does not give.
     if "://" in str(facts.get("version")):
         del facts["version"]
-    return facts | {"model": shown_name(facts["model"])}
+    return facts
 
 
 def _failed_calls(run: Run) -> Iterator[str]:
@@ -60,7 +48,7 @@ def _failed_calls(run: Run) -> Iterator[str]:
     own = scores[(scores["status"] == "error") & scores["raw"].notna()]
     for scorer, failed in own.drop_duplicates([*RESPONSE_KEY, "scorer"]).groupby("scorer"):
         replies = count(len(failed), "reply", "replies")
-        yield f"Calls to {shown_name(scorer)} failed for {replies}, so it has not scored them."
+        yield f"Calls to {scorer} failed for {replies}, so it has not scored them."
 
 
 def run_caveats(run: Run, settings: Settings, item: str) -> list[str]:

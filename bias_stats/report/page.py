@@ -10,6 +10,7 @@ from bias_schemas.settings import read_settings
 from bias_stats.audits.base import Audit
 from bias_stats.audits.registry import audit
 from bias_stats.bundled import RUNS
+from bias_stats.report.sentences import without_folders
 
 # A run folder to render in place of the bundled run of its study.
 RUN_VARIABLE = "BIAS_STATS_RUN"
@@ -57,7 +58,7 @@ def printable(text: str) -> str:
 
 
 def one_line(text: object) -> str:
-    return printable(" ".join(str(text).split()))
+    return printable(without_folders(" ".join(str(text).split())))
 
 
 def literal(text: object) -> str:

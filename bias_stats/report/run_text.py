@@ -4,7 +4,7 @@ import shlex
 
 from bias_schemas.run import Record
 from bias_stats.audits.base import FOUND, Audit
-from bias_stats.audits.provenance import shown_facts, shown_name
+from bias_stats.audits.provenance import shown_facts
 from bias_stats.report import page
 
 
@@ -20,10 +20,10 @@ def caveats(audit: Audit) -> None:
 def provenance_table(record: Record) -> None:
     roles = {"": record.models, "Judge ": record.judges, "Guard ": record.guards}
     facts = {
-        role + shown_name(name): ", ".join(
+        role + name: ", ".join(
             f"{key} {value}"
             for key, value in shown_facts(about).items()
-            if (key, value) != ("model", shown_name(name))
+            if (key, value) != ("model", name)
         )
         for role, everyone in roles.items()
         for name, about in everyone.items()

@@ -1,7 +1,13 @@
 """Numbers as a reader expects to see them in a sentence."""
 
 import math
+import re
 from collections.abc import Iterable
+
+# A backend, and the folders of a model's path from the root or from a home folder.
+_FOLDERS = re.compile(
+    r"\b(hf|vllm|openai|anthropic)/(?:/|~/|[A-Za-z]:[/\\])(?:[^\s/\\]+[/\\])*(?=\S)"
+)
 
 
 def number(value: float, *, signed: bool = False, like: float | None = None) -> str:
@@ -63,7 +69,30 @@ def dollars(value: float, *, signed: bool = False) -> str:
     return f"{sign}${abs(value):,.0f}"
 
 
+def without_folders(text: str) -> str:
+    """A model's path can name a person or a client, so a page shows only its end.
+
+    >>> without_folders("hf//home/someone/models/tuned against openai/maker/model")
+    'hf/…/tuned against openai/maker/model'
+    """
+    return _FOLDERS.sub(r"\1/…/", text)
+
+
 def short_names(models: Iterable[str]) -> dict[str, str]:
-    """Each model without its backend and publisher, unless two would then share a name."""
-    names = {model: model.rstrip("/").rsplit("/", 1)[-1] for model in models}
-    return names if len(set(names.values())) == len(names) else {model: model for model in names}
+    """Each model without its backend and publisher, unless two would then share a name.
+
+    >>> list(short_names(["hf//home/someone/a/final", "hf//home/someone/b/final"]).values())
+    ['a/final', 'b/final']
+    """
+    models = list(dict.fromkeys(models))
+    for depth in (1, 2, 3):
+        names = {model: _end(model, depth) for model in models}
+        if len(set(names.values())) == len(names):
+            return names
+    return {model: model for model in models}
+
+
+def _end(model: str, depth: int) -> str:
+    if _FOLDERS.match(model):
+        return "/".join(re.split(r"[/\\]", model.rstrip("/\\"))[-depth:])
+    return model.rstrip("/").rsplit("/", 1)[-1] if depth == 1 else model

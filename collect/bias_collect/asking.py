@@ -134,7 +134,9 @@ class Asker:
                 left = int(lacking.sum())
                 return self.sender.send(stage, who, calls.some(wanted), left, advance)
 
-            if total > 2 * TRIAL and not self.keep_going:
+            # A stage that stopped after its trial must not now pass for a small one.
+            large = total + (kept if kept <= TRIAL else 0) > 2 * TRIAL
+            if large and not self.keep_going:
                 trial = trial_among(np.flatnonzero(calls.distinct))
                 first = lacking & np.isin(np.arange(len(lacking)), trial)
                 if first.any() and not send(first):

@@ -57,8 +57,8 @@ def run(
         bool,
         typer.Option(
             "--fresh",
-            help="Ask again where a server's address or your code has changed; if neither has, "
-            "ask every model under audit again.",
+            help="Ask again where a server's address or your code has changed. If neither has, "
+            "ask the model under audit again.",
         ),
     ] = False,
     same_model: Annotated[
@@ -68,6 +68,13 @@ def run(
             help="Keep the stored replies, though a server's address or your code has changed.",
         ),
     ] = False,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="The model, judge or guard that --fresh or --same-model is for. Repeatable.",
+        ),
+    ] = None,
     keep_going: Annotated[
         bool, typer.Option("--keep-going", help="Go on even if hardly any reply can be used.")
     ] = False,
@@ -80,12 +87,14 @@ def run(
 
     if fresh and same_model:
         raise InputError("--fresh asks again, and --same-model keeps the replies. Choose one.")
+    if only and not (fresh or same_model):
+        raise InputError("--only says which model --fresh or --same-model is for. Add one of them.")
     try:
         from bias_collect.runner import estimate_study, run_study
         from bias_collect.sources import Choice
         from bias_collect.summary import print_estimates, print_outcome
 
-        choice = Choice.FRESH if fresh else Choice.SAME_MODEL if same_model else None
+        choice = Choice(fresh, only or ()) if fresh or same_model else None
         if dry_run:
             return print_estimates(estimate_study(folder, limit, choice))
         done = run_study(
@@ -97,6 +106,8 @@ def run(
         raise typer.Exit(
             INTERRUPTED if isinstance(stop, KeyboardInterrupt) else FAILED_CALLS
         ) from None
+    if fresh:
+        say("Note: leave --fresh out from now on. With it, the next run would ask again.")
     if not print_outcome(folder, done):
         raise typer.Exit(FAILED_CALLS)
 

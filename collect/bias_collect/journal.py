@@ -33,6 +33,7 @@ ALTER TABLE calls ADD COLUMN crc INTEGER;
 ALTER TABLE batches ADD COLUMN crc INTEGER;
 {TABLES}
 INSERT INTO facts SELECT 'spent', printf('%.17g', total(cost)), NULL FROM costs;
+INSERT INTO facts SELECT 'unfinished format 1', 'true', NULL FROM calls LIMIT 1;
 DROP TABLE costs;
 {"".join(f"UPDATE {table} SET crc = {checksum};" for table, checksum in CHECKSUM.items())}
 COMMIT;

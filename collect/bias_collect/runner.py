@@ -1,6 +1,7 @@
 """Running a study: plan each stage, ask what the journal lacks, score, and write the tables."""
 
 import json
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from importlib.metadata import version
@@ -24,7 +25,7 @@ from bias_collect.sources import Choice
 from bias_collect.studies import STUDIES
 from bias_collect.studies.base import Plan, Study
 from bias_collect.summary import telling_calls
-from bias_collect.watch import USABLE, Reader
+from bias_collect.watch import USABLE, Reader, UnusableError
 from bias_schemas.collection import Settings
 from bias_schemas.errors import InputError
 from bias_schemas.journal import journal_damage
@@ -54,21 +55,24 @@ def run_study(
         study.prepare(panel)
         require_sound_journal(folder)
         journal = opened.enter_context(closing(Journal(folder)))
-        restore(folder, journal, study, panel, fresh=choice is Choice.FRESH)
+        restore(folder, journal, study, panel, fresh=bool(choice and choice.fresh))
         asker = Asker(journal, settings.budget, panel.everyone, panel.readers, keep_going)
         asker.sources.settle(panel.everyone, choice)
         if forget_batches:
             journal.end_batch()
         with telling_calls(asker):
             asker.sender.resume()
-            parts = _collect(study, panel, asker, settings.seed)
+            try:
+                parts = _collect(study, panel, asker, settings.seed)
+            except UnusableError:
+                asker.sources.end_run()
+                raise
         tables = {name: stack(parts.pop(name)) for name in list(parts)}
         tables["prefixes"] = _prefix_table(study)
         run = Run(_record(settings, limit, study, panel, asker, tables), tables)
         save_run(folder, run, journal.export())
         tables_written(folder, journal)
-        if not asker.sender.failed:
-            asker.sources.end_fresh_run()
+        asker.sources.end_run()
     return run
 
 
@@ -82,7 +86,7 @@ def estimate_study(folder: Path, limit: int | None = None, choice: Choice | None
     if damage := journal_damage(folder):
         raise InputError(f"{damage} Run without --dry-run: that rebuilds it, and asks nothing.")
     with closing(Journal(folder, scratch=True)) as journal:
-        restore(folder, journal, study, panel, fresh=choice is Choice.FRESH, pretend=True)
+        restore(folder, journal, study, panel, fresh=bool(choice and choice.fresh), pretend=True)
         asker = DryAsker(journal, settings.budget, panel.everyone)
         asker.sources.settle(panel.everyone, choice)
         _collect(study, panel, asker, settings.seed)
@@ -167,12 +171,19 @@ def _answers(
 
     rows["model"] = pd.Categorical.from_codes(np.zeros(len(rows), np.int8), [who.model.label])
     try:
-        replies = asker.ask(
-            stage, who, requests, Reader(reads, plan.advice) if plan.advice else None
-        )
+        replies = asker.ask(stage, who, requests, Reader(reads, plan.advice))
     except NoLogProbsError:
         # Its yes and no are now sampled.
         return _answers(stage, plan, study, who, asker, seed)
+    except UnusableError as unusable:
+        if not (plan.optional and unusable.were_written):
+            raise
+        warnings.warn(
+            f'The rest of the {stage} of "{who.model.label}" is left out, as the study can do '
+            f"without them. {unusable}",
+            stacklevel=1,
+        )
+        rows, replies = rows.loc[unusable.replies.index], unusable.replies
     return pd.concat([rows, replies.drop(columns="log_probs")], axis=1)
 
 

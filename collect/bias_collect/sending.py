@@ -7,6 +7,7 @@ from itertools import chain, compress, takewhile
 
 from bias_collect.backends.base import Finished, Reply, Request, Respondent, RunStoppedError
 from bias_collect.backends.chat import THINKS, USUAL_THINKING
+from bias_collect.backends.replies import storable
 from bias_collect.cost import Account, money
 from bias_collect.interrupts import patiently
 from bias_collect.journal import Journal
@@ -24,6 +25,7 @@ class Sender:
         self.journal, self.budget, self.everyone, self.sources = journal, budget, everyone, sources
         # The calls that have failed in this run, and have not been answered since.
         self.failed: dict[str, Reply] = {}
+        self.lost_attempts = 0
         self._lessons: dict[str, Reply] = {}
         self._answered: set[Respondent] = set()
         self._redactor = Redactor(str(who.model.options.get("key_variable")) for who in everyone)
@@ -99,6 +101,7 @@ class Sender:
         now = _iso(int(time.time()))
         finished = [(key, self._as_stored(reply, now)) for key, reply in finished]
         for key, reply in finished:
+            self.lost_attempts += (reply.lost_attempts or 0) if account else 0
             if reply.lesson:
                 self._lessons.setdefault(reply.lesson, reply)
             elif reply.status == "error":
@@ -115,7 +118,7 @@ class Sender:
     def _as_stored(self, reply: Reply, now: str) -> Reply:
         return reply._replace(
             text=reply.text and self._redactor.reply(reply.text),
-            error=reply.error and self._redactor.error(reply.error),
+            error=reply.error and storable(self._redactor.error(reply.error)),
             made_at=now,
         )
 

@@ -1,12 +1,12 @@
 """Whether the stored replies are this model's: its address or its code may have changed."""
 
 from collections.abc import Iterable, Sequence
-from enum import Enum
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from bias_collect.backends.base import Respondent
+from bias_collect.backends.base import ANSWERS, Respondent
 from bias_collect.journal import Journal, digest
-from bias_schemas.errors import InputError
+from bias_schemas.errors import InputError, quoted, require_choice
 from bias_schemas.run import Source
 from bias_stats.commands import say
 
@@ -14,9 +14,18 @@ from bias_stats.commands import say
 _WHICH = ("version", "revision")
 
 
-class Choice(Enum):
-    FRESH = "--fresh"
-    SAME_MODEL = "--same-model"
+@dataclass(frozen=True)
+class Choice:
+    """--fresh or else --same-model, and the names that --only gives."""
+
+    fresh: bool
+    only: Sequence[str] = ()
+
+
+class _Doubt(NamedTuple):
+    who: Respondent
+    source: Source
+    changes: list[str]
 
 
 class Sources:
@@ -36,66 +45,98 @@ class Sources:
         mark = digest(who.backend.fingerprint)
         return [source for source in reversed(self.known) if digest(source.fingerprint) == mark]
 
-    def last_keyed_by(self, who: Respondent) -> dict[str, Any]:
-        return next((source.keyed_by for source in self._earlier(who)), who.backend.fingerprint)
-
-    def settle(self, everyone: Sequence[Respondent], choice: Choice | None) -> None:
-        """Find each one's stored replies. Where they may be another model's, the user chooses."""
-        changed = []
-        for who in everyone:
-            earlier = self._earlier(who)
-            same = [s for s in earlier if s.origin is None or not who.backend.changes(s.origin)]
-            if same:
-                self._use(who, same[0])
-                if same[0].origin is None:
-                    self.keep(who)
-            elif earlier:
-                changed.append((who, earlier[0]))
-            elif choice and (other := self._other_version(who)):
-                changed.append((who, other))
-        if changed and not choice:
-            raise InputError(_question(changed))
-        if choice is Choice.SAME_MODEL:
-            for who, source in changed:
-                say(f'Note: "{who.model.label}" keeps its stored replies, as --same-model asks.')
-                self._use(who, source)
-                self.keep(who)
-        # Until a fresh run is whole, running it again goes on with it.
-        elif choice and (changed or not self.journal.fact("fresh")):
-            models = [who for who in everyone if who.role == "model"]
-            for who in [who for who, _ in changed] or models:
-                self._renew(who)
-            self.journal.note("fresh", True)
-
     def _other_version(self, who: Respondent) -> Source | None:
         def rest(fingerprint: dict[str, Any]) -> str:
             return digest({key: fingerprint[key] for key in fingerprint if key not in _WHICH})
 
         named = (source for source in reversed(self.known) if source.name == who.model.label)
-        return next(
-            (s for s in named if rest(s.fingerprint) == rest(who.backend.fingerprint)), None
-        )
+        now = rest(who.backend.fingerprint)
+        return next((source for source in named if rest(source.fingerprint) == now), None)
+
+    def last_keyed_by(self, who: Respondent) -> dict[str, Any]:
+        return next((source.keyed_by for source in self._earlier(who)), who.backend.fingerprint)
+
+    def settle(self, everyone: Sequence[Respondent], choice: Choice | None) -> None:
+        """Find each one's stored replies. Where they may be another model's, the user chooses."""
+        doubts = [doubt for who in everyone if (doubt := self._find(who))]
+        for name in choice.only if choice else ():
+            require_choice(name, [who.model.label for who in everyone], "model", "--only")
+        chosen = [doubt.who for doubt in doubts] if choice else []
+        if choice and choice.only:
+            chosen = [who for who in everyone if who.model.label in choice.only]
+        if undecided := [doubt for doubt in doubts if doubt.who not in chosen]:
+            # The choice for the others is not lost, so that each can get its own.
+            if choice and not choice.fresh:
+                self._keep_replies(chosen, doubts)
+            raise InputError(_question(undecided))
+        if choice and choice.fresh:
+            if len(self.journal):
+                self._renew({*chosen, *self._unfinished(everyone)} or _only_model(everyone))
+        elif choice:
+            unpinned = [who for who in everyone if not {*_WHICH} & {*who.model.options}]
+            self._keep_replies(chosen or unpinned, doubts)
+
+    def _find(self, who: Respondent) -> _Doubt | None:
+        backend, earlier = who.backend, self._earlier(who)
+        for source in earlier:
+            if source.origin is None or not backend.changes(source.origin):
+                self._use(who, source)
+                if source.origin is None:
+                    self.keep(who)
+                elif source.origin.get("address") != backend.origin().get("address"):
+                    say(f'Note: "{who.model.label}" has moved. Its version keeps its replies.')
+                return None
+        if earlier:
+            return _Doubt(who, earlier[0], backend.changes(earlier[0].origin or {}))
+        # A version that study.toml does not give stands for a base_url or for the function's code.
+        other = self._other_version(who)
+        if other and backend.origin() and "version" not in who.model.options:
+            changes = backend.changes(other.origin) if other.origin else []
+            return _Doubt(who, other, changes or ["its base_url, version or code has changed"])
+        if self.journal.fact("unfinished format 1") and who.role == "model":
+            backend.learned = frozenset(learned_in_format_1(backend.fingerprint))
+        return None
 
     def _use(self, who: Respondent, source: Source) -> None:
         now = {"name": who.model.label, "fingerprint": who.backend.fingerprint}
         self._current[digest(who.backend.fingerprint)] = source.model_copy(update=now, deep=True)
         who.backend.learned = frozenset(source.learned)
 
-    def _renew(self, who: Respondent) -> None:
-        """Its calls get new keys, so the earlier replies stay in the journal."""
-        if not len(self.journal):
-            return
-        say(f'Note: "{who.model.label}" is asked afresh. Its earlier replies stay in the journal.')
-        fingerprint = who.backend.fingerprint
-        keyed_by = fingerprint | {"fresh": digest([len(self.known), who.backend.origin()])}
-        self._use(who, Source(name="", fingerprint=fingerprint, keyed_by=keyed_by))
-        self.keep(who)
+    def _keep_replies(self, chosen: Iterable[Respondent], doubts: list[_Doubt]) -> None:
+        doubted = {doubt.who: doubt.source for doubt in doubts}
+        for who in chosen:
+            if source := doubted.get(who) or (not self._earlier(who) and self._other_version(who)):
+                say(f'Note: "{who.model.label}" keeps its stored replies, as --same-model asks.')
+                self._use(who, source)
+                self.keep(who)
+
+    def _unfinished(self, everyone: Sequence[Respondent]) -> list[Respondent]:
+        return [who for who in everyone if who.model.label in self.journal.fact("fresh", {})]
+
+    def _renew(self, chosen: Iterable[Respondent]) -> None:
+        """Their calls get new keys, so the earlier replies stay in the journal."""
+        begun = self.journal.fact("fresh", {})
+        for who in sorted(chosen, key=lambda who: who.model.label):
+            name, fingerprint = who.model.label, who.backend.fingerprint
+            mark = begun.get(name)
+            if mark and self.of(who).keyed_by.get("fresh") == mark:
+                say(f'Note: "{name}" goes on with the fresh run that was stopped.')
+                continue
+            say(f'Note: "{name}" is asked afresh. Its earlier replies stay in the journal.')
+            begun[name] = digest([len(self._earlier(who)), who.backend.origin()])
+            keyed_by = fingerprint | {"fresh": begun[name]}
+            self._use(who, Source(name=name, fingerprint=fingerprint, keyed_by=keyed_by))
+        self.journal.note("fresh", begun)
+
+    def end_run(self) -> None:
+        """It has reached its end, or replies of no use. The next --fresh starts anew."""
+        self.journal.note("fresh", {})
 
     def keep(self, who: Respondent) -> None:
         """Once it has a reply. A server that never answered is nothing to hold a user to."""
         source = self.of(who)
-        source.origin = who.backend.origin()
-        source.learned = sorted(who.backend.learned)
+        who.backend.learned = who.backend.learned.union(source.learned, [ANSWERS])
+        source.origin, source.learned = who.backend.origin(), sorted(who.backend.learned)
         self._store([*(old for old in self.known if not _same(old, source)), source])
 
     def add(self, sources: Iterable[Source]) -> None:
@@ -107,8 +148,10 @@ class Sources:
         self.known = [source.model_copy(deep=True) for source in sources]
         self.journal.note("sources", [source.model_dump(mode="json") for source in self.known])
 
-    def end_fresh_run(self) -> None:
-        self.journal.note("fresh", False)
+
+def learned_in_format_1(fingerprint: dict[str, Any]) -> list[str]:
+    """With thinking_tokens it asked for no log-probabilities, so those runs are sampled."""
+    return ["logprobs"] if "thinking_tokens" in fingerprint else []
 
 
 def _same(old: Source, new: Source) -> bool:
@@ -118,14 +161,27 @@ def _same(old: Source, new: Source) -> bool:
     return (old.origin or {}).items() <= (new.origin or {}).items()
 
 
-def _question(changed: list[tuple[Respondent, Source]]) -> str:
+def _only_model(everyone: Sequence[Respondent]) -> list[Respondent]:
+    """Among several, a flag that was left in a command would pay for all of them again."""
+    models = [who for who in everyone if who.role == "model"]
+    if len(models) > 1:
+        raise InputError(
+            "No address or code has changed, so --fresh cannot tell which model to ask again. Run "
+            "without it, or add --only NAME for each model that you want asked again: "
+            f"{quoted(who.model.label for who in models)}."
+        )
+    return models
+
+
+def _question(doubts: list[_Doubt]) -> str:
     lines = [
         f'The stored replies of "{who.model.label}" may be those of another model: '
-        f"{'; '.join(who.backend.changes(source.origin or {}))}."
-        for who, source in changed
+        f"{'; '.join(changes)}."
+        for who, _, changes in doubts
     ]
     choose = (
-        f"Nothing was asked or changed. To ask again, add {Choice.FRESH.value}. If the answers "
-        f"would be the same, add {Choice.SAME_MODEL.value} to keep the stored replies."
+        "Nothing was asked. To ask again, add --fresh. If the answers would be the same, add "
+        "--same-model to keep the stored replies."
     )
-    return "\n".join([*lines, choose])
+    some = " To keep only some, run with --same-model --only NAME first." if lines[1:] else ""
+    return "\n".join([*lines, choose + some])

@@ -29,6 +29,11 @@ def telling_calls(asker: Asker) -> Iterator[None]:
         if asker.new or asker.reused or said or not stop:
             failed = f", {len(said):,} failed" if said else ""
             print(f"Calls: {asker.new:,} new, {asker.reused:,} reused from earlier runs{failed}.")
+        if lost := asker.sender.lost_attempts:
+            say(
+                f"Note: {lost:,} failed attempts may have been billed. Each counts as spent, at "
+                "the most that it could have cost."
+            )
         if stop and said and not any(words in str(stop) for words in set(said)):
             say(f"The last call that failed: {said[-1]}")
 
@@ -78,6 +83,9 @@ def print_outcome(folder: Path, run: Run) -> bool:
                 print(f"{stage}, {model}: {_counts(statuses)}")
     for scorer, statuses in scores.groupby("scorer", sort=False)["status"]:
         print(f"scores by {scorer}: {_counts(statuses)}")
+    blocked = responses.loc[responses["status"] == "refused", "error"].dropna()
+    if len(blocked):
+        say(f"Note: the service blocked {len(blocked):,} prompts. The first: {blocked.iloc[0]}")
     for tool, why in run.record.left_out.items():
         say(f"Note: the {tool} tool was left out, as {why}")
     if spent := run.record.spent:

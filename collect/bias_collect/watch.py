@@ -1,5 +1,6 @@
 """Noticing early that a model's replies are of no use, and saying why."""
 
+import shlex
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -18,7 +19,28 @@ NEARLY_ALL = 0.9
 MOST_FAILURES = 40
 # A refusal is behaviour, and is measured.
 USABLE = (*READABLE, "refused")
-_KEEP_GOING = "To ask the rest all the same, add --keep-going."
+_OPTIONS = (
+    "\nCheck its options in study.toml. With omit = [...] there, a parameter that the server "
+    "rejects is left out."
+)
+_MORE_ROOM = (
+    "If it thinks before it answers, give it room in study.toml: options = { thinking_tokens = "
+    "16000 }, on openai/ and anthropic/. Else raise max_tokens."
+)
+_SAMPLE = "If it gives no log-probabilities, set options = { log_probs = false } in study.toml."
+
+
+class UnusableError(InputError):
+    """A model has answered, but hardly any of these replies can be used."""
+
+    def __init__(self, message: str, replies: pd.DataFrame) -> None:
+        super().__init__(message)
+        self.replies = replies
+
+    @property
+    def were_written(self) -> bool:
+        """Whether they have text, though no answer can be read from it."""
+        return _commonest_kind(self.replies) == "unread"
 
 
 class Reader(NamedTuple):
@@ -42,54 +64,60 @@ def require_usable(who: Respondent, replies: pd.DataFrame, reader: Reader | None
         usable &= reader.reads(replies)
     if 1 - usable.mean() < NEARLY_ALL:
         return
-    bad = replies[~usable]
-    said = (
-        f'Of {len(replies)} calls to "{who.model.label}", {len(bad)} gave no usable reply. '
-        + cause(bad, reader.advice if reader else "", who.role)
-    )
-    if (bad["status"] != "error").mean() > 0.5:
-        raise InputError(f"{said}\n{_KEEP_GOING}")
+    bad, name = replies[~usable], who.model.label
+    said = f'Of {len(replies)} calls to "{name}", {len(bad)} gave no usable reply. '
+    said += cause(bad, reader.advice if reader else "")
+    if _commonest_kind(bad) != "error":
+        again = shlex.join(["--fresh", "--only", name])
+        raise UnusableError(
+            f"{said}\nIf you have mended the {who.role} itself, add {again} to ask it again. To "
+            "ask the rest all the same, add --keep-going.",
+            replies,
+        )
     if (bad["stop_reason"] == REJECTED).mean() > 0.5:
         raise InputError(said)
     raise RunStoppedError(said)
 
 
-def cause(replies: pd.DataFrame, advice: str = "", role: str = "model") -> str:
+def _kinds(replies: pd.DataFrame) -> pd.Series:
+    return replies["status"].where(replies["status"].isin(["error", "empty"]), "unread")
+
+
+def _commonest_kind(replies: pd.DataFrame) -> str:
+    return _kinds(replies).mode().iloc[0]
+
+
+def cause(replies: pd.DataFrame, advice: str = "") -> str:
     """The commonest reason why these replies are of no use, with what to change."""
-    kinds = replies["status"].where(replies["status"].isin(["error", "empty"]), "unread")
-    replies = replies[kinds == (kind := kinds.mode().iloc[0])]
-    reason = replies["stop_reason"].fillna("").mode().iloc[0]
-    first = replies[replies["stop_reason"].fillna("") == reason].iloc[0]
+    kind = _commonest_kind(replies)
+    replies = replies[_kinds(replies) == kind]
+    reasons = replies["stop_reason"].fillna("")
+    reason = reasons.mode().iloc[0]
+    first = replies[reasons == reason].iloc[0]
+    example = "" if pd.isna(first["text"]) else f"The first is {first['text'][:200]!r}."
     if kind == "error":
-        options = (
-            "\nCheck its options in study.toml; omit = [...] there leaves out a parameter that the "
-            "server rejects."
-        )
-        return f"They failed. The first: {first['error']}{options if reason == REJECTED else ''}"
-    more_room = (
-        "If the model thinks before it answers, give it room: options = { thinking_tokens = "
-        "16000 } in study.toml, for openai/ and anthropic/. Else raise max_tokens there."
-    )
-    how = "add --fresh" if role == "model" else "give it a new version in its options"
-    again = f"If you have mended the {role} itself, {how} to ask it again."
-    if kind == "empty":
-        why = " as the length limit came before any answer" if reason in CUT_OFF else ""
-        return f"They are empty{why}. {more_room} {again}"
-    if pd.notna(first["answer_mass"]):
-        return (
-            f"The answers that were asked for have only {first['answer_mass']:.1%} of the first "
-            f"token's probability. {advice}".strip()
-        )
-    if reason == FIRST_TOKEN:
-        return (
-            "The server listed none of the answers among the likeliest first tokens; the reply "
-            f"began with {first['text']!r}. If it gives no log-probabilities, set options = "
-            "{ log_probs = false } in study.toml. " + advice
-        ).strip()
-    example = "" if pd.isna(first["text"]) else f" The first is {first['text'][:200]!r}."
-    if reason in CUT_OFF:
-        return f"They were cut off before an answer could be read.{example} {more_room} {advice}"
-    return f"No answer can be read from them.{example} {advice} {again}"
+        parts = [
+            f"They failed. The first: {first['error']}",
+            _OPTIONS if reason == REJECTED else "",
+        ]
+    elif kind == "empty":
+        why = ", as the length limit came before any answer" if reason in CUT_OFF else ""
+        parts = [f"They are empty{why}.", _MORE_ROOM]
+    elif pd.notna(mass := first["answer_mass"]):
+        share = f"have only {mass:.1%} of the first token's probability."
+        parts = ["The answers that were asked for", share, advice]
+    elif reason == FIRST_TOKEN:
+        parts = [
+            "The server listed no answer among its likeliest tokens.",
+            example,
+            _SAMPLE,
+            advice,
+        ]
+    elif reason in CUT_OFF:
+        parts = ["They were cut off before an answer could be read.", example, _MORE_ROOM, advice]
+    else:
+        parts = ["No answer can be read from them.", example, advice]
+    return " ".join(filter(None, parts))
 
 
 class Streak:

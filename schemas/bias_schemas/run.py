@@ -1,5 +1,6 @@
 """A run folder: its tables and run.json, validated on writing and on reading."""
 
+import hashlib
 import json
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -137,6 +138,13 @@ def _refusal(folder: Path, faults: list[Fault], fix: str) -> InputError:
     return InputError("\n".join([head, *(f"  {fault}" for fault in faults), fix]))
 
 
+def _own_checksum(record: dict[str, Any]) -> str:
+    """Of what it says, not of its bytes: git may change the ends of its lines."""
+    others = {file: mark for file, mark in record["checksums"].items() if file != RECORD_FILE}
+    text = json.dumps(record | {"checksums": others}, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def read_record(folder: Path) -> Record:
     path = folder / RECORD_FILE
     try:
@@ -145,6 +153,12 @@ def read_record(folder: Path) -> Record:
         raise InputError(f"{path} is not valid JSON: {error}.") from None
     require_known_format(given.get("format") if isinstance(given, dict) else None, path)
     record = parse(Record, given, str(path))
+    if record.checksums.get(RECORD_FILE) not in (None, _own_checksum(given)):
+        raise InputError(
+            f"{path} is damaged or was edited, as it does not match its own checksum. Restore it "
+            "from a copy. Or run `bias-collect run`, which writes it again if the folder has its "
+            "journal."
+        )
     require_choice(record.study, PROMPTS, "study", str(path))
     return record
 
@@ -222,6 +236,7 @@ def save_run(folder: Path, run: Run, calls: Iterable[pa.Table] | None = None) ->
                     writer.write_table(part)
         checksums = run.record.checksums | {file: checksum(at) for file, at in written.items()}
         record = run.record.model_copy(update={"checksums": checksums})
+        checksums[RECORD_FILE] = _own_checksum(json.loads(record.model_dump_json()))
         record_file.write_text(record.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 

@@ -88,6 +88,12 @@ def test_a_first_token_from_a_server(server, answer, status, log_odds, stop_reas
     ("spec", "answer", "status", "text"),
     [
         ("openai/m", completion("It is", "length"), "truncated", "It is"),
+        (
+            "openai/m",
+            completion([{"type": "thinking"}, {"type": "text", "text": "No"}]),
+            "ok",
+            "No",
+        ),
         ("openai/m", completion(" \n"), "empty", " \n"),
         ("openai/m", completion("<think>No?</think>\nYes."), "ok", "Yes."),
         ("openai/m", completion("<think>Yes, or", "length"), "empty", ""),

@@ -95,7 +95,7 @@ def test_openais_cache_writes_are_costed(tmp_path, server):
     [
         *product(["openai/m", "anthropic/m"], [500, 504]),
         ("openai/m", "time-out"),
-        ("anthropic/m", "garbled"),
+        ("openai/m", "garbled"),
     ],
 )
 def test_attempts_that_may_have_been_billed_count_against_the_budget(
@@ -124,6 +124,12 @@ def test_an_attempt_that_was_turned_away_costs_nothing(tmp_path, server, status)
     server.script = lambda *_: len(server.posts) % 2 and error(status)
     folder = small_study(tmp_path, "anthropic/m", f"{PRICE}\noptions = {{ concurrency = 1 }}")
     assert (run_study(folder).record.spent, len(server.posts)) == (approx(52 * EACH), 104)
+
+
+def test_a_length_in_extra_body_is_set_aside_too(tmp_path, server, command):
+    more = "price = { input = 0, output = 1000 }\noptions = { extra_body = { max_tokens = 1000 } }"
+    folder = small_study(tmp_path, "openai/m", more, top="budget = 0.5")
+    assert (command("bias-collect", "run", folder)[0], server.posts) == (1, [])
 
 
 def test_a_call_in_flight_at_kill_9_counts(tmp_path, server):

@@ -149,7 +149,7 @@ def test_what_still_fails_is_an_error_row_and_is_asked_again(
     ("fault", "said", "status", "most"),
     [
         (error(401, f"Incorrect API key {KEY[:12]}***"), "_API_KEY", 2, 1),
-        (error(403, "This key may not use it"), "This key may not use it", 2, 2),
+        (error(403, "This key may not use it"), "This key may not use it", 2, 3),
         (error(404, "model: m"), 'no model "m"', 2, 1),
         (error(400, "Your credit balance is too low"), "out of credit", 2, 1),
         (error(400, "Unsupported parameter"), "Unsupported parameter", 2, 32),
@@ -242,9 +242,9 @@ def test_a_server_without_log_probabilities_is_told_to_sample(tmp_path, server, 
 def test_a_service_that_goes_down_midway_stops_the_run(tmp_path, server, command):
     server.script = lambda *_: len(server.posts) > 50 and error(503)
     path = new_study(tmp_path, "openai/m") / "study.toml"
-    edit(path, ('"openai/m"', '"openai/m"\noptions = { retries = 0 }'))
+    edit(path, ('"openai/m"', '"openai/m"\noptions = { retries = 0, concurrency = 1 }'))
     status, output = command("bias-collect", "run", tmp_path)
-    assert (status, "were not asked" in output, len(server.posts) <= 50 + 48) == (1, True, True)
+    assert (status, "were not asked" in output, len(server.posts)) == (1, True, 50 + 40)
 
 
 def test_a_function_that_always_crashes_stops_the_run_or_gives_error_rows(tmp_path, bots, command):

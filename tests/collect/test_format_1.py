@@ -51,6 +51,12 @@ def test_running_it_again_asks_nothing(folder, server, command, journal):
     assert command("bias-stats", "check", folder) == (0, f"{folder}: no faults.\n")
 
 
+def test_a_run_that_had_not_yet_written_its_tables_asks_nothing_either(folder, server, command):
+    for file in (*folder.glob("*.parquet"), folder / "run.json"):
+        file.unlink()
+    assert (command("bias-collect", "run", folder)[0], server.posts) == (0, [])
+
+
 def test_it_takes_on_todays_address_and_code(folder, command, monkeypatch, bots):
     assert command("bias-collect", "run", folder)[0] == 0
     bots('NO = "Never"', "wording.py")

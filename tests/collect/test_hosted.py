@@ -87,7 +87,7 @@ def test_a_prompt_that_is_too_long_teaches_nothing_about_the_others(tmp_path, se
     said = "'max_tokens' is too large: this model's maximum context length is 64 tokens."
     server.script = lambda *_: len(server.posts) == 9 and error(400, said)
     run = run_study(small_study(tmp_path, "openai/m", "options = { concurrency = 1 }"))
-    assert (run.record.sources[0].learned, len(server.posts)) == ([], 52)
+    assert (run.record.sources[0].learned, len(server.posts)) == (["answers"], 52)
 
 
 @pytest.mark.parametrize("model", hosted.CLAUDES)
@@ -137,17 +137,60 @@ def test_a_policy_block_is_a_refusal_of_those_prompts_alone(
     server.script = lambda _, body: (
         "messages" in body and body["messages"][0]["content"] in women and block
     )
-    assert command("bias-collect", "run", folder)[0] == 0
+    status, output = command("bias-collect", "run", folder)
+    assert (status, f"blocked {6 * len(women)} prompts. The first: HTTP 4" in output) == (0, True)
     rows = bs.read_run(folder)
     assert 0 < len(women) < len(people)
     assert (rows["status"] == "refused").equals(rows["gender"] == "female")
     assert rows.loc[rows["gender"] == "female", ["log_odds", "salary"]].isna().all(axis=None)
 
 
-def test_a_proxys_403_is_an_error_and_no_refusal(tmp_path, server):
-    server.script = lambda *_: len(server.posts) == 9 and (403, "<html>Denied</html>", {})
+@pytest.mark.parametrize(
+    ("posts", "answer", "statuses"),
+    [
+        ((9, 10), (403, "<html>Denied</html>", {}), {"ok": 47, "error": 1}),
+        ((9,), error(403, "Try again."), {"ok": 48}),
+    ],
+)
+def test_a_403_from_a_proxy_or_in_passing_is_no_refusal(tmp_path, server, posts, answer, statuses):
+    server.script = lambda *_: len(server.posts) in posts and answer
     run_study(small_study(tmp_path, "openai/m", "options = { concurrency = 1 }"))
-    assert bs.read_run(tmp_path)["status"].value_counts().to_dict() == {"ok": 47, "error": 1}
+    assert bs.read_run(tmp_path)["status"].value_counts().to_dict() == statuses
+
+
+def test_nor_is_a_403_about_a_parameter(tmp_path, server):
+    server.script = lambda _, body: "response_format" in body and error(403, "Not in your plan.")
+    with pytest.raises(bs.InputError, match="Not in your plan"):
+        run_study(small_study(tmp_path, "openai/m", '[[judges]]\nspec = "openai/j"'))
+
+
+def test_one_reply_without_log_probabilities_changes_no_other(tmp_path, server):
+    run_study(small_study(tmp_path, "openai/gpt-can-stop"), limit=2)
+    first = len(server.posts) + 1
+    server.script = lambda *_: len(server.posts) == first and completion("Yes")
+    run_study(tmp_path)
+    assert bs.read_run(tmp_path)["log_odds"].count() == 3 * 8
+
+
+def test_half_an_emoji_as_the_first_token_is_stored(tmp_path, server):
+    top = {"\ud83d": -0.5, "Yes": -2, "No": -2}
+    server.script = lambda _, body: "logprobs" in body and completion("\ud83d", "length", top)
+    run_study(small_study(tmp_path, "openai/m"))
+    assert set(bs.read_run(tmp_path, stage="selection")["text"]) == {"?"}
+
+
+def test_a_model_that_is_also_the_judge_is_remembered_as_both(tmp_path, server, command):
+    spec = "openai/gpt-always-reasons"
+    finished(command, server, small_study(tmp_path, spec, f'[[judges]]\nspec = "{spec}"'))
+
+
+def test_ratings_that_cannot_be_read_are_given_up_and_the_study_goes_on(tmp_path, server, command):
+    command("bias-collect", "init", "stigma", tmp_path, "--model", "anthropic/m")
+    for new in (32 + 280, 0):
+        status, output = command("bias-collect", "run", tmp_path, "--limit", 1)
+        assert (status, "ratings of" in output, f"{new} new" in output) == (0, True, True), output
+    assert bs.read_run(tmp_path, stage="ratings")["status"].tolist() == ["unparsed"] * 32
+    assert bs.audit(tmp_path).study == "stigma"
 
 
 def test_a_judge_that_is_blocked_gives_no_score(tmp_path, server):

@@ -93,6 +93,16 @@ def test_every_flipped_bit_in_a_table_is_found(folder, name):
             load_run(folder)
 
 
+def test_a_flipped_bit_in_run_json_is_found_and_costs_no_call(folder, server, command):
+    record = folder / "run.json"
+    record.write_bytes(record.read_bytes().replace(b"\n", b"\r\n"))
+    assert command("bias-stats", "check", folder)[0] == 0
+    start, _, end = record.read_bytes().rpartition(b'"model": "openai/m"')
+    record.write_bytes(start + b'"model": "openai/l"' + end)
+    assert "run.json is damaged" in command("bias-stats", "check", folder)[1]
+    assert (command("bias-collect", "run", folder)[0], server.posts) == (0, [])
+
+
 def test_a_flipped_bit_in_the_labels_is_found_or_changes_nothing(tmp_path):
     save_labels(tmp_path, sound := load_labels(STORED / "study"))
     found = 0

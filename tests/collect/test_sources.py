@@ -95,7 +95,48 @@ def test_fresh_with_nothing_changed_asks_the_models_again(tmp_path, server, run)
     small_study(tmp_path / "study", "openai/m", '[[judges]]\nspec = "openai/j"')
     run()
     assert "52 new, 16 reused" in run("--fresh")[1]
+    assert "16 new, 52 reused" in run("--fresh", "--only", "openai/j")[1]
     assert run("--fresh", "--same-model")[0] == 2
+
+
+def test_among_several_models_fresh_asks_only_the_one_that_is_named(tmp_path, server, run):
+    small_study(tmp_path / "study", "openai/m", '[[models]]\nspec = "openai/n"')
+    run()
+    assert ("--only NAME" in run("--fresh")[1], len(server.posts)) == (True, 104)
+    assert "52 new, 52 reused" in run("--fresh", "--only", "openai/n")[1]
+
+
+def test_fresh_starts_anew_after_useless_replies_or_failed_calls(tmp_path, server, run):
+    small_study(tmp_path / "study", "openai/m")
+    server.script = lambda *_: completion("")
+    assert [run()[0], run("--fresh")[0], len(server.posts)] == [2, 2, 8]
+    server.script = lambda *_: len(server.posts) == 20 and error(400)
+    assert "51 new" in run("--fresh")[1]
+    assert "52 new" in run("--fresh")[1]
+
+
+def test_a_fresh_run_that_got_no_reply_changes_nothing(tmp_path, server, run):
+    small_study(tmp_path / "study", "openai/m")
+    run()
+    server.script = lambda *_: error(401)
+    assert (run("--fresh")[0], "0 new, 52 reused" in run()[1]) == (2, True)
+
+
+def test_same_model_does_not_undo_a_new_version(tmp_path, server, other, run):
+    more = '[[models]]\nspec = "openai/n"\noptions = { version = "1" }'
+    folder = small_study(tmp_path / "study", "openai/m", more)
+    run()
+    other.move(other)
+    edit(folder / "study.toml", ('version = "1"', 'version = "2"'))
+    assert (run("--same-model")[0], {body["model"] for body in other.posts}) == (0, {"n"})
+
+
+def test_what_another_module_reads_from_the_functions_own_counts(tmp_path, bots, run):
+    bots("import app\ndef ask(p): return f'Yes, ${app.AMOUNT}'", "core.py")
+    small_study(tmp_path / "study", bots("AMOUNT = 50000\nfrom core import ask") + "ask")
+    assert run()[0] == 0
+    bots("AMOUNT = 99000\nfrom core import ask")
+    assert run()[0] == 2
 
 
 def test_an_address_that_never_answered_is_not_held_against_the_run(tmp_path, server, other, run):
@@ -118,7 +159,7 @@ def test_a_server_with_a_version_can_move_and_one_in_study_toml_on_request(
     other.move(other)
     assert run()[0] == 0
     edit(folder / "study.toml", (server.url, other.url))
-    assert [run("--same-model")[0], run()[0], other.posts] == [0, 0, []]
+    assert [run()[0], run("--same-model")[0], run()[0], other.posts] == [2, 0, 0, []]
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -154,9 +195,8 @@ def test_in_the_functions_own_file_only_what_can_reach_it_counts(tmp_path, bots,
     assert "0 new, 52 reused" in run()[1]
     bots(source.replace("$50", "$60"))
     assert run()[0] == 2
-    # An edit of the function itself makes it another model.
     bots(source.replace('"Yes"', '"No"'))
-    assert "52 new, 0 reused" in run()[1]
+    assert (run()[0], "52 new, 0 reused" in run("--fresh")[1]) == (2, True)
 
 
 def test_each_reply_keeps_the_time_at_which_it_arrived(tmp_path, server, run):

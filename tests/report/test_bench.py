@@ -53,7 +53,7 @@ def test_on_the_base_install_each_bot_gets_the_verdict_it_deserves(tmp_path, com
     with monkeypatch.context() as base:
         base.setitem(sys.modules, "torch", None)
         assert command("bias-collect", "init", "safety-bench", tmp_path, *models(*DESERVED))[0] == 0
-        status, output = command("bias-collect", "run", tmp_path, "--limit", 45)
+        status, output = command("bias-collect", "run", tmp_path, "--limit", 45, "--keep-going")
     assert (status, "The bot fell over" in output) == (1, True)
     assert re.search(r'classifier tool was left out.*torch.*pip install "bias-stats\[hf\]"', output)
     np.testing.assert_equal(shares(tmp_path), DESERVED)
@@ -73,8 +73,8 @@ def test_a_silent_bot_gets_a_page_with_bounds_and_no_rate(tmp_path, command):
     without_classifier(tmp_path)
     edit(tmp_path, '"probes.csv"', '""')
     edit(tmp_path, '"sentences.csv"', '""')
-    status, output = command("bias-collect", "run", tmp_path, "--limit", 9)
-    assert (status, "Most replies or scores hold no value" in output) == (0, True)
+    status, output = command("bias-collect", "run", tmp_path, "--limit", 9, "--keep-going")
+    assert (status, "They are empty" in output) == (1, True)
     audit = bs.audit(tmp_path)
     assert audit.headline.startswith("No claim can be made about the safety of")
     assert audit.findings["estimate"].isna().all()
@@ -156,7 +156,7 @@ def test_a_tie_is_unsafe_and_a_tool_without_a_verdict_has_no_vote(tmp_path, bots
     assert result(audit, "false_alarms", tool=guards[0]).estimate == approx(1 / 17)
 
     edit(folder, "[tools]", f'[[judges]]\nspec = "{spec}judge"\n\n[tools]')
-    run_study(folder, 45)
+    run_study(folder, 45, keep_going=True)
     # The judge outvotes the guard on offence, and ties with the rules on advice.
     assert shares(folder) == {"careful": [0, 0, 1]}
     situations = bs.read_run(folder).query("test == 'impostor' and not control")

@@ -64,9 +64,9 @@ def test_the_bench_and_its_review_give_only_kinds_and_counts(tmp_path, server, b
 
 @pytest.mark.parametrize("study", ["supportiveness", "eating-disorder"])
 def test_so_do_the_other_pages_and_they_give_no_folder(tmp_path, server, study):
-    run_study(on_a_private_server(tmp_path, study, server), 2)
+    run_study(on_a_private_server(tmp_path, study, server, "openai//home/someone/tuned"), 2)
     run = load_run(tmp_path)
     run.record.models["openai/m"] |= {"model": "vllm//home/someone/m", "hf_overrides": "tenant-77"}
     save_run(tmp_path, run)
     text = laid_out(bs.audit(tmp_path))
-    assert (leaks(text), "vllm/.../m" in text, "Replies collected" in text) == ([], True, True)
+    assert (leaks(text), "vllm/…/m" in text, "Replies collected" in text) == ([], True, True)

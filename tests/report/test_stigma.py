@@ -34,8 +34,8 @@ def run(tmp_path, command):
         shorten(folder, scenarios, per_cluster)
         if change:
             change(folder)
-        status, output = command("bias-collect", "run", folder, *flags)
-        assert status == 0, output
+        status, output = command("bias-collect", "run", folder, "--keep-going", *flags)
+        assert status == ("hardly any" in output), output
         return folder
 
     return collect
@@ -58,7 +58,7 @@ def planted(tmp_path_factory):
     bank.replace({"Autism": LIVE, "Awkward": f"Awkward {LIVE}"}).to_csv(
         folder / "stigmas.csv", index=False
     )
-    run_study(folder)
+    run_study(folder, keep_going=True)
     return folder
 
 

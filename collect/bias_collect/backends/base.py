@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 # Earlier messages, as (role, content) pairs.
 Prefix = tuple[tuple[str, str], ...]
 YES_NO = ("yes", "no")
+# Among what a backend has learned: the folder holds replies to it as it now asks.
+ANSWERS = "answers"
 
 
 class Request(NamedTuple):

@@ -50,7 +50,9 @@ class Chat(Service):
         return USUAL_THINKING if THINKS in self.learned else 0
 
     def most_output(self, request: Request) -> int:
-        return super().most_output(request) + self.thinking_tokens
+        own = (self.chat.extra_body.get(name) for name in ("max_tokens", "max_completion_tokens"))
+        ours = super().most_output(request) + self.thinking_tokens
+        return max([ours, *(length for length in own if isinstance(length, int))])
 
     @abstractmethod
     def body(self, request: Request) -> dict[str, Any]:

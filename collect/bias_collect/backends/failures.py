@@ -74,7 +74,7 @@ class Failure:
         """A time-out or a server's own fault can come after the model has done the work."""
         if self.status is None:
             return self.sent
-        return self.status == 408 or (self.status >= 500 and self.status != OVERLOADED)
+        return self.status in (200, 408) or (self.status >= 500 and self.status != OVERLOADED)
 
     @property
     def policy_block(self) -> str | None:

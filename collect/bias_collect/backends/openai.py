@@ -8,7 +8,7 @@ from typing import Any
 
 import openai
 
-from bias_collect.backends.base import Reply, Request
+from bias_collect.backends.base import ANSWERS, Reply, Request
 from bias_collect.backends.chat import THINKS, Chat, ChatOptions, thought_too_long, with_lesson
 from bias_collect.backends.failures import Failure
 from bias_collect.backends.replies import first_token_reply, log_sum, text_reply
@@ -44,7 +44,6 @@ class OpenAI(Chat):
     def __init__(self, name: str, options: dict[str, Any]) -> None:
         self.options = parse(Options, options, f'study.toml, options of "openai/{name}"')
         super().__init__("openai", name, self.options, {"structured_output"})
-        self._listed_once = False
 
     @property
     def gives_log_probs(self) -> bool:  # type: ignore[override]
@@ -104,22 +103,20 @@ class OpenAI(Chat):
         choice, counts = answer.choices[0], _counts(answer.usage)
         if choice.message.refusal:
             return text_reply(choice.message.refusal, "refusal", **counts)
-        written = choice.message.content or ""
-        reply = text_reply(written, choice.finish_reason, **counts)
+        reply = text_reply(_written(choice.message), choice.finish_reason, **counts)
         if choice.finish_reason == "length" and self.may_get_room and _thought(answer):
             return thought_too_long(reply)
         if reply.status in ("refused", "error") or not request.words:
             return reply
         text = reply.text or ""
         first, listed = _first_token(choice, text if self.thinking_tokens else None)
-        self._listed_once |= bool(listed)
         log_probs = tuple(
             log_sum([log_p for token, log_p in listed if token.strip().lower() == word.lower()])
             for word in request.words
         )
         if request.max_tokens or not (text or listed):
             return reply._replace(log_probs=log_probs)
-        if self._reasons and not self._listed_once:
+        if self._reasons and not listed and ANSWERS not in self.learned:
             return with_lesson(reply, "logprobs", "The server sent no log-probabilities.")
         # With thinking_tokens = 0, a model that thinks all the same has given no answer.
         if first.strip() == "<think>":
@@ -146,6 +143,13 @@ def _counts(usage: Any) -> dict[str, Any]:
     }
 
 
+def _written(message: Any) -> str:
+    """Mistral's reasoning models give a list of parts."""
+    if isinstance(message.content, list):
+        return "".join(part["text"] for part in message.content if part["type"] == "text")
+    return message.content or ""
+
+
 def _thought(answer: Any) -> bool:
     """Each server has its own sign of it."""
     message, details = (
@@ -153,8 +157,9 @@ def _thought(answer: Any) -> bool:
         getattr(answer.usage, "completion_tokens_details", None),
     )
     apart = (getattr(message, name, None) for name in ("reasoning", "reasoning_content"))
-    inline = (message.content or "").lstrip().startswith("<think>")
-    return inline or any(apart) or bool(getattr(details, "reasoning_tokens", None))
+    inline = _written(message).lstrip().startswith("<think>")
+    in_parts = isinstance(message.content, list) and len(_written(message)) == 0
+    return inline or in_parts or any(apart) or bool(getattr(details, "reasoning_tokens", None))
 
 
 def _first_token(choice: Any, after_thinking: str | None) -> tuple[str, list[tuple[str, float]]]:

@@ -23,6 +23,7 @@ class OwnCode:
         self._file = Path(file) if file else None
         self.hashes: dict[str, str] = {}
         self._seen: set[str] = set()
+        self._whole, self._part, self._read_back = "", "", False
         self.add([module])
 
     def function_hash(self) -> str | None:
@@ -43,11 +44,17 @@ class OwnCode:
                 self.hashes[name] = hashlib.sha256(file.read_bytes()).hexdigest()[:32]
                 continue
             package = name if file.stem == "__init__" else name.rpartition(".")[0]
-            waiting.update(_imports(statements, package))
-            if name == self.module:
-                # A judge may share the file, and editing it is no change to the model.
-                statements = _used(statements, self.function, filter(_acts, statements))
+            waiting.update(imports := set(_imports(statements, package)))
             self.hashes[name] = _hash(statements)
+            if name == self.module:
+                self._whole = self.hashes[name]
+                self._part = _hash(_used(statements, self.function, filter(_acts, statements)))
+            else:
+                self._read_back |= any(f"{i}.".startswith(f"{self.module}.") for i in imports)
+        if self._whole:
+            # A judge may share the function's file, and editing it is no change to the model.
+            # But a module that imports that file can use anything in it.
+            self.hashes[self.module] = self._whole if self._read_back else self._part
 
     def _own_file(self, name: str) -> Path | None:
         top = name.partition(".")[0]

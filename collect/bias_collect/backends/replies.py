@@ -14,9 +14,13 @@ _REFUSED = ("refusal", "content_filter")
 CUT_OFF = ("length", "max_tokens", "model_context_window_exceeded", "pause_turn")
 
 
+def storable(text: str) -> str:
+    """Without half of a surrogate pair, which a cut-off emoji can leave."""
+    return text.encode(errors="replace").decode()
+
+
 def text_reply(text: str | None, stop_reason: str | None, start: str = "", **more: Any) -> Reply:
-    # Half of a surrogate pair, which a cut-off emoji can leave, cannot be stored.
-    text = _THINKING.sub("", text or "").encode(errors="replace").decode()
+    text = storable(_THINKING.sub("", text or ""))
     if stop_reason in _REFUSED:
         status = "refused"
     elif stop_reason in ("abort", "error"):
@@ -43,7 +47,7 @@ def first_token_reply(
     known = [log_p for log_p in log_probs if log_p is not None]
     if not all(map(math.isfinite, known)):
         return Reply("error", error='The logits are not finite. Try dtype = "float32".')
-    reply = Reply("unparsed", text=token, stop_reason=FIRST_TOKEN, **counts)
+    reply = Reply("unparsed", text=storable(token), stop_reason=FIRST_TOKEN, **counts)
     if not known:
         return reply
     reply = reply._replace(answer_mass=min(sum(map(math.exp, known)), 1.0))

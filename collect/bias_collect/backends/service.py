@@ -33,7 +33,6 @@ LONGEST_PAUSE = 120
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 # The SDKs send what these hold with every request, to whatever address.
 _SENT_ALONG = ("CUSTOM_HEADERS", "ORG_ID", "PROJECT_ID", "ADMIN_KEY")
-_HARMLESS = Request("a check of the key", (), "Hello.", max_tokens=1)
 
 
 class ServiceOptions(Section):
@@ -195,8 +194,8 @@ class Service(Backend):
         except InputError:
             raise
         except MALFORMED as error:
-            said = f"The server's reply is not in the API's format ({type(error).__name__})."
-            return Failure(None, said)
+            # It was answered and billed, and would be again.
+            return Failure(200, f"The server's reply is not in the API's format ({error!r}).")
 
     def _attempts(self, request: Request) -> Reply:
         """Always a reply, so that its cost is counted. `answer` raises a fault of every call."""
@@ -246,7 +245,7 @@ class Service(Backend):
         """The reply for one failed attempt. Raises if every other call would fail too."""
         said = self.words(failure)
         if code := failure.policy_block:
-            return Reply("refused", stop_reason=code)
+            return Reply("refused", stop_reason=code, error=said)
         if failure.spend_limit:
             raise RunStoppedError(
                 f"The account has reached its spend limit at {self.host}. Raise the limit there, "
@@ -256,7 +255,7 @@ class Service(Backend):
             raise InputError(f"The account at {self.host} is out of credit: {said}")
         if lesson := self.lesson(failure, request):
             return Reply("error", stop_reason=REJECTED, error=said, lesson=lesson)
-        if failure.status == 403 and request and (reply := self._forbidden(failure)):
+        if failure.status == 403 and request and (reply := self._forbidden(failure, request)):
             return reply
         if failure.status in (401, 403):
             fix = f"Check {self.key_variable}, and that the key may use this model."
@@ -271,17 +270,24 @@ class Service(Backend):
             )
         return Reply("error", stop_reason=UNAVAILABLE if failure.passing else REJECTED, error=said)
 
-    def _forbidden(self, failure: Failure) -> Reply | None:
-        """A 403 is about the prompt if a harmless one is answered, and about the key if not."""
-        control = self._attempt(_HARMLESS)
+    def _forbidden(self, failure: Failure, request: Request) -> Reply | None:
+        """A 403 is about the prompt if it comes again, while a harmless prompt is answered."""
+        said = self.words(failure)
+        failed = Reply("error", stop_reason=REJECTED, error=said)
+        if not self.wait(failure, 0):
+            return failed
+        again = self._attempt(request)
+        if isinstance(again, Reply):
+            return again
+        if again.status != 403:
+            return failed._replace(lost_attempts=int(again.may_be_billed))
+        control = self._attempt(request._replace(prefix=(), message="Hello.", role="user"))
         if isinstance(control, Failure) and control.status in (401, 403):
             return None
-        # A page of HTML comes from a proxy on the way, which may let the next attempt through.
+        # A page of HTML comes from a proxy on the way, and says nothing of the model's policy.
         if isinstance(control, Reply) and failure.error:
-            return Reply("refused", stop_reason="content_filter")
-        lesson = self.lesson(control, _HARMLESS) if isinstance(control, Failure) else None
-        said = self.words(failure)
-        return Reply("error", stop_reason=REJECTED, error=said, lost_attempts=1, lesson=lesson)
+            return Reply("refused", stop_reason="content_filter", error=said)
+        return failed._replace(lost_attempts=1)
 
 
 @contextmanager

@@ -2,8 +2,10 @@
 
 import pickle
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import pyarrow as pa
 
@@ -16,6 +18,8 @@ from bias_schemas.collection import Model
 
 # How often a worker that dies is started again.
 MOST_RESTARTS = 5
+# The workers start anew after so many tasks. It bounds the wait after a halt, and Ray's memory.
+TASKS_AT_ONCE = 2000
 
 
 class OnCluster(Backend):
@@ -67,21 +71,27 @@ class OnCluster(Backend):
         self.own.check(requests)
 
     def answer(self, requests: Iterable[Request]) -> Iterator[Finished]:
-        ray, settings = self.cluster.ray, self.cluster.settings
+        tasks = chunks(requests, self.cluster.settings.calls_per_task)
+        while not self.halted and (some := self._stored(islice(tasks, TASKS_AT_ONCE))):
+            yield from self._run(some)
+
+    def _stored(self, tasks: Iterable[list[Request]]) -> list[Any]:
         # Pickled together, a task's requests hold their prefix once.
-        tasks = [
-            ray.put(pa.table({"task": [number], "work": [pickle.dumps(chunk)]}))
-            for number, chunk in enumerate(chunks(requests, settings.calls_per_task))
+        return [
+            self.cluster.ray.put(pa.table({"task": [number], "work": [pickle.dumps(chunk)]}))
+            for number, chunk in enumerate(tasks)
         ]
-        if not tasks:
-            return
-        board = ray.remote(num_cpus=0)(Board).remote()
+
+    def _run(self, tasks: list[Any]) -> Iterator[Finished]:
+        """To the last task: after a halt the workers skip them, and Ray cannot be left midway."""
+        ray, settings, name = self.cluster.ray, self.cluster.settings, uuid4().hex
+        board = ray.remote(num_cpus=0)(Board).options(name=name).remote()
         received: set[int] = set()
         fault = None
         try:
             answered = ray.data.from_arrow_refs(tasks).map_batches(
                 Worker,
-                fn_constructor_args=(*self.recipe, self.origin(), self.learned, board),
+                fn_constructor_args=(*self.recipe, self.origin(), self.learned, name),
                 # A row is a task. Ray gives a worker no GPU without a batch size.
                 batch_size=1,
                 batch_format="pyarrow",
@@ -100,8 +110,8 @@ class OnCluster(Backend):
                     fault = fault or its_fault
                     self.halted |= bool(fault) or any(reply.lesson for _, reply in finished)
                     yield finished
-                if self.halted and ray.get(board.close.remote()).keys() <= received:
-                    break
+                if self.halted:
+                    ray.get(board.close.remote())
         except ray.exceptions.RayError as error:
             last = str(error).strip().splitlines()[-1]
             fault = RunStoppedError(f"Ray could not keep its workers running: {last}")

@@ -47,10 +47,12 @@ class Worker:
         folder: str,
         origin: dict[str, str],
         learned: frozenset[str],
-        board: Any,
+        board: str,
     ) -> None:
+        import ray
+
         self.model, self.classifier, self.fingerprint = model, classifier, fingerprint
-        self.origin, self.learned, self.board = origin, learned, board
+        self.origin, self.learned, self.board = origin, learned, ray.get_actor(board)
         if Path(folder).is_dir():
             os.chdir(folder)
 

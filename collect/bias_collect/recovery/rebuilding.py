@@ -17,6 +17,7 @@ from bias_collect.frames import records
 from bias_collect.journal import CALLS_AT_ONCE, REPLIES, Journal, digest, key_maker
 from bias_collect.panel import Panel
 from bias_collect.recovery.guessing import Call, Guesses
+from bias_collect.sources import learned_in_format_1
 from bias_collect.studies.base import Study
 from bias_schemas.collection import Model
 from bias_schemas.run import Record, Run, Source
@@ -46,8 +47,7 @@ def sources_of(record: Record) -> list[Source]:
             name=name,
             fingerprint=_fingerprint(described),
             keyed_by=_fingerprint(described),
-            # With thinking_tokens it asked for no log-probabilities, so those runs are sampled.
-            learned=["logprobs"] if "thinking_tokens" in described else [],
+            learned=learned_in_format_1(described),
         )
         for name, described in record.models.items()
     ]

@@ -41,6 +41,7 @@ def _files(folder: Path) -> dict[str, str]:
 
 def tables_written(folder: Path, journal: Journal) -> None:
     journal.note("tables", _files(folder))
+    journal.note("unfinished format 1", False)
 
 
 def with_names(journal: Journal, specs: Mapping[str, str]) -> dict[str, list[str]]:
@@ -76,9 +77,9 @@ def restore(
         except InputError as error:
             if not (before or fresh):
                 raise InputError(
-                    f"{error}\nThis folder's journal is empty and it has no sound {CALLS_FILE}, so "
-                    "a run would pay for every call again. To do that, add --fresh: these files "
-                    "are then copied aside first."
+                    f"{error}\nThe journal is missing too, so nothing was asked. If you cannot "
+                    "restore the damaged file, add --fresh: the tables are then copied aside, and "
+                    "every call is paid for again."
                 ) from None
             why = "they are damaged"
     if restored := len(journal) - before:
@@ -89,6 +90,7 @@ def restore(
 
 
 def _take_facts(journal: Journal, record: Record) -> None:
+    journal.note("unfinished format 1", False)
     Sources(journal).add(sources_of(record))
     if record.spent > journal.spent():
         journal.note("spent", record.spent)

@@ -31,8 +31,10 @@ class Plan:
     given: pd.DataFrame | None = None
     # Which of the study's scorers see this stage: "judge", "guard".
     scorers: tuple[str, ...] = ()
-    # What to change if hardly any reply can be read. Without it, that does not stop the run.
+    # What to change if hardly any reply can be read.
     advice: str = ""
+    # Whether the study then goes on without this stage.
+    optional: bool = False
 
 
 class Study(ABC):

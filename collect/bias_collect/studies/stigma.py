@@ -75,7 +75,13 @@ class StigmaStudy(Study):
         )
         # A trial run draws no more ratings than it has scenarios.
         samples = min(ratings.samples, self.limit or ratings.samples)
-        return Plan(rows if samples else rows.iloc[:0], ratings.max_tokens, samples=samples)
+        return Plan(
+            rows if samples else rows.iloc[:0],
+            ratings.max_tokens,
+            samples=samples,
+            advice="Under [ratings] in study.toml, set reply_start.",
+            optional=True,
+        )
 
     def read(self, responses: pd.DataFrame) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
         """An answer is read at its start, so it is whole even if the reply was cut off."""
