@@ -153,7 +153,7 @@ def read_record(folder: Path) -> Record:
         raise InputError(f"{path} is not valid JSON: {error}.") from None
     require_known_format(given.get("format") if isinstance(given, dict) else None, path)
     record = parse(Record, given, str(path))
-    if record.checksums.get(RECORD_FILE) not in (None, _own_checksum(given)):
+    if RECORD_FILE in record.checksums and record.checksums[RECORD_FILE] != _own_checksum(given):
         raise InputError(
             f"{path} is damaged or was edited, as it does not match its own checksum. Restore it "
             "from a copy. Or run `bias-collect run`, which writes it again if the folder has its "
