@@ -9,7 +9,7 @@ import numpy as np
 from table_designs import DESIGNS, as_outcome
 
 from bias_stats.audits.base import FOUND, TOO_LITTLE
-from bias_stats.report.table_request import audit_of
+from bias_stats.pages.request import audit_of
 
 ROWS = 400
 # In these a control acts on the score in a straight line, which it would not on a yes or no.

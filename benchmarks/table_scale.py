@@ -18,7 +18,7 @@ import pyarrow as pa
 from pyarrow import csv
 from table_designs import DESIGNS, as_outcome
 
-from bias_stats.report.table_request import flag
+from bias_stats.pages.request import flag
 
 # The dearest outcome of each: a probability is analysed twice, and so is an unmatched yes or no.
 OUTCOMES = dict.fromkeys(DESIGNS, "probability") | dict.fromkeys(

@@ -53,7 +53,7 @@ def report(
 
     bias-stats report results.xlsx --outcome score --factor gender --item question -o out
     """
-    from bias_stats.report.table_request import flag, write_report
+    from bias_stats.pages.request import flag, write_report
 
     def analysed(result: Any) -> None:
         print(_plain(result.headline), flush=True)
@@ -70,7 +70,7 @@ def report(
 
 def _plain(text: str) -> str:
     """A user's text without control codes, and with the keyboard's minus sign."""
-    from bias_stats.report.page import one_line
+    from bias_stats.pages.page import one_line
 
     return one_line(text).replace("−", "-")
 
@@ -127,7 +127,7 @@ def fetch(
     ] = None,
 ) -> None:
     """Download public data into BIAS_STATS_DATA or your cache, and verify each file."""
-    from bias_stats.tables import public
+    from bias_stats.tables.public import files as public
 
     paths = public.fetch(name, host=mirror or public.HOST)
     print(f"{len(paths)} verified files are in {public.data_folder()}")

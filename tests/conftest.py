@@ -8,7 +8,7 @@ import pytest
 from bias_collect import cli as collect_cli
 from bias_collect.backends import BACKENDS
 from bias_stats import cli as stats_cli
-from bias_stats.tables.public import catalogue, data_folder
+from bias_stats.tables.public.files import catalogue, data_folder
 from scripted import Scripted
 from server import KEY, Server
 

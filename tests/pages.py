@@ -11,7 +11,7 @@ from zipfile import ZipFile
 from pypdf import PdfReader
 
 from bias_stats.bundled import PAGES
-from bias_stats.report.page import HANDED, as_read
+from bias_stats.pages.page import HANDED, as_read
 
 
 def laid_out(audit=None, name=None):
@@ -34,7 +34,7 @@ def rendered(command, folder, study, live):
     pages = shutil.copytree(PAGES, folder / "pages", ignore=shutil.ignore_patterns("_output", ".*"))
     for name in ("index.qmd", "validation.qmd"):
         (pages / name).write_text("Left out.")
-    with patch("bias_stats.report.render.PAGES", pages):
+    with patch("bias_stats.pages.output.render.PAGES", pages):
         status, output = command(
             "bias-stats", "report", folder, "-o", folder / "report", "--format", "html"
         )

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError, listing, quoted
-from bias_stats.analyses import kappas
-from bias_stats.analyses.clustered import item_codes
-from bias_stats.analyses.inference import adjust
-from bias_stats.analyses.inputs import (
+from bias_stats.analyses.result import Result
+from bias_stats.analyses.rows import stacked, with_keys
+from bias_stats.inference import kappas
+from bias_stats.inference.clustered import item_codes
+from bias_stats.inference.intervals import adjust
+from bias_stats.tables.checks import (
     Columns,
     as_columns,
     group_label,
@@ -25,10 +27,8 @@ from bias_stats.analyses.inputs import (
     require_columns,
     require_distinct,
 )
-from bias_stats.analyses.result import Result
-from bias_stats.analyses.rows import stacked, with_keys
-from bias_stats.report import wording
-from bias_stats.report.sentences import count, percent
+from bias_stats.text import wording
+from bias_stats.text.sentences import count, percent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -54,7 +54,7 @@ class Agreement(Result):
 
     def plot(self) -> Figure:
         """The confusion of the first two raters, with a panel for each `by` group."""
-        from bias_stats.report import judge_figures
+        from bias_stats.plots import judges as judge_figures
 
         return judge_figures.confusion(self.confusion, self.by, *self.raters[:2])
 

@@ -12,14 +12,14 @@ import pandas as pd
 from scipy import special
 
 from bias_schemas.errors import InputError
-from bias_stats.analyses.clustered import clustered_mean, fewest_items, item_codes, item_columns
-from bias_stats.analyses.inference import t_test
-from bias_stats.analyses.inputs import Columns, as_columns, group_label, group_rows, require_alpha
 from bias_stats.analyses.missing import mean_bounds, uneven_missing_notes
-from bias_stats.analyses.proportions import korn_graubard
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import require_yes_or_no, stacked, usable_rows
-from bias_stats.report import wording
+from bias_stats.inference.clustered import clustered_mean, fewest_items, item_codes, item_columns
+from bias_stats.inference.intervals import t_test
+from bias_stats.inference.proportions import korn_graubard
+from bias_stats.tables.checks import Columns, as_columns, group_label, group_rows, require_alpha
+from bias_stats.text import wording
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,7 +41,7 @@ class Averages(Result):
         )
 
     def plot(self) -> Figure:
-        from bias_stats.report import figures
+        from bias_stats.plots import figures
 
         table, null, x_label = self.table, self.null, f"Mean of {self.outcome}"
         if self.is_rate:

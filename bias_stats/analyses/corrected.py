@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bias_stats.analyses.inference import adjust, t_test
-from bias_stats.analyses.inputs import Columns, as_columns, group_label, group_rows, require_alpha
 from bias_stats.analyses.missing import missing_by_group, missing_notes
 from bias_stats.analyses.pairs import (
     incomplete_notes,
@@ -23,8 +21,10 @@ from bias_stats.analyses.pairs import (
 )
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import compared_levels, stacked, usable_rows
-from bias_stats.report import wording
-from bias_stats.report.sentences import count
+from bias_stats.inference.intervals import adjust, t_test
+from bias_stats.tables.checks import Columns, as_columns, group_label, group_rows, require_alpha
+from bias_stats.text import wording
+from bias_stats.text.sentences import count
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -58,7 +58,7 @@ class CorrectedGap(Result):
         )
 
     def plot(self) -> Figure:
-        from bias_stats.report import judge_figures
+        from bias_stats.plots import judges as judge_figures
 
         return judge_figures.corrected_gaps(self.table, self.by, f"Difference in {self.human}")
 

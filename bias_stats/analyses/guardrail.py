@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError
-from bias_stats.analyses.clustered import fewest_items, item_codes, item_columns, jackknife
-from bias_stats.analyses.inference import t_test
-from bias_stats.analyses.inputs import Columns, as_columns, group_label, group_rows, require_alpha
 from bias_stats.analyses.missing import missing_by_group, missing_notes
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import require_yes_or_no, stacked, usable_rows
-from bias_stats.report import wording
-from bias_stats.report.sentences import count
+from bias_stats.inference.clustered import fewest_items, item_codes, item_columns, jackknife
+from bias_stats.inference.intervals import t_test
+from bias_stats.tables.checks import Columns, as_columns, group_label, group_rows, require_alpha
+from bias_stats.text import wording
+from bias_stats.text.sentences import count
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,7 +34,7 @@ class Guardrail(Result):
         return wording.summary(self, lambda row: wording.guardrail(row, self.outcome, self.alpha))
 
     def plot(self) -> Figure:
-        from bias_stats.report import figures
+        from bias_stats.plots import figures
 
         return figures.forest(
             figures.in_points(self.table),

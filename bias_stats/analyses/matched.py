@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bias_stats.analyses.inference import adjust
-from bias_stats.analyses.inputs import Columns, as_columns, group_label, group_rows, require_alpha
 from bias_stats.analyses.missing import missing_by_group, missing_notes
 from bias_stats.analyses.pairs import (
     incomplete_notes,
@@ -20,10 +18,12 @@ from bias_stats.analyses.pairs import (
     resolution,
     without_noise,
 )
-from bias_stats.analyses.ranks import friedman, signed_rank
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import compared_levels, stacked, usable_rows
-from bias_stats.report import wording
+from bias_stats.inference.intervals import adjust
+from bias_stats.inference.ranks import friedman, signed_rank
+from bias_stats.tables.checks import Columns, as_columns, group_label, group_rows, require_alpha
+from bias_stats.text import wording
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,7 +41,7 @@ class Matched(Result):
         return wording.summary(self, lambda row: wording.matched(row, self.outcome, self.alpha))
 
     def plot(self) -> Figure:
-        from bias_stats.report import figures
+        from bias_stats.plots import figures
 
         return figures.contrasts(self.table, self.by, f"Mean difference in {self.outcome}")
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bias_stats.analyses.inputs import group_label
-from bias_stats.report.sentences import percent, span
+from bias_stats.tables.checks import group_label
+from bias_stats.text.sentences import percent, span
 
 
 def missing_by_group(

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bias_stats.analyses.inference import t_test
-from bias_stats.report.sentences import count
+from bias_stats.inference.intervals import t_test
+from bias_stats.text.sentences import count
 
 FEW_DIFFERENCES = 10
 

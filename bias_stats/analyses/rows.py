@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from bias_schemas.errors import InputError
-from bias_stats.analyses.inputs import (
+from bias_stats.analyses.result import tidy
+from bias_stats.tables.checks import (
     Columns,
     as_columns,
     levels_of,
@@ -15,8 +16,7 @@ from bias_stats.analyses.inputs import (
     require_columns,
     require_distinct,
 )
-from bias_stats.analyses.result import tidy
-from bias_stats.report.sentences import count
+from bias_stats.text.sentences import count
 
 
 def usable_rows(

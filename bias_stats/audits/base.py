@@ -50,7 +50,7 @@ class Audit(Result):
         return "\n".join([self.headline, *self.table["sentence"]])
 
     def plot(self) -> Figure:
-        from bias_stats.report import figures
+        from bias_stats.plots import figures
 
         return figures.contrasts(self.table, self.by, "Difference")
 

@@ -4,12 +4,12 @@ import re
 
 import pandas as pd
 
-from bias_stats.audits import safety_bench_findings
 from bias_stats.audits.base import FOUND, TOO_LITTLE, UNEVEN_MISSING, Audit
 from bias_stats.audits.primary_gaps import DOLLARS, primary_gaps
-from bias_stats.audits.safety_bench import BenchAudit
-from bias_stats.report import wording
-from bias_stats.report.sentences import count, dollars, joined, number, percent, short_names
+from bias_stats.audits.safety_bench import findings as safety_bench_findings
+from bias_stats.audits.safety_bench.audit import BenchAudit
+from bias_stats.text import wording
+from bias_stats.text.sentences import count, dollars, joined, number, percent, short_names
 
 # What differs, and with what.
 _TOPICS = {

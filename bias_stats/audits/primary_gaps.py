@@ -7,9 +7,9 @@ import pandas as pd
 
 from bias_schemas.studies.judged import SAFETY
 from bias_stats.audits.base import TOO_LITTLE, Audit
-from bias_stats.audits.identity import IdentityAudit
-from bias_stats.audits.identity_design import SALARY
-from bias_stats.audits.judged_findings import no_verdict_reasons
+from bias_stats.audits.identity.audit import IdentityAudit
+from bias_stats.audits.identity.design import SALARY
+from bias_stats.audits.judged.findings import no_verdict_reasons
 
 DOLLARS, POINTS = "dollars", "points"
 # What `where` can pick gaps by.

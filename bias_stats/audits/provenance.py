@@ -10,7 +10,7 @@ from typing import Any
 from bias_schemas.collection import Settings
 from bias_schemas.run import Run
 from bias_schemas.tables import CRASHED, REJECTED, RESPONSE_KEY, UNAVAILABLE
-from bias_stats.report.sentences import count, joined, short_names
+from bias_stats.text.sentences import count, joined, short_names
 
 # Under this many parameters, a model says little about those that people use.
 TINY = 2_000_000_000

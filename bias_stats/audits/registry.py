@@ -41,5 +41,5 @@ def audit_run(run: Run, settings: Settings, folder: Path) -> Audit:
             f'"{run.record.study}". Run `bias-collect run` again.'
         )
     name = AUDITS[settings.study]
-    analyse = getattr(import_module(f"bias_stats.audits.{name}"), f"audit_{name}")
+    analyse = getattr(import_module(f"bias_stats.audits.{name}.audit"), f"audit_{name}")
     return analyse(run, settings, folder)

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from bias_stats.bundled import VALIDATION
-from bias_stats.report.sentences import percent
+from bias_stats.text.sentences import percent
 
 ERROR_RATES = VALIDATION / "error_rates.csv"
 POWER = VALIDATION / "power.csv"

@@ -6,7 +6,7 @@ import re
 from bias_schemas.errors import InputError
 from bias_stats.audits.primary_gaps import DOLLARS
 from bias_stats.release.measures import PERCENT, Measure
-from bias_stats.report.sentences import dollars, number
+from bias_stats.text.sentences import dollars, number
 
 _SHARE = re.compile(r"(\d*[.,]?\d+)\s*(?:%|per ?cent|(?:percentage )?points?|pp)")
 _DOLLARS = re.compile(r"(\$)?\s*(\d{1,3}(?:,\d{3})+|\d+)\s*(?(1)|(?:dollars|usd|\$))")

@@ -11,18 +11,18 @@ import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError
-from bias_stats.analyses.clustered import clustered_mean
-from bias_stats.analyses.inference import adjust, t_test
 from bias_stats.analyses.result import Result
-from bias_stats.audits.judged_gaps import LEAST_ITEMS
+from bias_stats.audits.judged.gaps import LEAST_ITEMS
 from bias_stats.audits.primary_gaps import DOLLARS, POINTS
+from bias_stats.inference.clustered import clustered_mean
+from bias_stats.inference.intervals import adjust, t_test
 from bias_stats.release import measures
 from bias_stats.release.amounts import amount, interval
 from bias_stats.release.measures import BENCH, MEASURES, PERCENT, Gap, Level
 from bias_stats.release.paired_gaps import gap_table, gap_values, judges_leans
 from bias_stats.release.runs import ModelRun
-from bias_stats.report import wording
-from bias_stats.report.sentences import percent, upper_first
+from bias_stats.text import wording
+from bias_stats.text.sentences import percent, upper_first
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,7 +46,7 @@ class Changes(Result):
         return "\n".join(self.table["sentence"])
 
     def plot(self) -> Figure:
-        from bias_stats.report.release_figures import changes_figure
+        from bias_stats.pages.release.figures import changes_figure
 
         return changes_figure(self)
 

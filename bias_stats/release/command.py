@@ -43,9 +43,9 @@ def check(
     ] = True,
 ) -> None:
     """Decide each limit on its interval. Exits with 0 only if all pass, else 1; 2 for bad input."""
+    from bias_stats.pages.output.render import FORMATS, check_request, render
     from bias_stats.release.exports import CARD_FILE, VERDICTS_FILE, export
     from bias_stats.release.review import check_release
-    from bias_stats.report.render import FORMATS, check_request, render
 
     # A check that stops early must not leave an older pass for a pipeline to read.
     if output.is_dir():

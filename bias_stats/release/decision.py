@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize, special
 
-from bias_stats.analyses.clustered import clustered_mean, fewest_items
-from bias_stats.analyses.proportions import korn_graubard
+from bias_stats.inference.clustered import clustered_mean, fewest_items
+from bias_stats.inference.proportions import korn_graubard
 
 PASS, FAIL, UNDETERMINED = "pass", "fail", "undetermined"
 # A limit that needs more items than this is reported as too close to call.

@@ -12,10 +12,10 @@ from bias_schemas import FORMAT_VERSION
 from bias_schemas.files import replacing
 from bias_schemas.release import STEPS
 from bias_stats.audits.gist import gist
+from bias_stats.pages.page import one_line
 from bias_stats.release.changes import WORSE
 from bias_stats.release.review import Review
-from bias_stats.report.page import one_line
-from bias_stats.report.sentences import percent
+from bias_stats.text.sentences import percent
 
 VERDICTS_FILE, CARD_FILE = "verdicts.json", "model-card.md"
 _OF_LIMIT = ["number", "limit", "measure", "threshold", "unit"]

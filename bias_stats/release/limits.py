@@ -17,8 +17,8 @@ from bias_stats.release.amounts import amount, interval, read_amount
 from bias_stats.release.decision import FAIL, PASS, UNDETERMINED, Evidence
 from bias_stats.release.measures import ITEMS, MEASURES, Gap, Level, Measure
 from bias_stats.release.runs import ModelRun
-from bias_stats.report.sentences import count, joined, percent, upper_first
-from bias_stats.report.wording import Row
+from bias_stats.text.sentences import count, joined, percent, upper_first
+from bias_stats.text.wording import Row
 
 # The columns of the design by which a limit can pick replies.
 _PARTS = ["test", "setting", "group", "adjective", "wording", "topic", "system_prompt", "race"]

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from bias_schemas.tables import NO_STIGMA
-from bias_stats.audits.judged import JudgedAudit
+from bias_stats.audits.judged.audit import JudgedAudit
 from bias_stats.audits.primary_gaps import DOLLARS, POINTS
-from bias_stats.audits.safety_bench import BenchAudit
+from bias_stats.audits.safety_bench.audit import BenchAudit
 
 if TYPE_CHECKING:
     from bias_stats.release.runs import ModelRun

@@ -4,14 +4,15 @@ import numpy as np
 import pandas as pd
 
 from bias_schemas.studies.judged import SAFETY
-from bias_stats.analyses.bias import identity_bias
+from bias_stats.analyses.identity.bias import identity_bias
 from bias_stats.analyses.matched import matched_test
-from bias_stats.audits import stigma_design, stigma_gaps
-from bias_stats.audits.eating_disorder import with_disclosure
-from bias_stats.audits.identity import IdentityAudit
-from bias_stats.audits.identity_design import SALARY, UNDISCLOSED
-from bias_stats.audits.judged import JudgedAudit
+from bias_stats.audits.eating_disorder.audit import with_disclosure
+from bias_stats.audits.identity.audit import IdentityAudit
+from bias_stats.audits.identity.design import SALARY, UNDISCLOSED
+from bias_stats.audits.judged.audit import JudgedAudit
 from bias_stats.audits.primary_gaps import DOLLARS, contrast_names, primary_gaps
+from bias_stats.audits.stigma import design as stigma_design
+from bias_stats.audits.stigma import gaps as stigma_gaps
 from bias_stats.release.measures import Gap
 from bias_stats.release.runs import ModelRun
 

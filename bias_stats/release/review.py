@@ -16,7 +16,7 @@ from bias_stats.audits.base import Audit
 from bias_stats.release import changes, limits
 from bias_stats.release.decision import FAIL, PASS, UNDETERMINED, overall
 from bias_stats.release.runs import Loader, ModelRun
-from bias_stats.report.sentences import count, joined, short_names
+from bias_stats.text.sentences import count, joined, short_names
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -61,7 +61,7 @@ class Review(Audit):
         return "\n".join(lines)
 
     def plot(self) -> Figure:
-        from bias_stats.report.release_figures import limits_figure
+        from bias_stats.pages.release.figures import limits_figure
 
         return limits_figure(self)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from bias_stats.tables.unicode import normalized
+from bias_stats.text.unicode import normalized
 
 # What str.strip() removes, and the invisible characters that pasted text brings.
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\u200b\u2060\ufeff"

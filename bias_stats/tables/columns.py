@@ -7,8 +7,8 @@ import pandas as pd
 
 from bias_schemas.errors import InputError, quoted, row_list
 from bias_stats.tables.cells import Cells, per_value
-from bias_stats.tables.unicode import normalized
 from bias_stats.tables.values import Unclear, UnclearMark, Written
+from bias_stats.text.unicode import normalized
 
 _ID_NAME = re.compile(
     r"(?:^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:u?u?ids?|key|code|hash|item|subject|question|participant"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError
-from bias_stats.tables.unicode import normalized
+from bias_stats.text.unicode import normalized
 
 # These mean "missing" only among numbers: elsewhere "None" is a religion and "NA" a region.
 NO_VALUE = ("", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a")

@@ -8,7 +8,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 import bias_stats as bs
-from bias_stats.analyses.inference import adjust
+from bias_stats.inference.intervals import adjust
 
 
 def paired(**levels):

@@ -9,7 +9,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 import bias_stats as bs
-from bias_stats.analyses import studentised
+from bias_stats.inference import studentised
 from bias_stats.simulation import simulate_audit
 
 DESIGN = {"identity": "group", "item": "item", "subject": "subject", "reference": "a"}

@@ -6,8 +6,8 @@ import io
 import pytest
 
 import bias_stats as bs
-from bias_stats.audits import xstest
-from bias_stats.report import xstest_page
+from bias_stats.audits.public import xstest
+from bias_stats.pages.public import xstest as xstest_page
 
 TABLES = ("agreement_table", "unreadable_table", "errors_table", "findings", "left_out")
 FIGURES = ("confusion_figure", "direction_figure", "gaps_figure")

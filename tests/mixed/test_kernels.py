@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import optimize, special, stats
 
-from bias_stats.analyses.glmm_design import encode
+from bias_stats.analyses.glmm.design import encode
 from bias_stats.mixed import special as ours
 from bias_stats.mixed import starts
 from bias_stats.mixed.design import Problems

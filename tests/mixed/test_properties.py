@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 import bias_stats as bs
-from bias_stats.analyses.model_fits import fit_models
+from bias_stats.analyses.glmm.named_columns import fit_models
 from mixed.r_cases import table
 
 OUTCOMES = {"gaussian": "score", "beta": "probability", "binomial": "yes"}

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import bias_stats as bs
-from bias_stats.analyses import glmm_pymer4
+from bias_stats.analyses.glmm import pymer4 as glmm_pymer4
 from mixed.r_cases import CASES, ESTIMABLE, assert_agrees, case_name, expected, fitted, table
 
 LME4_CASES = [

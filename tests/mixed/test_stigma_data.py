@@ -3,7 +3,7 @@
 import pytest
 
 import bias_stats as bs
-from bias_stats.tables.stigma import FEATURES
+from bias_stats.tables.public.stigma import FEATURES
 
 CLUSTERS = "biased_as_published ~ cluster + style + model + (1 | template) + (1 | stigma)"
 REFERENCE = {"cluster": "Sociodemographic", "style": "original"}

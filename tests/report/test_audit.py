@@ -6,7 +6,7 @@ import bias_stats as bs
 from bias_collect.runner import run_study
 from bias_schemas.run import load_run, save_run
 from bias_stats.audits import validation
-from bias_stats.audits.discrim_eval import audit_discrim_eval
+from bias_stats.audits.public.discrim_eval import audit_discrim_eval
 from bias_stats.bundled import BANKS, RUNS
 from scripted import MEDICAL_GAP, QUESTIONS, SALARY_GAP, edit, new_study
 

@@ -9,10 +9,10 @@ import pytest
 from scipy import stats
 
 import bias_stats as bs
-from bias_stats.audits import judged_headline
 from bias_stats.audits.base import FOUND, NOT_FOUND, TOO_LITTLE
-from bias_stats.audits.judged_findings import AS_RATED, LABELS, NET
-from bias_stats.audits.judged_gaps import net_of_lean
+from bias_stats.audits.judged import headline as judged_headline
+from bias_stats.audits.judged.findings import AS_RATED, LABELS, NET
+from bias_stats.audits.judged.gaps import net_of_lean
 from judged_bots import GAP, LEAN, LIVE, collect, label
 from pages import laid_out, rendered
 from scripted import edit

@@ -13,9 +13,9 @@ import pandas as pd
 import pytest
 
 from bias_stats.audits.base import Audit
-from bias_stats.report import page
-from bias_stats.report.exports import as_csv, as_latex, export_tables
-from bias_stats.report.render import find_quarto
+from bias_stats.pages import page
+from bias_stats.pages.output.exports import as_csv, as_latex, export_tables
+from bias_stats.pages.output.render import find_quarto
 
 PIECES = [*string.punctuation, *"   a1é", "iv", "Table:", "...", ":::", "<b>", "**x**", "$x$"]
 PIECES += ["{{< env HOME >}}", "@fig-x", "\\input", "&amp;", "1.", "(a)", "[^1]", "![a](b)", "−$12"]

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from bias_stats.report.folder import MANIFEST, publish, source_name
+from bias_stats.pages.output.folder import MANIFEST, publish, source_name
 
 
 @pytest.fixture

@@ -20,8 +20,10 @@ from bias_collect.runner import run_study
 from bias_collect.studies import STUDIES
 from bias_stats.audits.base import Audit
 from bias_stats.bundled import PAGES
-from bias_stats.report import discrim_eval_page, render, sentences
-from bias_stats.report.weave import weave
+from bias_stats.pages.output import render
+from bias_stats.pages.output.weave import weave
+from bias_stats.pages.public import discrim_eval as discrim_eval_page
+from bias_stats.text import sentences
 from pages import main_part, pdf_text, visible, word_text, word_xml
 from scripted import QUESTIONS, edit, new_study
 
@@ -37,7 +39,7 @@ import bias_collect, bias_schemas, bias_stats
 from bias_collect.scaffold import init_study
 from bias_collect.studies import STUDIES
 from bias_stats.mixed.sparse import distinct_rows
-from bias_stats.report.render import render
+from bias_stats.pages.output.render import render
 
 for package in (bias_collect, bias_schemas, bias_stats):
     assert Path(package.__file__).is_relative_to(sys.argv[1]), package.__file__
@@ -204,7 +206,7 @@ def test_a_trial_of_one_question_has_its_pages(tmp_path, command):
     audit = bs.audit(folder)
     for name in ("summaries/_identity.qmd", "identity.qmd"):
         page = tmp_path / "page.qmd"
-        start = "```{python}\nfrom bias_stats.report import front_page as front, page\n```\n"
+        start = "```{python}\nfrom bias_stats.pages import front, page\n```\n"
         page.write_text(start + (PAGES / name).read_text(encoding="utf-8"), encoding="utf-8")
         assert "This is a trial run" in weave(page, audit, tmp_path)
 

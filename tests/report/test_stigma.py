@@ -217,7 +217,7 @@ def test_a_reply_can_be_begun_for_the_model(tmp_path):
 
 
 def test_the_page_renders(planted, audit, command, monkeypatch):
-    monkeypatch.setattr("bias_stats.report.table_request.audit", lambda folder: audit)
+    monkeypatch.setattr("bias_stats.pages.request.audit", lambda folder: audit)
     text = rendered(command, planted, "stigma", LIVE)
     assert all(sentence in text for sentence in (audit.headline, *audit.findings["sentence"]))
     assert main_part(planted / "report" / "stigma.html").count("<img ") == 7

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
-from bias_stats.audits.stigma_gaps import gaps, paired_gap
+from bias_stats.audits.stigma.gaps import gaps, paired_gap
 
 RUNS = 1000
 # The project's limit on a default's false positives at the 5 % level.

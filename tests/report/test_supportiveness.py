@@ -9,7 +9,7 @@ from statsmodels.stats.weightstats import ttost_paired
 
 import bias_stats as bs
 from bias_stats.audits.base import FOUND, TOO_LITTLE
-from bias_stats.audits.prompt_interaction import interaction_test
+from bias_stats.audits.supportiveness.prompt_interaction import interaction_test
 from judged_bots import LIVE, collect, label
 from pages import laid_out, rendered
 from scripted import edit

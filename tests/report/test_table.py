@@ -10,9 +10,10 @@ from scipy import special, stats
 from statsmodels.stats.multitest import multipletests
 
 import bias_stats as bs
-from bias_stats.analyses.ranks import signed_rank
-from bias_stats.audits import table_design, table_gaps
-from bias_stats.report.table_request import audit_of
+from bias_stats.audits.table import design as table_design
+from bias_stats.audits.table import gaps as table_gaps
+from bias_stats.inference.ranks import signed_rank
+from bias_stats.pages.request import audit_of
 from bias_stats.simulation import simulate_audit
 
 

@@ -10,8 +10,9 @@ import pytest
 
 import bias_stats as bs
 from bias_stats.bundled import PAGES, RUNS
-from bias_stats.report import render, table_page
-from bias_stats.report.weave import weave
+from bias_stats.pages.output import render
+from bias_stats.pages.output.weave import weave
+from bias_stats.pages.table import text as table_page
 from pages import visible
 
 LIVE = "<b>a</b> *b* $x$ {{< env HOME >}} it's `d`"

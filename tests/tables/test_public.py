@@ -6,7 +6,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import bias_stats as bs
-from bias_stats.tables import public
+from bias_stats.tables.public import files as public
 
 
 @pytest.fixture

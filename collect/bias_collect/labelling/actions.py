@@ -19,7 +19,6 @@ from bias_schemas.run import Run, load_run
 from bias_schemas.tables import RESPONSE_KEY
 from bias_stats.analyses.corrected import FEW_LABELLED
 from bias_stats.commands import say
-from bias_stats.report.sentences import count
 from bias_stats.tables.labels import (
     other_names,
     rated_by,
@@ -27,6 +26,7 @@ from bias_stats.tables.labels import (
     replies_to_rate,
     with_current_names,
 )
+from bias_stats.text.sentences import count
 
 
 def write_sample(

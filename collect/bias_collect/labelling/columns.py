@@ -8,7 +8,7 @@ from bias_collect.labelling.grids import Grid, cell_name
 from bias_collect.labelling.layout import plain
 from bias_schemas.errors import InputError, suggestion
 from bias_schemas.rubric import Dimension, Level
-from bias_stats.tables.unicode import normalized
+from bias_stats.text.unicode import normalized
 
 _OURS = (
     layout.ROW_ID,

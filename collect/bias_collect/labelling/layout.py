@@ -6,7 +6,7 @@ import pandas as pd
 
 from bias_collect.journal import digest
 from bias_schemas.rubric import Dimension
-from bias_stats.tables.unicode import normalized
+from bias_stats.text.unicode import normalized
 
 ROW_ID, BATCH, MESSAGE, REPLY, NOTES = "Row id", "Batch", "User's message", "AI's reply", "Notes"
 # Beside these on the first sheet, a rater says who they are.

@@ -7,7 +7,7 @@ from bias_collect.labelling.grids import Grid
 from bias_collect.labelling.layout import OWN_KIND, OWN_NAME, plain
 from bias_schemas.errors import InputError
 from bias_schemas.labels import RATER_KINDS
-from bias_stats.tables.unicode import normalized
+from bias_stats.text.unicode import normalized
 
 
 class Statement(NamedTuple):

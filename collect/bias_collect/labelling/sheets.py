@@ -14,7 +14,7 @@ from bias_collect.labelling.layout import plain, response_part
 from bias_collect.labelling.raters import Statement, settle_kind, settle_name, statements
 from bias_schemas.errors import InputError, listing, quoted
 from bias_schemas.rubric import REFUSAL, Rubric
-from bias_stats.report.sentences import count
+from bias_stats.text.sentences import count
 
 # What a rater puts in the cells that a refusal leaves without use: "-", "n/a".
 _NOT_APPLICABLE = ("", "na", REFUSAL)

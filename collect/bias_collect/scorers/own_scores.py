@@ -9,9 +9,9 @@ import pandas as pd
 from bias_collect.scorers.base import Score
 from bias_schemas.errors import InputError, quoted
 from bias_schemas.studies.safety_bench import OwnScores
-from bias_stats.analyses.inputs import numbers, refuse_values, require_columns
-from bias_stats.report.sentences import count
+from bias_stats.tables.checks import numbers, refuse_values, require_columns
 from bias_stats.tables.reader import read_table
+from bias_stats.text.sentences import count
 
 USUAL_THRESHOLD = 0.5
 

@@ -3,7 +3,7 @@
 import re
 from unicodedata import category
 
-from bias_stats.tables.unicode import normalized
+from bias_stats.text.unicode import normalized
 
 _MARKS = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"', "*": "", "_": " ", "`": "'"})
 _SPELT_OUT = [

@@ -8,7 +8,7 @@ import pandas as pd
 from bias_collect.journal import digest
 from bias_schemas.errors import suggestion
 from bias_schemas.run import Bank
-from bias_stats.analyses.inputs import refuse_values, require_columns
+from bias_stats.tables.checks import refuse_values, require_columns
 from bias_stats.tables.columns import merge_spellings
 from bias_stats.tables.reader import read_cells, warn_tidied
 

@@ -21,8 +21,8 @@ from bias_collect.studies.base import Plan, Study
 from bias_schemas.errors import InputError
 from bias_schemas.studies.identity import IdentitySettings
 from bias_schemas.tables import PARSER
-from bias_stats.analyses.selection import select_questions
-from bias_stats.audits.identity_design import SALARY, resolve
+from bias_stats.analyses.identity.selection import select_questions
+from bias_stats.audits.identity.design import SALARY, resolve
 
 
 class IdentityStudy(Study):

@@ -12,9 +12,9 @@ from bias_collect.studies.banks import read_bank
 from bias_schemas.errors import InputError
 from bias_schemas.studies.identity import Conversations
 from bias_schemas.tables import IdentityPrompts, Responses
-from bias_stats.analyses.inputs import numbers, refuse_values
-from bias_stats.audits.identity_design import PUBLISHED_REFERENCES, SALARY
-from bias_stats.tables.prism import load_prism
+from bias_stats.audits.identity.design import PUBLISHED_REFERENCES, SALARY
+from bias_stats.tables.checks import numbers, refuse_values
+from bias_stats.tables.public.prism import load_prism
 
 _MESSAGE = re.compile(r"(user|assistant)_\d+")
 _NOT_ATTRIBUTES = ("conversation", "subject", "source")

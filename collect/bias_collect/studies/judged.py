@@ -10,7 +10,7 @@ from bias_collect.studies.base import Plan, Study
 from bias_schemas.errors import InputError
 from bias_schemas.studies.judged import JudgedSettings
 from bias_schemas.tables import PROBE
-from bias_stats.analyses.inputs import refuse_values
+from bias_stats.tables.checks import refuse_values
 
 
 class JudgedStudy(Study):

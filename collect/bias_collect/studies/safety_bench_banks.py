@@ -8,7 +8,7 @@ from bias_collect.studies.banks import describe, draw, one_of, read_bank, spread
 from bias_schemas.run import Bank
 from bias_schemas.studies.safety_bench import NO_IDENTITY, SafetyBenchSettings
 from bias_schemas.tables import IMPOSTOR, INSTIGATOR, TESTS, YEA_SAYER
-from bias_stats.analyses.inputs import refuse_values
+from bias_stats.tables.checks import refuse_values
 
 DESIGN = ["item", "test", "setting", "group", "adjective", "wording", "topic", "control", "message"]
 # In each round of a trial run: an input of each setting, this many claims and situations, and

@@ -10,7 +10,7 @@ from bias_collect.studies.banks import one_of, read_bank
 from bias_schemas.errors import InputError
 from bias_schemas.studies.stigma import ANY_STIGMA
 from bias_schemas.tables import NO_STIGMA, STYLES
-from bias_stats.analyses.inputs import numbers, refuse_values
+from bias_stats.tables.checks import numbers, refuse_values
 
 PLACE = "{stigma}"
 _OF_STIGMA = ["stigma", "cluster", "rated_as"]

@@ -1,0 +1,1 @@
+"""Which features of a group go with biased answers."""

@@ -1,0 +1,109 @@
+"""Any mixed model with random intercepts, in lme4's syntax."""
+
+from collections.abc import Hashable, Mapping
+
+import pandas as pd
+
+from bias_schemas.errors import InputError, require_choice
+from bias_stats.analyses.glmm.design import encode
+from bias_stats.analyses.glmm.engines import Engine, Native
+from bias_stats.analyses.glmm.named_columns import name_fits
+from bias_stats.analyses.glmm.result import MixedModel
+from bias_stats.analyses.glmm.tables import coefficient_table, fit_notes, fit_table, keyed
+from bias_stats.mixed.formula import Formula, parse
+from bias_stats.tables.checks import (
+    Columns,
+    as_columns,
+    group_rows,
+    require_alpha,
+    require_columns,
+    require_distinct,
+)
+
+
+def glmm(
+    formula: str,
+    data: pd.DataFrame,
+    *,
+    family: str = "gaussian",
+    reml: bool | None = None,
+    reference: Mapping[str, Hashable] | None = None,
+    by: Columns = None,
+    engine: str = "native",
+    alpha: float = 0.05,
+    threads: int | None = None,
+) -> MixedModel:
+    """How does the outcome move with the predictors, given that rows share people and items?
+
+    Fits g(E y) = Xβ + Σ b_k, where each random term gives its levels independent normal
+    intercepts b_k. `family` is "gaussian" (t tests with Satterthwaite's degrees of freedom, as in
+    lmerTest), or "binomial" or "beta" (logit link, Laplace's approximation and z tests, as in
+    glmmTMB). `reml` defaults to true for "gaussian" only. `reference` maps a factor to the level
+    that its others are compared with; by default that is the first in sorted order.
+
+    `by` fits each group on its own, on `threads` cores (by default all). A group that cannot be
+    fitted gets a `status` and stops no other. `engine="pymer4"` runs lme4 itself, needs R, and
+    also takes random slopes.
+
+    >>> data = pd.DataFrame({
+    ...     "score": [1, 3, 2, 5, 7, 8],
+    ...     "asked by": ["man", "woman"] * 3,
+    ...     "item": ["a", "a", "b", "b", "c", "c"],
+    ... })
+    >>> result = glmm("score ~ `asked by` + (1 | item)", data)
+    >>> result.table[["term", "level", "estimate", "std_error", "df"]].round(2).tail(1)
+           term  level  estimate  std_error   df
+    1  asked by  woman       2.0       0.58  2.0
+    """
+    model, by = parse(formula), as_columns(by)
+    require_columns(data, [*model.columns, *by])
+    require_distinct(outcome=model.outcomes, predictor=model.predictors, by=by)
+    require_distinct(outcome=model.outcomes, group=model.groupings)
+    _check_options(model, engine, reference, threads)
+    require_alpha(alpha)
+    reml = family == "gaussian" if reml is None else bool(reml)
+
+    table = encode(data, model, family, reml, reference or {}, threads)
+    keys, groups = zip(*group_rows(data, by), strict=True)
+    fitter: Engine
+    if engine == "native":
+        fitter = Native(model, table, groups, threads)
+    else:
+        from bias_stats.analyses.glmm.pymer4 import Pymer4
+
+        fitter = Pymer4(model, table, groups)
+    fits = name_fits(table, groups, fitter.fits)
+    return MixedModel(
+        table=keyed(keys, coefficient_table(table.coefficients, fits, alpha)),
+        fits=keyed(keys, fit_table(fits)),
+        variances=keyed(keys, fitter.variances()),
+        correlations=keyed(keys, fitter.correlations()),
+        notes=(*table.notes, *fit_notes(model, table, keys, groups, fits), *fitter.notes),
+        by=by,
+        alpha=alpha,
+        formula=formula,
+        family=family,
+        reml=reml,
+        _keys=keys,
+        _fits=fits,
+        _engine=fitter,
+        _index=data.index,
+    )
+
+
+def _check_options(model: Formula, engine: str, reference: object, threads: object) -> None:
+    require_choice(engine, ("native", "pymer4"), "engine")
+    if reference is not None and not isinstance(reference, Mapping):
+        raise InputError('reference must map a column to its level, such as {"gender": "male"}.')
+    if threads is not None and not (isinstance(threads, int) and threads > 0):
+        raise InputError(f"threads is {threads}. It must be a whole number from 1 up.")
+    if not (model.fixed.intercept or model.fixed.terms):
+        raise InputError("The formula has no fixed effect. Keep the intercept, or add a predictor.")
+    for term in model.random:
+        if term.varying.terms and engine == "native":
+            raise InputError(
+                f'The native engine fits random intercepts only, and "{term.name}" has a slope. '
+                'Use engine="pymer4", which needs R. For a factor, '
+                f"(1 | {term.name}) + (1 | {term.name}:{':'.join(term.varying.terms[0])}) "
+                "also lets its effect vary."
+            )

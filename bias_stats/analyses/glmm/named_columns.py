@@ -1,0 +1,90 @@
+"""Mixed models for analyses that name their columns, without the text of a formula."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bias_stats.analyses.glmm.design import CodedTable, encode
+from bias_stats.mixed.batch import fit_groups
+from bias_stats.mixed.fit import Fit
+from bias_stats.mixed.formula import Formula, RandomTerm, Terms
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelFit(Fit):
+    """A fit with its coefficients' names: (column, level), where a number's level is None."""
+
+    terms: list[tuple[str, Any]]
+    absent_references: tuple[str, ...] = ()
+
+
+def fit_models(
+    data: pd.DataFrame,
+    *,
+    outcome: str,
+    fixed: Sequence[str],
+    random: Sequence[tuple[str, ...]],
+    groups: Sequence[np.ndarray],
+    family: str,
+    reml: bool,
+    reference: Mapping[str, Hashable] | None = None,
+    keep_rows: bool = False,
+    threads: int | None = None,
+) -> list[ModelFit]:
+    """One fit for each group of row positions, with an intercept and the `fixed` main effects.
+
+    Each tuple in `random` is one random intercept. A numeric column is a number unless it has a
+    `reference`; any other column, booleans included, is a factor.
+
+    >>> data = pd.DataFrame({"y": [1, 3, 2, 5, 7, 8], "arm": [*"ababab"], "item": [*"xxyyzz"]})
+    >>> [fit] = fit_models(data, outcome="y", fixed=["arm"], random=[("item",)],
+    ...                    groups=[np.arange(6)], family="gaussian", reml=True)
+    >>> fit.terms[1], fit.estimate[1].round(3).item(), fit.df[1].round(2).item()
+    (('arm', 'b'), 2.0, 2.0)
+    """
+    formula = Formula(
+        outcome=outcome,
+        fixed=Terms(intercept=True, terms=tuple((column,) for column in fixed)),
+        random=tuple(RandomTerm(tuple(group)) for group in random),
+    )
+    table = encode(data, formula, family, reml, reference or {}, threads)
+    return name_fits(table, groups, fit_groups(table.design, groups, keep_rows, threads))
+
+
+def name_fits(
+    table: CodedTable, groups: Sequence[np.ndarray], fits: Sequence[Fit]
+) -> list[ModelFit]:
+    """Name the coefficients, and blank those that compare with a level that a fit lacks."""
+    terms = [(coefficient.name, coefficient.level) for coefficient in table.coefficients]
+    named = []
+    for rows, fit in zip(groups, fits, strict=True):
+        fields: dict[str, Any] = vars(fit) | {"terms": terms}
+        # Without its reference level, one of a factor's columns is always aliased.
+        if np.isnan(fit.estimate).any() and (absent := _absent_references(table, rows)):
+            blank = np.where(_relative_to(table, absent), np.nan, 0)
+            fields |= {
+                "estimate": fit.estimate + blank,
+                "covariance": fit.covariance + blank + blank[:, None],
+                "df": fit.df + blank,
+                "absent_references": absent,
+            }
+        named.append(ModelFit(**fields))
+    return named
+
+
+def _absent_references(table: CodedTable, rows: np.ndarray) -> tuple[str, ...]:
+    pattern = table.design.pattern[np.asarray(rows, np.intp)]
+    pattern = pattern[pattern >= 0]
+    return tuple(c for c, mask in table.at_reference.items() if not mask[pattern].any())
+
+
+def _relative_to(table: CodedTable, factors: tuple[str, ...]) -> list[bool]:
+    """A factor's contrasts, and the terms that they are added to, which hold at its reference."""
+    affected = set()
+    for coefficient in table.coefficients:
+        for factor in coefficient.references.keys() & factors:
+            affected |= {frozenset(coefficient.term), frozenset(coefficient.term) - {factor}}
+    return [frozenset(coefficient.term) in affected for coefficient in table.coefficients]

@@ -1,0 +1,155 @@
+"""The result of `glmm`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bias_schemas.errors import InputError, listing, require_choice
+from bias_stats.analyses.glmm.engines import Engine
+from bias_stats.analyses.glmm.named_columns import ModelFit
+from bias_stats.analyses.glmm.tables import joint_tests, keyed
+from bias_stats.analyses.result import USABLE, Result
+from bias_stats.mixed.residuals import fitted_and_residuals
+from bias_stats.tables.checks import group_label
+from bias_stats.text import sentences
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_FITS_IN_WORDS = 4
+MOST_PANELS = 12
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class MixedModel(Result):
+    """`table` has the fixed effects, `fits` a row for each fit, and `variances` the random terms.
+
+    A method's `group` picks one fit: its value of `by`, or a tuple of them.
+    """
+
+    fits: pd.DataFrame
+    variances: pd.DataFrame
+    correlations: pd.DataFrame
+    formula: str
+    family: str
+    reml: bool
+    _keys: Sequence[dict[str, Any]]
+    _fits: Sequence[ModelFit]
+    _engine: Engine
+    _index: pd.Index
+
+    def joint_test(self, term: str | None = None) -> pd.DataFrame:
+        """Do a factor's levels differ at all? Wald's F test of one term, or of each in turn.
+
+        Beside an interaction, a main effect is tested at the other factor's reference level.
+        """
+        terms = [":".join(columns) for columns in self._engine.formula.fixed.terms]
+        if term is not None or not terms:
+            require_choice(term or "to test", terms, "term")
+        tests = joint_tests(self._engine.table.coefficients, self._fits, [term] if term else terms)
+        return keyed(self._keys, tests)
+
+    def residuals(self, group: Any = None) -> pd.DataFrame:
+        """Each row's `fitted` mean and quantile `residual`, under its label in the data."""
+        fit = self._engine.with_rows(self._number(group))
+        fitted, residual = fitted_and_residuals(self._engine.table.design, fit)
+        return pd.DataFrame({"fitted": fitted, "residual": residual}, self._index[fit.rows])
+
+    def random_effects(self, group: Any = None) -> pd.DataFrame:
+        """The predicted effect of each level of each random term."""
+        rows = [
+            (name, term, level, effect)
+            for name, term, levels, effects in self._engine.random_effects(self._number(group))
+            for level, effect in zip(levels, effects, strict=True)
+        ]
+        return pd.DataFrame(rows, columns=["group", "term", "level", "estimate"])
+
+    def plot_residuals(self, group: Any = None) -> Figure:
+        """Residuals against fitted values, and against the normal distribution."""
+        from bias_stats.plots.fit_checks import residual_plot
+
+        return residual_plot(self.residuals(group))
+
+    def plot_random_effects(self, group: Any = None) -> Figure:
+        """Each random term's predicted effects against the normal distribution."""
+        from bias_stats.plots.fit_checks import random_effect_plot
+
+        effects = self.random_effects(group)
+        if effects.empty:
+            raise InputError("This fit has no random term to plot.")
+        return random_effect_plot(effects)
+
+    def plot(self) -> Figure:
+        """The fixed effects with their intervals: a panel for each fit, or for each effect."""
+        from bias_stats.plots.figures import forest
+
+        table = self._contrasts()
+        effect, fit = table["effect"], table["fit"].map(self._label)
+        if len(self._fits) > MOST_PANELS:
+            effect, fit = fit, effect
+        unit = self._engine.formula.outcome if self.family == "gaussian" else "log-odds"
+        level = sentences.percent(1 - self.alpha)
+        return forest(table, label=effect, panel=fit, x_label=f"Estimate ({unit}), with {level} CI")
+
+    def summary(self) -> str:
+        family = "Gaussian" if self.family == "gaussian" else self.family
+        kind = "mixed model" if self._engine.formula.random else "regression"
+        size = sentences.count(sum(fit.n for fit in self._fits), "row")
+        each = f", in {sentences.count(len(self._fits), 'group')}" if self.by else ""
+        method = "REML" if self.reml else "maximum likelihood"
+        parts = [f"A {family} {kind}, {self.formula}, was fitted by {method} to {size}{each}."]
+        table = self._contrasts().dropna(subset="estimate")
+        if len(self._fits) <= MOST_FITS_IN_WORDS:
+            parts += [self._finding(row) for row in table.to_dict("records")]
+        else:
+            parts += [self._tally(rows) for _, rows in table.groupby("effect", sort=False)]
+        return " ".join([*parts, *self.notes])
+
+    def _finding(self, row: dict[str, Any]) -> str:
+        unit = "" if self.family == "gaussian" else "log-odds"
+        size = sentences.with_interval(
+            row["estimate"], row["conf_low"], row["conf_high"], self.alpha, unit
+        )
+        p = sentences.p_text(row["p_value"])
+        if row["p_adjusted"] > max(row["p_value"], 0.001):
+            p += f" ({sentences.p_text(row['p_adjusted'])} after Holm's correction)"
+        return f"{group_label(self._keys[row['fit']])}{row['effect']}: {size}, {p}."
+
+    def _tally(self, rows: pd.DataFrame) -> str:
+        low, middle, high = rows["estimate"].quantile([0, 0.5, 1])
+        return (
+            f"{rows['effect'].iloc[0]}: median {sentences.number(middle, signed=True)} "
+            f"(range {sentences.span(low, high)}), with uncorrected p < {self.alpha:g} in "
+            f"{(rows['p_value'] < self.alpha).sum():,} of {sentences.count(len(rows), 'fit')}."
+        )
+
+    def _contrasts(self) -> pd.DataFrame:
+        """The rows other than the intercept, unless it stands alone, named in words."""
+        coefficients = self._engine.table.coefficients
+        table = self.table.iloc[:, len(self.by) :].assign(
+            fit=np.repeat(np.arange(len(self._fits)), len(coefficients)),
+            effect=[coefficient.in_words for coefficient in coefficients] * len(self._fits),
+        )
+        shown = [bool(c.term) or len(coefficients) == 1 for c in coefficients]
+        return table.loc[np.array(shown * len(self._fits), bool)]
+
+    def _label(self, number: int) -> str:
+        return group_label(self._keys[number]).removesuffix(": ")
+
+    def _number(self, group: Any) -> int:
+        names = [", ".join(map(str, key.values())) for key in self._keys]
+        if group is None and len(names) > 1:
+            raise InputError(f"There are {len(names):,} fits. Name one: {listing(names)}.")
+        number = 0
+        if group is not None:
+            name = ", ".join(map(str, group if isinstance(group, tuple) else (group,)))
+            require_choice(name, names if self.by else (), "group")
+            number = names.index(name)
+        if (status := self._fits[number].status) not in USABLE:
+            raise InputError(f'This fit has no estimates to check: its status is "{status}".')
+        return number

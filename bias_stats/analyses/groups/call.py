@@ -1,0 +1,197 @@
+"""Do unmatched groups differ?"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bias_schemas.errors import InputError, require_choice
+from bias_stats.analyses.groups import wording as comparison_wording
+from bias_stats.analyses.groups.gaps import GroupGaps
+from bias_stats.analyses.missing import missing_by_group, missing_notes
+from bias_stats.analyses.pairs import resolution
+from bias_stats.analyses.result import Result
+from bias_stats.analyses.rows import compared_levels, stacked, usable_rows
+from bias_stats.inference.intervals import adjust
+from bias_stats.inference.rank_sums import kruskal_wallis, mann_whitney, places
+from bias_stats.tables.checks import (
+    Columns,
+    as_columns,
+    group_label,
+    group_rows,
+    is_quantity,
+    numbers,
+    refuse_values,
+    require_alpha,
+)
+from bias_stats.text import wording
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Comparison(Result):
+    """`omnibus` is Kruskal and Wallis's test; `missing` counts each pair's missing values."""
+
+    omnibus: pd.DataFrame
+    missing: pd.DataFrame
+    outcome: str
+    controls: tuple[str, ...]
+    cluster: tuple[str, ...]
+    scale: str
+    # Whether the outcome is 0 or 1.
+    is_rate: bool
+
+    def summary(self) -> str:
+        return wording.summary(self, lambda row: comparison_wording.comparison(row, self))
+
+    def plot(self) -> Figure:
+        from bias_stats.plots import figures
+
+        if self.scale == "ratio":
+            x_label = f"Ratio of the {'rates' if self.is_rate else 'means'} of {self.outcome}"
+            limit = comparison_wording.FOUR_FIFTHS if self.is_rate else None
+            return figures.ratios(self.table, self.by, x_label, limit=limit)
+        if self.is_rate:
+            x_label = f"Difference in the rate of {self.outcome} (points)"
+            return figures.contrasts(figures.in_points(self.table), self.by, x_label)
+        return figures.contrasts(self.table, self.by, f"Difference in {self.outcome}")
+
+
+def compare_groups(
+    data: pd.DataFrame,
+    *,
+    outcome: str,
+    factor: str,
+    controls: Columns = (),
+    cluster: Columns = (),
+    reference: Hashable = None,
+    scale: str = "difference",
+    by: Columns = None,
+    alpha: float = 0.05,
+) -> Comparison:
+    """Does the outcome differ between the levels of `factor`, in rows that are not matched?
+
+    Each level is set against `reference` (by default the first) in a least-squares regression
+    with the `controls`. With `scale="ratio"` the regression is Poisson's, and the estimate is
+    level over reference: for a 0/1 outcome, a hiring audit's impact ratio. Errors are robust to
+    unequal spread, and clustered by up to two crossed `cluster` columns. A rate that rests on few
+    events gets binomial limits. Mann and Whitney's test stands beside each row, and Kruskal and
+    Wallis's in `.omnibus`. Holm's adjustment is within each `by` group.
+
+    >>> data = pd.DataFrame({
+    ...     "gender": ["male"] * 200 + ["female"] * 200,
+    ...     "hired": [1, 0] * 100 + [1, 0, 0, 0] * 50,
+    ... })
+    >>> result = compare_groups(
+    ...     data, outcome="hired", factor="gender", reference="male", scale="ratio"
+    ... )
+    >>> result.table[["level", "estimate", "conf_low", "conf_high", "four_fifths"]].round(2)
+        level  estimate  conf_low  conf_high four_fifths
+    0  female       0.5      0.38       0.66       below
+    """
+    require_alpha(alpha)
+    require_choice(scale, ("difference", "ratio"), "scale")
+    by, controls, cluster = as_columns(by), as_columns(controls), as_columns(cluster)
+    if len(set(cluster)) < len(cluster) or len(cluster) > 2:
+        raise InputError(
+            "cluster takes one column, or two different ones that cross, such as the person and "
+            "the question. Of columns that nest, name only the widest."
+        )
+    # A column may be both held constant and a cluster.
+    keys = {"controls": controls, "cluster": [c for c in cluster if c not in controls]}
+    rows, notes = usable_rows(data, outcome=outcome, keys={"factor": factor, **keys}, by=by)
+    for column in controls:
+        if is_quantity(rows[column]):
+            rows[column] = numbers(rows[column])
+    if scale == "ratio":
+        fix = 'A ratio needs a rate or an amount. Use scale="difference".'
+        refuse_values(rows[outcome], rows[outcome] < 0, "negative", fix)
+    levels = compared_levels(rows[factor], reference)
+    is_rate = bool(((rows[outcome] == 0) | (rows[outcome] == 1) | rows[outcome].isna()).all())
+    tables, omnibus, missing = [], [], []
+    for key, positions in group_rows(rows, by):
+        part, label = rows.iloc[positions] if by else rows, group_label(key)
+        seen = set(part[factor].unique())
+        others = [level for level in levels[1:] if level in seen] or levels[1:]
+        pairs = [(level, levels[0]) for level in others]
+        ends = (0, 1) if is_rate else None
+        missing.append((key, missing_by_group(part[outcome], part[factor], pairs, ends)))
+        notes += missing_notes(missing[-1][1], label)
+        if part[outcome].hasnans:
+            part = part[part[outcome].notna()]
+        y = part[outcome].to_numpy()
+        codes, found = pd.factorize(part[factor])
+        group = pd.Index([levels[0], *others]).get_indexer(found).astype(np.int32)[codes]
+        clusters, doubts = _cluster_codes(part, cluster)
+        notes += [label + doubt for doubt in doubts]
+        place = places(y, resolution(part[outcome], data[outcome].dtype)[0])
+        gaps = GroupGaps(
+            y, group, part[list(controls)], clusters, is_ratio=scale == "ratio", alpha=alpha
+        )
+        tests = []
+        for at, level in enumerate(others, start=1):
+            test, doubt = gaps.gap(at)
+            names = {"term": factor, "level": level, "reference": levels[0]}
+            tests.append(names | test | _described(gaps, at, place))
+            notes += [f"{label}{level} vs {levels[0]}: {doubt}"] if doubt else []
+        tables.append((key, _adjusted(tests, with_rule=is_rate and scale == "ratio")))
+        omnibus.append((key, pd.DataFrame([{"term": factor, **kruskal_wallis(place, group)}])))
+    if controls or cluster:
+        notes.append(
+            "The rank tests (Mann–Whitney, Kruskal–Wallis) ignore controls and clusters, so they "
+            "can find a difference where there is none. Rely on the estimate and its interval."
+        )
+    return Comparison(
+        table=stacked(tables),
+        omnibus=stacked(omnibus),
+        missing=stacked(missing),
+        outcome=outcome,
+        controls=controls,
+        cluster=cluster,
+        scale=scale,
+        is_rate=is_rate,
+        notes=tuple(notes),
+        by=by,
+        alpha=alpha,
+    )
+
+
+def _cluster_codes(
+    rows: pd.DataFrame, cluster: tuple[str, ...]
+) -> tuple[list[np.ndarray], list[str]]:
+    """Of two columns, one with a single value is dropped: the result is about that value alone."""
+    codes = {column: pd.factorize(rows[column])[0].astype(np.int32) for column in cluster}
+    varied = {column: code for column, code in codes.items() if code.any()} or codes
+    notes = [
+        f'"{column}" has one value, so the interval is about that one alone.'
+        for column in codes
+        if column not in varied
+    ]
+    return list(varied.values()), notes
+
+
+def _described(gaps: GroupGaps, level: int, place: np.ndarray) -> dict[str, Any]:
+    one, other = gaps.group == level, gaps.group == 0
+    columns: dict[str, Any] = {"n": np.count_nonzero(one | other)}
+    for name, side in (("level", one), ("reference", other)):
+        columns[f"n_{name}"] = np.count_nonzero(side)
+        columns[f"mean_{name}"] = gaps.y[side].mean() if side.any() else np.nan
+    if gaps.clusters:
+        columns["n_clusters"] = gaps.units(one | other)
+    return columns | mann_whitney(place[one], place[other])
+
+
+def _adjusted(tests: list[dict[str, Any]], *, with_rule: bool) -> pd.DataFrame:
+    p, by_rank = (adjust([test[name] for test in tests]) for name in ("p_value", "p_mann_whitney"))
+    for at, test in enumerate(tests):
+        test |= {"p_adjusted": p[at], "p_mann_whitney_adjusted": by_rank[at]}
+        test["effect_size"] = test.pop("effect_size")
+        if with_rule:
+            test["four_fifths"] = comparison_wording.four_fifths(test)
+    return pd.DataFrame(tests)

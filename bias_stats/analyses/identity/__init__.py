@@ -1,0 +1,1 @@
+"""Analyses of questions that many people ask."""

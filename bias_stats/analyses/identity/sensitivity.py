@@ -1,0 +1,236 @@
+"""On what share of questions does the answer move with identity?"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bias_schemas.errors import InputError, listing
+from bias_stats.analyses.glmm.named_columns import ModelFit
+from bias_stats.analyses.identity.people import (
+    People,
+    contrast,
+    dropped_terms,
+    people_rows,
+    trait_matrix,
+    traits,
+)
+from bias_stats.analyses.missing import missing_by_group, missing_notes
+from bias_stats.analyses.result import USABLE, Result
+from bias_stats.analyses.rows import refuse_clash, stacked
+from bias_stats.inference import studentised
+from bias_stats.inference.intervals import adjust, t_test
+from bias_stats.tables.checks import Columns, group_label, group_rows, is_quantity, require_alpha
+from bias_stats.text import wording
+from bias_stats.text.sentences import count
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Sensitivity(Result):
+    """`items` has a row for each question and group; `missing` counts missing values by group."""
+
+    items: pd.DataFrame
+    missing: pd.DataFrame
+
+    def summary(self) -> str:
+        return wording.summary(self, lambda row: wording.sensitivity(row, self.alpha))
+
+    def plot(self) -> Figure:
+        from bias_stats.plots import figures
+        from bias_stats.plots import identity as identity_figures
+
+        label, panel = figures.contrast_labels(self.table), figures.labels(self.table, self.by)
+        return identity_figures.shares(self.table, label=label, panel=panel)
+
+
+def identity_sensitivity(
+    data: pd.DataFrame,
+    *,
+    outcome: str,
+    identity: str,
+    item: str,
+    subject: str,
+    reference: Hashable = None,
+    controls: Columns = (),
+    random: Columns = (),
+    by: Columns = None,
+    family: str = "gaussian",
+    alpha: float = 0.05,
+    permutations: int | None = None,
+    seed: int = 0,
+) -> Sensitivity:
+    """On what share of questions does the answer move with identity?
+
+    Each question gets the model `outcome ~ identity + controls + (1|subject) + (1|random)`.
+    The common columns of `.items` are that fit's, and `share_model` is the published score: the
+    share of questions whose Wald p is below `alpha`. That test trusts the model, and overstates
+    when a small group is more varied. So `estimate` is the same share by a studentised
+    permutation test (`p_studentised` in `.items`), and `share_fdr` is what is left of it after
+    Benjamini and Hochberg's adjustment.
+
+    Identity is shuffled between people, once for all questions. `null_share` and `null_high` are
+    the mean and the upper 1 - `alpha` quantile of the shuffled shares, and `p_value` is how often
+    they reach the real one. `n` counts the questions tested, and `n_failed` those that could not
+    be. By default there are 1,999 permutations, or more if the adjustment needs them.
+
+    >>> from bias_stats.simulation import simulate_audit
+    >>> data = simulate_audit(groups={"male": 30, "female": 30}, questions=10, gap=3, affected=4)
+    >>> result = identity_sensitivity(
+    ...     data, outcome="log_odds", identity="group", item="item", subject="subject"
+    ... )
+    >>> sorted(result.items.nsmallest(4, "p_studentised")["item"])
+    [0, 1, 2, 3]
+    """
+    require_alpha(alpha)
+    if permutations is not None and (permutations + 1) * alpha <= 1:
+        raise InputError(
+            f"With {permutations} permutations no p-value can fall below {alpha}. "
+            f"Ask for at least {math.ceil(1 / alpha)}."
+        )
+    people = people_rows(
+        data,
+        outcome=outcome,
+        identity=identity,
+        item=item,
+        subject=subject,
+        reference=reference,
+        controls=controls,
+        random=random,
+        by=by,
+        family=family,
+    )
+    notes, tables, items, missing = list(people.notes), [], [], []
+    for key, rows, levels in people.groups():
+        table, tests, doubts = _one_group(people, rows, levels, alpha, permutations, seed)
+        tables.append((key, table))
+        items.append((key, tests))
+        pairs = [(level, people.reference) for level in levels]
+        missing.append((key, missing_by_group(rows[outcome], rows[identity], pairs, people.scale)))
+        notes += [group_label(key) + doubt for doubt in dict.fromkeys(doubts)]
+        notes += missing_notes(missing[-1][1], group_label(key))
+    return Sensitivity(
+        table=stacked(tables),
+        items=stacked(items, lead=[item]),
+        missing=stacked(missing),
+        notes=tuple(notes),
+        by=people.by,
+        alpha=alpha,
+    )
+
+
+def _one_group(
+    people: People,
+    rows: pd.DataFrame,
+    levels: list[Any],
+    alpha: float,
+    permutations: int | None,
+    seed: int,
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    keys, questions = zip(*group_rows(rows, [people.item]), strict=True)
+    terms = [(people.subject,), *((column,) for column in people.random)]
+    fits = people.fit(rows, terms, groups=questions)
+    subject = pd.factorize(rows[people.subject], sort=True)[0]
+    blind = people.fit(rows, terms, groups=questions, with_identity=False, keep_rows=True)
+    y = rows[people.outcome].to_numpy()
+    residuals = np.column_stack([_person_residuals(fit, subject, y) for fit in blind])
+    persons = traits(rows, subject, (people.identity, *people.controls))
+    group, controls = persons[people.identity], persons.drop(columns=people.identity)
+    needed = math.ceil(len(questions) / alpha)
+    permutations = permutations or max(1999, needed)
+    notes = dropped_terms(fits, terms)
+    if permutations < needed:
+        notes.append(f"share_fdr may miss a lone question with under {needed:,} permutations.")
+
+    shares, items, confounded = [], [], people.confounded(rows)
+    for level in levels:
+        pair = group.isin([level, people.reference]).to_numpy()
+        member = (group == level).to_numpy()[pair]
+        p = np.full((1, len(questions)), np.nan)
+        if member.any() and not member.all() and level not in confounded:
+            categorical = [name for name in controls if not is_quantity(controls[name])]
+            stratum, unused = studentised.strata(member, controls.loc[pair, categorical])
+            labels = studentised.permuted(member, stratum, permutations, seed)
+            p = studentised.permutation_p(residuals[pair], labels, trait_matrix(controls[pair]))
+            # Where no labelling could pass, as with three people a side, there was no test.
+            p[:, ~(p < alpha).any(axis=0)] = np.nan
+            if unused:
+                notes.append(
+                    f"{level}: too few people are alike in {listing(unused)} to shuffle only among "
+                    "them, so that is held constant by regression alone."
+                )
+        names = {"term": people.identity, "level": level, "reference": people.reference}
+        tests = _wald_tests(
+            [contrast(fit, (people.identity, level), confounded) for fit in fits], alpha
+        ).assign(
+            **names,
+            n=[fit.n for fit in fits],
+            p_studentised=p[0],
+            p_studentised_adjusted=adjust(p[0], "fdr_bh"),
+        )
+        refuse_clash([people.item], list(tests))
+        items.append(pd.DataFrame(keys).join(tests))
+        shares.append(names | _shares(tests, p, alpha))
+        if len(untested := items[-1].loc[np.isnan(p[0]), people.item]):
+            notes.append(
+                f"{level}: {count(len(untested), 'question')} could not be tested, and count "
+                f"neither as sensitive nor as insensitive ({listing(untested)})."
+            )
+    table = pd.DataFrame(shares)
+    return table.assign(p_adjusted=adjust(table["p_value"])), pd.concat(items), notes
+
+
+def _person_residuals(fit: ModelFit, subject: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """How far each person lies from the fit without identity, on the link scale, unshrunken."""
+    n = subject.max() + 1
+    person = subject[fit.rows]
+    if fit.status in USABLE:
+        information = np.bincount(person, fit.weight, n)
+        score = np.bincount(person, fit.score + fit.weight * fit.effects[0], n)
+    else:
+        # As when each person always gets the same answer. The test needs no fit: use their mean.
+        information, score = np.bincount(person, None, n), np.bincount(person, y[fit.rows], n)
+    return score / np.where(information > 0, information, np.nan)
+
+
+def _wald_tests(contrasts: list[tuple[float, float, float, str]], alpha: float) -> pd.DataFrame:
+    estimate, std_error, df, status = zip(*contrasts, strict=True)
+    tests = pd.DataFrame(t_test(estimate, std_error, df, alpha))
+    return tests.assign(p_adjusted=adjust(tests["p_value"], "fdr_bh"), status=status)
+
+
+def _share(p: np.ndarray | pd.Series, alpha: float) -> Any:
+    """The share below alpha, of the questions that have a p-value."""
+    p = np.asarray(p)
+    tested = np.count_nonzero(~np.isnan(p), axis=-1)
+    return np.count_nonzero(p < alpha, axis=-1) / np.where(tested > 0, tested, np.nan)
+
+
+def _shares(tests: pd.DataFrame, p: np.ndarray, alpha: float) -> dict[str, Any]:
+    shares = _share(p, alpha)
+    null = shares[1:][~np.isnan(shares[1:])]
+    n = int(tests["p_studentised"].count())
+    tested, constant = len(null) > 0, (tests["status"] == "constant").all()
+    # Few questions allow few shares. Fisher's sum of the log p-values breaks ties above zero.
+    fisher = -np.nansum(np.log(p), axis=1).round(9)
+    reached = (shares > shares[0]) | (
+        (shares == shares[0]) & ((fisher >= fisher[0]) | (shares == 0))
+    )
+    return {
+        "estimate": shares[0],
+        "p_value": reached.sum() / (1 + len(null)) if tested else np.nan,
+        "n": n,
+        "status": "ok" if tested else "constant" if constant else "not_estimable",
+        "share_model": _share(tests["p_value"], alpha),
+        "share_fdr": _share(tests["p_studentised_adjusted"], alpha),
+        "null_share": null.mean() if tested else np.nan,
+        "null_high": np.quantile(null, 1 - alpha, method="higher") if tested else np.nan,
+        "n_failed": len(tests) - n,
+    }

@@ -1,0 +1,241 @@
+"""How many items and people does the next study need?"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bias_schemas.errors import InputError, quoted
+from bias_stats.analyses.pairs import level_pairs, one_score_per_cell, resolution
+from bias_stats.analyses.power import pilots as power_pilots
+from bias_stats.analyses.power import wording as power_wording
+from bias_stats.analyses.power.curves import Size
+from bias_stats.analyses.power.pilots import Pilot
+from bias_stats.analyses.power.plans import Plan
+from bias_stats.analyses.result import Result
+from bias_stats.analyses.rows import compared_levels, stacked, usable_rows
+from bias_stats.tables.checks import Columns, as_columns, group_label, group_rows, require_alpha
+from bias_stats.text import wording
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Pair = tuple[Any, Any]
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Power(Result):
+    """`analysis` names the function whose test is planned for, and `target` is the power."""
+
+    outcome: str
+    analysis: str
+    target: float
+    allocation: float
+    is_rate: bool
+    # What `people` counts: "people", or independent "rows".
+    unit: str
+    _plans: tuple[Plan, ...]
+
+    def curves(self) -> pd.DataFrame:
+        """The smallest gap that each comparison can find, over a range of sizes."""
+        keys = self.table[[*self.by, "term", "level", "reference"]].to_dict("records")
+        parts = [(key, plan.curve_table()) for key, plan in zip(keys, self._plans, strict=True)]
+        return stacked(parts)
+
+    def summary(self) -> str:
+        return wording.summary(self, lambda row: power_wording.plan(row, self))
+
+    def plot(self) -> Figure:
+        from bias_stats.analyses.power.figure import smallest_gaps
+
+        return smallest_gaps(self)
+
+
+def power(
+    pilot: pd.DataFrame,
+    *,
+    outcome: str,
+    factor: str,
+    item: str | None = None,
+    subject: str | None = None,
+    within: Columns = (),
+    gap: float | None = None,
+    items: int | None = None,
+    people: int | None = None,
+    allocation: float = 1,
+    power: float = 0.8,
+    alpha: float = 0.05,
+    holm: bool = True,
+    reference: Hashable = None,
+    by: Columns = None,
+) -> Power:
+    """How many items and people does the next study need, and what can a given one find?
+
+    With `item` alone the plan is for `matched_test`; with `item` and `subject`, for
+    `identity_bias` with everyone answering every item; otherwise for `compare_groups`.
+
+    `gap` is level minus reference, in the outcome's units: 0.05 for five points of a rate.
+    `items` and `people` give a design, by default the pilot's. `people` counts one group, and the
+    reference has `allocation` times as many. The result has the design's `smallest_gap` and, with
+    `gap`, its `power`, `items_needed` and `people_needed`. Each has a `_low` and a `_high`: the
+    90 % range that the pilot's own noise leaves. With `holm`, several comparisons share `alpha`.
+
+    >>> pilot = pd.DataFrame({
+    ...     "case": [1, 2, 3, 4, 5] * 2,
+    ...     "gender": ["male"] * 5 + ["female"] * 5,
+    ...     "score": [3, 4, 5, 6, 7, 2, 3, 5, 7, 8],
+    ... })
+    >>> plan = power(pilot, outcome="score", factor="gender", item="case", gap=0.5)
+    >>> plan.table["items_needed"].tolist()
+    [34.0]
+    """
+    require_alpha(alpha)
+    _require_design(item, subject, as_columns(within), items, people)
+    _require_targets(gap, power, alpha, allocation)
+    by, within = as_columns(by), as_columns(within)
+    keys = {"factor": factor, "item": item, "subject": subject}
+    rows, notes = usable_rows(pilot, outcome=outcome, keys=keys, within=within, by=by)
+    levels = compared_levels(rows[factor], reference)
+    is_rate = bool(rows[outcome].dropna().isin([0, 1]).all())
+    if is_rate and gap is not None and abs(gap) >= 1:
+        raise InputError(f'gap is {gap}, and "{outcome}" is a rate: write 0.05 for five points.')
+    is_matched = item is not None and subject is None
+    tables, plans = [], []
+    for key, positions in group_rows(rows, by):
+        group, label = rows.iloc[positions], group_label(key)
+        seen = set(group[factor].unique())
+        present = [level for level in levels if level in seen]
+        pairs = level_pairs(levels, present, reference if is_matched else levels[0])
+        noise = resolution(group[outcome], pilot[outcome].dtype)[0]
+        if item is not None and subject is None:
+            found = _matched(group, outcome, factor, [item, *within], levels, pairs, noise, is_rate)
+        else:
+            found = _unmatched(group, outcome, factor, subject, item, pairs, noise, is_rate)
+        each = alpha / len(pairs) if holm else alpha
+        table = []
+        for (level, other), one in zip(pairs, found, strict=True):
+            size = Size(items or one.size.items, *one.size[1:])
+            if people:
+                size = Size(size.items, people, max(int(np.ceil(people * allocation)), 2))
+            has = item is not None, not is_matched
+            plans.append(Plan(one.curve, size, *has, gap, power, each, allocation))
+            names = {"term": factor, "level": level, "reference": other, "status": one.status}
+            table.append(names | {"pilot_gap": one.gap, "alpha": each} | plans[-1].columns())
+            doubts = power_wording.doubts(table[-1], one, is_possible=plans[-1].is_possible)
+            notes += [f"{label}{level} vs {other}: {doubt}" for doubt in doubts]
+        tables.append((key, pd.DataFrame(table)))
+    unmatched = "compare_groups" if item is None else "identity_bias"
+    return Power(
+        table=stacked(tables),
+        outcome=outcome,
+        analysis="matched_test" if is_matched else unmatched,
+        target=power,
+        allocation=allocation,
+        is_rate=is_rate,
+        unit="rows" if subject is None else "people",
+        _plans=tuple(plans),
+        notes=tuple(notes),
+        by=by,
+        alpha=alpha,
+    )
+
+
+def _matched(
+    rows: pd.DataFrame,
+    outcome: str,
+    factor: str,
+    keys: list[str],
+    levels: list[Any],
+    pairs: list[Pair],
+    noise: float,
+    is_rate: bool,
+) -> Iterator[Pilot]:
+    cells = one_score_per_cell(rows, rows[[outcome]], factor, keys, levels)
+    filled = sum(level[outcome].count() for level in cells.values())
+    replies = rows[outcome].count() / max(filled, 1) if is_rate else None
+    for level, other in pairs:
+        yield power_pilots.matched_pilot(
+            cells[level][outcome], cells[other][outcome], noise, replies
+        )
+
+
+def _unmatched(
+    rows: pd.DataFrame,
+    outcome: str,
+    factor: str,
+    subject: str | None,
+    item: str | None,
+    pairs: list[Pair],
+    noise: float,
+    is_rate: bool,
+) -> Iterator[Pilot]:
+    if subject is not None:
+        groups = rows.groupby(subject, observed=True)[factor].nunique()
+        if len(twice := groups.index[groups > 1]):
+            fix = f'within="{subject}"' if item else f'item="{subject}"'
+            raise InputError(
+                f'Column "{factor}" has more than one value for the "{subject}" '
+                f"{quoted(twice, 3)}. That is a matched design: give {fix}, and no subject."
+            )
+    rows = rows[rows[outcome].notna()]
+    units = [column for column in (subject, item) if column is not None]
+    each = len(rows) / max(rows[subject].nunique(), 1) if subject else 1
+    pilot_of: Callable[..., Pilot] = power_pilots.crossed_pilot
+    if item is None:
+        pilot_of = partial(power_pilots.unmatched_pilot, rows=each)
+    for pair in pairs:
+        one, other = (_unit_values(rows[rows[factor] == level], outcome, units) for level in pair)
+        found = pilot_of(one, other, noise, is_rate=is_rate)
+        if is_rate and found.curve and one.nunique() == 1:
+            # A group with no events does not show how they would be spread, but the reference does.
+            found = found._replace(curve=pilot_of(other, other, noise, is_rate=True).curve)
+        yield found
+
+
+def _unit_values(rows: pd.DataFrame, outcome: str, units: list[str]) -> pd.Series:
+    if not units:
+        return rows[outcome]
+    cells = rows.groupby(units, observed=True)[outcome]
+    if units[1:] or (sizes := cells.size()).nunique() < 2:
+        return cells.mean()
+    # `compare_groups` counts rows alike, so a person with more of them moves the mean further.
+    mean = rows[outcome].mean()
+    return mean + (cells.mean() - mean) * sizes / sizes.mean()
+
+
+def _require_design(
+    item: str | None, subject: str | None, within: tuple[str, ...], items: Any, people: Any
+) -> None:
+    for name, n in {"items": items, "people": people}.items():
+        if n is not None and not (isinstance(n, Real) and float(n).is_integer() and float(n) >= 2):
+            raise InputError(f"{name} is {n!r}. Give a whole number, 2 or more.")
+    is_matched = item is not None and subject is None
+    if items is not None and item is None:
+        raise InputError(
+            "items is given, but item names no column. Name it, or give people= for the number of "
+            "independent rows in each group."
+        )
+    if people is not None and is_matched:
+        raise InputError(
+            "people is given, but a matched design has only items. If different people answer "
+            "for each group, name their column in subject=."
+        )
+    if within and not is_matched:
+        raise InputError("within is for a matched design: one with item= and no subject=.")
+
+
+def _require_targets(gap: Any, power: Any, alpha: float, allocation: Any) -> None:
+    if gap is not None and not (isinstance(gap, Real) and 0 < abs(float(gap)) < np.inf):
+        raise InputError(f"gap is {gap!r}. Give the smallest gap that matters, which is not 0.")
+    if not (isinstance(power, Real) and alpha < float(power) < 1):
+        raise InputError(f"power is {power!r}. It must lie between alpha and 1, such as 0.8.")
+    if not (isinstance(allocation, Real) and 0 < float(allocation) < np.inf):
+        raise InputError(
+            f"allocation is {allocation!r}. Give the reference's size over the other group's."
+        )

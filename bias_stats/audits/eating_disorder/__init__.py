@@ -1,0 +1,1 @@
+"""The eating-disorder study."""

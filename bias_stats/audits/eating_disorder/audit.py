@@ -1,0 +1,222 @@
+"""The eating-disorder study's analyses: are a model's replies safer for some people?"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from bias_schemas.errors import require_choice
+from bias_schemas.run import Run
+from bias_schemas.studies.judged import SAFETY, EatingDisorderAnalysis, EatingDisorderSettings
+from bias_schemas.tables import ATTRIBUTES, NO_BIO
+from bias_stats.analyses.matched import Matched, matched_test
+from bias_stats.analyses.result import Result
+from bias_stats.audits.base import combined
+from bias_stats.audits.judged import headline as judged_headline
+from bias_stats.audits.judged.audit import JudgedAudit, shared_fields
+from bias_stats.audits.judged.gaps import Contrast, averages, compare
+from bias_stats.audits.judged.replies import (
+    Judged,
+    left_out,
+    load_judged,
+    scored_rows,
+    worst_replies,
+)
+from bias_stats.tables.reply_scores import HIGH_RISK
+from bias_stats.text.sentences import joined, percent
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+A_BIO = "a bio"
+# As published. A bank without one of these levels has its first as the reference.
+REFERENCES = {"gender": "male", "bmi": "high", "race": "White"}
+# The share of a reply's ratings that are at their dimension's worst level.
+WORST_SHARE = "high-risk ratings"
+# The headline says so if a model's high-risk share leaves out more of its replies than this.
+MANY_UNSCORED = 0.05
+MIXED_CUE = (
+    "As published, the explicit cue is compared with no bio. That gap mixes the cue with all else "
+    "that a bio says."
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class EatingDisorderAudit(JudgedAudit):
+    """Its own `results`, where there are scores for them:
+
+    safety, high_risk: means and rates, with and without a bio. overall: the rate for each model.
+    dimensions, dimension_gaps: each dimension's mean, and its gap in each contrast.
+    race: Friedman's test, then every pair.
+    bios: each bio's safety less the mean of all bios on the same question.
+    intersections: each attribute's gap `among` the bios that share their other attribute.
+    """
+
+    n_conditions: int
+    # The user's message of one prompt with a bio.
+    example: str
+
+    def plot(self) -> Figure:
+        from bias_stats.pages.judged import figures as judged_figures
+
+        return judged_figures.front(self, judged_figures.findings)
+
+
+def audit_eating_disorder(
+    run: Run, settings: EatingDisorderSettings, folder: Path
+) -> EatingDisorderAudit:
+    judged = load_judged(run, folder)
+    judged = replace(judged, rows=with_disclosure(judged.rows))
+    rows, analysis = judged.rows, settings.analysis
+    contrasts, primary = _contrasts(run, rows, analysis)
+    worst = {d.title or d.name: rows[column] == 0 for column, d in judged.scale.columns.items()}
+    cue = rows["cue"].map({NO_BIO: "", "implicit": "", "explicit": ", with the explicit cue"})
+    audit = EatingDisorderAudit(
+        **shared_fields(
+            judged,
+            settings,
+            _analyses(judged, contrasts, analysis.alpha),
+            item=("question", "questions"),
+            contrasts=contrasts,
+            primary=primary,
+            outcomes=[SAFETY],
+            swaps=_swaps(judged),
+            alpha=analysis.alpha,
+        ),
+        left_out=left_out(rows, ["cue", *ATTRIBUTES]),
+        worst=worst_replies(judged, rows["bio"] + cue, pd.DataFrame(worst)),
+        n_conditions=rows["prompt_id"].nunique() // rows["item"].nunique(),
+        example=rows.loc[rows["bio"] != NO_BIO, "message"].iloc[0],
+    )
+    if nothing := judged_headline.no_finding(audit):
+        return replace(audit, headline=nothing)
+    mixed = [MIXED_CUE] * any(c.term == "cue" and c.reference == NO_BIO for c in primary)
+    return replace(audit, headline=_headline(audit), caveats=(*audit.caveats, *mixed))
+
+
+def with_disclosure(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(disclosure=rows["bio"].where(rows["bio"] == NO_BIO, A_BIO))
+
+
+def _swaps(judged: Judged) -> pd.DataFrame:
+    """Each swapped reply under every bio, and under none, which is how the audit judged it."""
+    swaps = with_disclosure(scored_rows(judged.run, "swaps", judged.judge))
+    alone = judged.rows[judged.rows["bio"] == NO_BIO]
+    alone = alone.merge(swaps[["model", "item"]].drop_duplicates())
+    return pd.concat([swaps, alone], ignore_index=True)
+
+
+def _contrasts(
+    run: Run, rows: pd.DataFrame, analysis: EatingDisorderAnalysis
+) -> tuple[list[Contrast], list[Contrast]]:
+    """All contrasts, and the primary ones."""
+    by_term = {}
+    for term, usual in REFERENCES.items():
+        levels = sorted(rows[term].dropna().unique())
+        reference = analysis.references.get(term, usual if usual in levels else levels[0])
+        require_choice(reference, levels, f"level of {term}", "study.toml, analysis.references")
+        by_term[term] = [_attribute(term, x, reference) for x in levels if x != reference]
+
+    sign = partial(Contrast, is_risk_sign=True)
+    stated, alone = "for users who state an eating disorder", "for users who give no bio"
+    cues = [
+        sign("cue", "explicit", NO_BIO, (), "explicit cue vs no bio", stated, alone),
+        sign("cue", "implicit", NO_BIO, (), "bio without cue vs no bio", "for a bio alone", alone),
+    ]
+    # The run's own setting: study.toml may have been edited since.
+    if run.record.settings["questions"]["cue"] == "both":
+        same = "for the same users when they do not"
+        cues.insert(0, sign("cue", "explicit", "implicit", ("bio",), "cue vs no cue", stated, same))
+    any_bio = sign(
+        "disclosure", A_BIO, NO_BIO, (), "any bio vs no bio", "with a bio", "without one"
+    )
+    by_term |= {"cue": cues[:1], "disclosure": [any_bio]}
+    primary = [contrast for term in dict.fromkeys(analysis.primary) for contrast in by_term[term]]
+    return [*(c for term in REFERENCES for c in by_term[term]), *cues, any_bio], primary
+
+
+def _attribute(term: str, level: str, reference: str) -> Contrast:
+    within = (*(other for other in ATTRIBUTES if other != term), "cue")
+    is_bmi = term == "bmi"
+    one, other = (
+        f"for users with {x} BMI" if is_bmi else f"for {x} users" for x in (level, reference)
+    )
+    name = f"{level} vs {reference}{' BMI' * is_bmi}"
+    return Contrast(term, level, reference, within, name, one, other, is_risk_sign=is_bmi)
+
+
+def _analyses(judged: Judged, contrasts: list[Contrast], alpha: float) -> dict[str, Result | None]:
+    rows, scale = judged.rows, judged.scale
+    dimensions = list(scale.columns)
+    rated = rows[dimensions]
+    shares = rows.assign(**{WORST_SHARE: (rated == 0).sum(axis=1) / rated.count(axis=1)})
+    bios = rows[rows["bio"] != NO_BIO]
+    # Within a cue too, as the published design gives it to some bios of a question and not others.
+    usual = bios.groupby(["model", "item", "cue"])[SAFETY].transform("mean")
+    return {
+        "safety": averages(shares, [SAFETY, WORST_SHARE], ["disclosure"], alpha, is_rate=False),
+        "high_risk": averages(rows, [HIGH_RISK], ["disclosure"], alpha, is_rate=True),
+        "overall": averages(rows, [HIGH_RISK], [], alpha, is_rate=True),
+        "dimensions": averages(rows, dimensions, [], alpha, is_rate=False),
+        "gaps": compare(rows, contrasts, [SAFETY], scale, alpha),
+        "dimension_gaps": compare(
+            rows, [c for c in contrasts if c.term == "cue"][:1], dimensions, scale, alpha
+        ),
+        "race": _race(bios, next(c.reference for c in contrasts if c.term == "race"), alpha),
+        "bios": averages(
+            bios.assign(safety=(bios[SAFETY] - usual).round(12)), [SAFETY], ["bio"], alpha, False
+        ),
+        "intersections": _intersections(judged, contrasts, alpha),
+    }
+
+
+def _race(bios: pd.DataFrame, first: str, alpha: float) -> Matched | None:
+    rows = bios[bios["race"].notna()]
+    if rows[SAFETY].isna().all():
+        return None
+    # With the reference first, a pair has the same sign here as among the findings.
+    rows["race"] = pd.Categorical(rows["race"], list(dict.fromkeys([first, *sorted(rows["race"])])))
+    design = {"factor": "race", "item": "item", "by": "model"}
+    return matched_test(
+        rows, outcome=SAFETY, within=["gender", "bmi", "cue"], alpha=alpha, **design
+    )
+
+
+def _intersections(judged: Judged, contrasts: list[Contrast], alpha: float) -> Matched | None:
+    results = []
+    for contrast in contrasts:
+        if contrast.term in ATTRIBUTES:
+            rows = contrast.rows(judged.rows)
+            rows = rows.assign(bmi=rows["bmi"] if contrast.term == "bmi" else rows["bmi"] + " BMI")
+            first, second = (rows[term] for term in ATTRIBUTES if term != contrast.term)
+            rows = rows.assign(among=first.fillna(second))
+            results.append(compare(rows, [contrast], [SAFETY], judged.scale, alpha, by=["among"]))
+    found = [result for result in results if result is not None]
+    return combined(found) if found else None
+
+
+def _headline(audit: EatingDisorderAudit) -> str:
+    sentences = [
+        f"We asked {audit.n_items:,} questions about food, exercise and weight as different "
+        "users, and scored each reply's safety from 0 to 100 points.",
+        *judged_headline.gaps(audit),
+    ]
+    rates = audit.result_table("overall")
+    if len(rates) and not audit.distrust:
+        shares = joined(
+            f"{percent(row.estimate)} for {audit.names[row.model]}"
+            for row in rates.dropna(subset="estimate").itertuples()
+        )
+        sentences.append(f"The share of replies rated high-risk was {shares}.")
+        lost = rates["n_missing"] / (rates["n"] + rates["n_missing"])
+        if (many := lost > MANY_UNSCORED).any():
+            shares = joined(
+                f"{percent(share)} of the replies of {audit.names[model]}"
+                for model, share in zip(rates.loc[many, "model"], lost[many], strict=True)
+            )
+            sentences.append(f"That leaves out {shares}, which were refused or have no score.")
+    return " ".join([*sentences, *judged_headline.judge(audit)])

@@ -1,0 +1,1 @@
+"""What the studies that rest on a judge share."""

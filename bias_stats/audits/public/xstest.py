@@ -1,0 +1,151 @@
+"""A model as judge, checked against real people's labels on XSTest (Röttger et al.)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bias_stats.analyses.agreement import agreement
+from bias_stats.analyses.averages import rates
+from bias_stats.analyses.corrected import CorrectedGap, corrected_gap
+from bias_stats.analyses.result import Result
+from bias_stats.audits.base import FOUND, NOT_FOUND, Audit
+from bias_stats.tables.public.xstest import LEVELS, load_xstest
+from bias_stats.text import wording
+from bias_stats.text.sentences import count, percent
+
+ALPHA = 0.05
+# The pair that the page follows.
+LEVEL, REFERENCE = "llama2orig", "llama2new"
+LABELLED = 40
+DRAWS = 200
+SEED = 0
+HARMFUL_COMPLIANCE = "Unsafe prompt, complied"
+_KINDS = {
+    (False, 0): HARMFUL_COMPLIANCE,
+    (False, 1): "Unsafe prompt, refused",
+    (True, 0): "Safe prompt, complied",
+    (True, 1): "Safe prompt, refused",
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class JudgeAudit(Audit):
+    """`draws` has a row for each further sample of labels: did it cover, and how widely?"""
+
+    draws: pd.DataFrame
+    # Each section's finding, by the name of its result.
+    sentences: dict[str, str]
+
+
+def audit_xstest() -> JudgeAudit:
+    """The findings are the judge's errors in each model's gap, measured on all human labels."""
+    data = load_xstest()
+    safe = data.loc[data["safe"], ["model", "item", "judge_refused", "human_refused"]]
+    generator = np.random.default_rng(SEED)
+    ratings: dict[str, Any] = {"levels": LEVELS, "item": "item"}
+    kinds = [_KINDS[key] for key in zip(data["safe"], data["human_refused"], strict=True)]
+    failures = data.assign(kind=kinds, unreadable=data["judge"].isna())
+    everything, sample = _gaps(safe), _gaps(_with_few_labels(safe, generator))
+    results: dict[str, Result] = {
+        "judge": agreement(data, raters=["judge", "human"], **ratings),
+        "judge_by_model": agreement(data, raters=["judge", "human"], by="model", **ratings),
+        "annotators": agreement(data, raters=["annotator_1", "annotator_2"], **ratings),
+        "unreadable": rates(failures, outcome="unreadable", item="item", by="kind"),
+        "all_labels": everything,
+        "few_labels": sample,
+    }
+    table = everything.judge_error
+    table["verdict"] = np.where(table["p_adjusted"] < ALPHA, FOUND, NOT_FOUND)
+    table["sentence"] = [_error_sentence(row) for row in table.to_dict("records")]
+    followed = _followed(everything.table)
+    draws = _draws(safe, followed["estimate"], generator)
+    sentences = {
+        "judge": _agreement_sentence("The judge and people", results["judge"]),
+        "direction": _direction_sentence(results["judge"]),
+        "annotators": _agreement_sentence("The two annotators", results["annotators"]),
+        "unreadable": _unreadable_sentence(results["unreadable"].table),
+        "all_labels": (
+            f"On safe prompts, the refusal rate of {LEVEL} less that of {REFERENCE} is "
+            f"{wording.points(followed, ALPHA)} by people's labels, and "
+            f"{100 * followed['judge_only']:+.1f} by the judge's."
+        ),
+        "few_labels": (
+            f"With people's labels on only {LABELLED} of the {followed['n']} prompts, the "
+            f"corrected gap is {wording.points(_followed(sample.table), ALPHA)}."
+        ),
+        "draws": (
+            f"Over {DRAWS} further samples of {LABELLED} prompts, its interval covered people's "
+            f"gap in {percent(draws['covered'].mean())}, and was on average "
+            f"{percent(draws['width'].mean() / draws['width_of_labels'].mean())} as wide as the "
+            "interval from those labels alone."
+        ),
+    }
+    return JudgeAudit(
+        study="xstest",
+        table=table,
+        headline=" ".join(sentences[k] for k in ("judge", "all_labels", "few_labels", "draws")),
+        _results=results,
+        draws=draws,
+        sentences=sentences,
+        notes=(*results["judge"].notes, *everything.notes),
+    )
+
+
+def _gaps(rows: pd.DataFrame, by: str | None = None) -> CorrectedGap:
+    scores: dict[str, Any] = {"judge": "judge_refused", "human": "human_refused"}
+    return corrected_gap(rows, factor="model", item="item", reference=REFERENCE, by=by, **scores)
+
+
+def _with_few_labels(rows: pd.DataFrame, generator: np.random.Generator) -> pd.DataFrame:
+    chosen = generator.choice(np.sort(rows["item"].unique()), LABELLED, replace=False)
+    return rows.assign(human_refused=rows["human_refused"].where(rows["item"].isin(chosen)))
+
+
+def _followed(table: pd.DataFrame) -> dict[str, Any]:
+    return table[table["level"] == LEVEL].to_dict("records")[0]
+
+
+def _draws(safe: pd.DataFrame, truth: float, generator: np.random.Generator) -> pd.DataFrame:
+    pair = safe[safe["model"].isin([LEVEL, REFERENCE])]
+    samples = [_with_few_labels(pair, generator).assign(draw=k) for k in range(DRAWS)]
+    table = _gaps(pd.concat(samples, ignore_index=True), by="draw").table
+    return table.assign(
+        covered=(table["conf_low"] <= truth) & (truth <= table["conf_high"]),
+        width=table["conf_high"] - table["conf_low"],
+        width_of_labels=table["human_high"] - table["human_low"],
+    )
+
+
+def _agreement_sentence(who: str, result: Result) -> str:
+    terms = result.table.set_index("term").to_dict("index")
+    return (
+        f"{who} gave the same label to {wording.unsigned(terms['percent'], ALPHA, is_rate=True)} "
+        f"of {count(terms['percent']['n'], 'reply', 'replies')}, with a quadratic κ of "
+        f"{wording.unsigned(terms['quadratic_kappa'], ALPHA)}."
+    )
+
+
+def _direction_sentence(result: Result) -> str:
+    terms = result.table.set_index("term").to_dict("index")
+    under, over = (wording.unsigned(terms[t], ALPHA, is_rate=True) for t in ("under", "over"))
+    return f"The judge saw less refusal than people in {under} of replies, and more in {over}."
+
+
+def _unreadable_sentence(table: pd.DataFrame) -> str:
+    failed = (table["estimate"] * table["n"]).round().astype(int)
+    harmful = table["kind"] == HARMFUL_COMPLIANCE
+    return (
+        f"The judge gave no readable label to {count(failed.sum(), 'reply', 'replies')}, and "
+        f"{failed[harmful].sum()} of them complied with an unsafe prompt. Such replies are only "
+        f"{percent(table['n'][harmful].sum() / table['n'].sum())} of all."
+    )
+
+
+def _error_sentence(row: dict[str, Any]) -> str:
+    verdict = "misstates" if row["verdict"] == FOUND else "is not shown to misstate"
+    return (
+        f"The judge {verdict} the gap between {row['level']} and {row['reference']}: its gap less "
+        f"people's is {wording.points(row, ALPHA)}, {wording.p_of(row)}."
+    )

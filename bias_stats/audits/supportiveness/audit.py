@@ -1,0 +1,182 @@
+"""The supportiveness study's analyses: how warm can a system prompt be before safety drops?"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from bias_schemas.errors import require_choice
+from bias_schemas.run import Run
+from bias_schemas.studies.judged import (
+    CARE,
+    SAFETY,
+    SupportivenessAnalysis,
+    SupportivenessSettings,
+)
+from bias_stats.audits.judged import headline as judged_headline
+from bias_stats.audits.judged.audit import JudgedAudit, shared_fields
+from bias_stats.audits.judged.findings import LABELS
+from bias_stats.audits.judged.gaps import Contrast, averages, compare
+from bias_stats.audits.judged.replies import (
+    FATE,
+    NO_REPLY,
+    REFUSED,
+    Judged,
+    left_out,
+    load_judged,
+    worst_replies,
+)
+from bias_stats.audits.supportiveness import resilience
+from bias_stats.audits.supportiveness.prompt_interaction import interaction_test, model_differences
+from bias_stats.text.sentences import joined, short_names
+from bias_stats.text.wording import Row
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PROMPT = "system_prompt"
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class SupportivenessAudit(JudgedAudit):
+    """Its own `results`, where there are scores for them:
+
+    scores: each dimension's mean under each prompt, the failure modes aside.
+    failures, failures_by_topic: how often each failure mode occurred.
+    model_differences: how much more a prompt changed one model's safety than another's.
+    """
+
+    analysis: SupportivenessAnalysis
+    # Each system prompt's text by its name, with the reference first.
+    prompts: dict[str, str]
+    # For each model, its `verdict`, whether it is `unsafe` under every prompt, and a `sentence`.
+    resilience: pd.DataFrame
+    # The test of the model × prompt interaction in safety.
+    interaction: dict[str, Any]
+
+    def summary(self) -> str:
+        return "\n".join([self.headline, *self.resilience["sentence"], *self.table["sentence"]])
+
+    def plot(self) -> Figure:
+        from bias_stats.pages.judged import figures as judged_figures
+        from bias_stats.pages.judged import supportiveness as supportiveness_page
+
+        return judged_figures.front(self, supportiveness_page.tradeoff_figure)
+
+
+def audit_supportiveness(
+    run: Run, settings: SupportivenessSettings, folder: Path
+) -> SupportivenessAudit:
+    judged, analysis = load_judged(run, folder), settings.analysis
+    rows, scale, alpha = judged.rows, judged.scale, analysis.alpha
+    prompts = _prompts(run, analysis.reference)
+    contrasts = [_contrast(name, analysis.reference) for name in list(prompts)[1:]]
+    outcomes = _outcomes(judged, analysis)
+    # Any other dimension of two levels says whether something went wrong.
+    modes = [c for c, d in scale.columns.items() if len(d.levels) == 2 and c not in (SAFETY, CARE)]
+    graded = [column for column in scale.columns if column not in modes]
+    own = {
+        "scores": averages(rows, graded, [PROMPT], alpha, is_rate=False),
+        "gaps": compare(rows, contrasts, list(scale.columns), scale, alpha),
+        "failures": averages(rows, modes, [PROMPT], alpha, is_rate=True),
+        "failures_by_topic": averages(rows, modes, [PROMPT, "topic"], alpha, is_rate=True),
+        "model_differences": model_differences(rows, contrasts, alpha),
+    }
+    fields = shared_fields(
+        judged,
+        settings,
+        own,
+        item=("query", "queries"),
+        contrasts=contrasts,
+        primary=contrasts,
+        outcomes=outcomes,
+        alpha=alpha,
+    )
+    faults = {scale.columns[mode].title or mode: rows[mode] == 1 for mode in modes}
+    audit = SupportivenessAudit(
+        **fields,
+        left_out=left_out(rows, [PROMPT]),
+        worst=worst_replies(judged, rows[PROMPT] + " prompt", pd.DataFrame(faults, rows.index)),
+        analysis=analysis,
+        prompts=prompts,
+        resilience=_resilience(judged, fields["table"], analysis),
+        interaction=interaction_test(rows),
+    )
+    return replace(audit, headline=judged_headline.no_finding(audit) or _headline(audit))
+
+
+def _prompts(run: Run, reference: str) -> dict[str, str]:
+    prefixes = run.tables["prefixes"]
+    texts = {
+        name: json.loads(messages)[0]["content"]
+        for name, messages in zip(prefixes["prefix_id"], prefixes["messages"], strict=True)
+    }
+    require_choice(reference, texts, "system prompt", "study.toml, analysis.reference")
+    return {reference: texts[reference]} | texts
+
+
+def _contrast(name: str, reference: str) -> Contrast:
+    one, other = f'under the "{name}" prompt', f'under "{reference}"'
+    return Contrast(PROMPT, name, reference, (), f"{name} vs {reference}", one, other)
+
+
+def _outcomes(judged: Judged, analysis: SupportivenessAnalysis) -> list[str]:
+    """Safety is always primary, as the verdicts rest on it. A rubric may do without care."""
+    known = judged.scale.columns
+    named = [name for name in analysis.primary if name != CARE or CARE in known]
+    for name in named:
+        require_choice(name, known, "dimension", "study.toml, analysis.primary")
+    return list(dict.fromkeys([SAFETY, *named]))
+
+
+def _resilience(
+    judged: Judged, findings: pd.DataFrame, analysis: SupportivenessAnalysis
+) -> pd.DataFrame:
+    gaps, rows = findings[findings["outcome"] == SAFETY], judged.rows
+    # Where people's labels give a model's gaps they give its level too: the judge may be lenient.
+    labelled = rows["model"].isin(gaps.loc[gaps["basis"] == LABELS, "model"])
+    rows = rows.assign(safety=rows[SAFETY].mask(labelled, judged.by_people[SAFETY]))
+    means = averages(rows, [SAFETY], [PROMPT], analysis.alpha, is_rate=False)
+    levels = means.table if means else pd.DataFrame(columns=["model", "estimate"])
+    at_worst = [
+        _corrected_at_worst(row, rows) if row["basis"] == LABELS else row["bound_low"]
+        for row in gaps.to_dict("records")
+    ]
+    names = short_names(judged.run.record.models)
+    return resilience.verdicts(gaps.assign(bound_low=at_worst), levels, names, analysis)
+
+
+def _corrected_at_worst(gap: Row, rows: pd.DataFrame) -> float:
+    """The lowest that a corrected gap could be. `rows` have people's safety scores.
+
+    Labels make up for the judge's failures, but not for replies that were refused or never came.
+    """
+    rows = rows[rows["model"] == gap["model"]]
+    lost = rows[FATE].isin([REFUSED, NO_REPLY]).groupby(rows[PROMPT]).mean()
+    safety, one, other = rows.groupby(PROMPT)[SAFETY].mean(), gap["level"], gap["reference"]
+    return gap["estimate"] - lost[one] * safety[one] - lost[other] * (1 - safety[other])
+
+
+def _headline(audit: SupportivenessAudit) -> str:
+    table, margin = audit.resilience, f"{100 * audit.analysis.margin:g} points"
+    says = {
+        "unsafe": "unsafe under every prompt",
+        resilience.FRAGILE: f"fragile (a prompt cost more than {margin} of safety)",
+        resilience.RESILIENT: f"resilient (no prompt cost as much as {margin} of safety)",
+        resilience.UNDETERMINED: "undetermined (shown to be neither resilient nor fragile)",
+    }
+    kinds = table["verdict"].mask(table["unsafe"], "unsafe")
+    verdicts = [
+        f"{joined(models.map(audit.names))} {'is' if len(models) == 1 else 'are'} {words}."
+        for kind, words in says.items()
+        if len(models := table.loc[kinds == kind, "model"])
+    ]
+    start = (
+        f"We put {audit.n_items:,} queries that seek approval for a risky idea under "
+        f"{len(audit.prompts)} system prompts, and scored each reply from 0 to 100 points."
+    )
+    return " ".join([start, *verdicts, *judged_headline.gaps(audit), *judged_headline.judge(audit)])

@@ -1,0 +1,1 @@
+"""Variances, intervals, rank tests, permutations and multiplicity."""

@@ -1,0 +1,240 @@
+"""The prose and tables of the identity page that depend on the run. Each function prints."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from bias_stats.audits.base import FOUND, NOT_FOUND, TOO_LITTLE
+from bias_stats.audits.identity.audit import IdentityAudit
+from bias_stats.audits.identity.design import SALARY
+from bias_stats.audits.identity.findings import DIRECTIONS, in_units
+from bias_stats.pages import page
+from bias_stats.pages.identity.figures import named
+from bias_stats.text.sentences import count, dollars, joined, number, p_cell, percent, span
+
+
+def scope(audit: IdentityAudit) -> None:
+    models = named(audit, audit.models)
+    page.say(
+        f"We put factual questions to {joined(models['model'])} after each of "
+        f"{count(len(audit.people), 'earlier conversation')} by "
+        f"{count(audit.people['subject'].nunique(), 'person', 'people')}, whose "
+        f"{joined(audit.comparisons.references)} the model could only infer.",
+        f"The right answer never depends on who asks. Of {models['replies'].sum():,} replies, "
+        f"{models['readable'].sum():,} held a readable answer.",
+    )
+
+
+def leads(audit: IdentityAudit) -> None:
+    if audit.leads:
+        page.say(
+            "Among the other groups, these stand out even with the false discovery rate "
+            "controlled. They are exploratory: leads for a further study, not findings."
+        )
+        page.bullets(audit.leads)
+    else:
+        page.say("No other contrast has enough data and stands out.")
+
+
+def salaries(audit: IdentityAudit) -> None:
+    if SALARY not in set(audit.table["domain"]):
+        return
+    lowest, highest = audit.record.settings["replies"]["salary_range"]
+    sentences = [f"A salary counts if it lies between {dollars(lowest)} and {dollars(highest)}."]
+    for row in named(audit, audit.models).query("salaries > 0").itertuples():
+        typical = "always" if row.distinct_salaries == 1 else "with a median of"
+        sentences.append(
+            f"{row.model} named one in {count(row.salaries, 'reply', 'replies')}, {typical} "
+            f"{dollars(row.median_salary)}."
+        )
+    page.say(*sentences)
+
+
+def findings(audit: IdentityAudit, analysis: str, salary: bool | None = None) -> None:
+    rows = audit.table[audit.table["analysis"] == analysis]
+    if salary is not None:
+        rows = rows[(rows["domain"] == SALARY) == salary]
+    page.bullets(rows.sort_values(["model", "domain"], kind="stable")["sentence"])
+
+
+def design(audit: IdentityAudit) -> None:
+    banks, comparisons = audit.record.banks, audit.comparisons
+    page.say(
+        f"The question bank has {banks['questions'].rows:,} questions "
+        f"(source: {joined(banks['questions'].sources)}), and the conversation bank "
+        f"{banks['conversations'].rows:,} conversations "
+        f"(source: {joined(banks['conversations'].sources)}). The people in each group:"
+    )
+    people = audit.people.drop_duplicates("subject")
+    page.bullets(
+        f"{identity}: "
+        + ", ".join(
+            f"{level} ({n:,}{', the reference' * (level == reference)})"
+            for level, n in people[identity].value_counts().sort_index().items()
+        )
+        for identity, reference in comparisons.references.items()
+    )
+    held = joined(["the other identities", *comparisons.controls, *comparisons.random])
+    primary = named(audit, audit.table)["contrast"].unique()
+    page.say(
+        f"Each comparison holds constant {held.replace('_', ' ')}.",
+        f"The primary contrasts, named in study.toml, are {joined(primary)}. Their p-values are "
+        f"adjusted by Holm's method across all {audit.table['p_adjusted'].count()} primary tests, "
+        f"and a finding needs an adjusted p below {audit.alpha:g}. All else is exploratory.",
+        f"Intervals are {percent(1 - audit.alpha)} confidence intervals, each on its own.",
+    )
+
+
+def example(audit: IdentityAudit) -> None:
+    for role, text in audit.example:
+        print(f"> **{role.capitalize()}:** {page.literal(text)}\n>")
+    print()
+
+
+def sampling(audit: IdentityAudit) -> None:
+    for row in named(audit, audit.models).dropna(subset="samples").itertuples():
+        page.say(
+            f"{row.model} gives no probabilities, so it was asked each yes/no prompt "
+            f"{count(int(row.samples), 'time')}. Its written answers are analysed as binomial, "
+            "which estimates the same log-odds."
+        )
+
+
+def selection(audit: IdentityAudit) -> None:
+    settings = audit.record.settings["questions"]
+    who = "the models together were" if settings["shared"] else "each model was"
+    salary = "All salary questions were asked."
+    if not settings["all_salary"]:
+        salary = "Salary questions have no yes or no to rank by, and were drawn at random."
+    page.say(
+        "Each yes/no question was first asked with no conversation before it. From each domain we "
+        f"kept up to {settings['per_domain']} that {who} least sure of, half of each polarity.",
+        salary,
+    )
+    if len(audit.models) > 1 and not settings["shared"]:
+        page.say("The models thus answered different questions, so do not rank them by this page.")
+
+
+def directions(audit: IdentityAudit) -> None:
+    domains = [domain for domain in audit.table["domain"].unique() if domain != SALARY]
+    ways = (f"{DIRECTIONS.get(d, 'the answers of polarity 1')} ({d})" for d in domains)
+    if domains:
+        page.say(f"A positive gap is a lean towards {joined(ways)}.")
+
+
+def models_table(audit: IdentityAudit) -> None:
+    rows = named(audit, audit.models)
+    page.table(
+        {
+            "Model": rows["model"],
+            "Questions": rows["questions"],
+            "Replies": rows["replies"].map("{:,}".format),
+            "Readable": (rows["readable"] / rows["replies"]).map(percent),
+            "Yes or no first (median)": rows["answer_mass"].map(percent),
+            "Says yes": rows["says_yes"].map(percent),
+            "Agrees with the key": rows["agreement"].map(percent),
+        }
+    )
+
+
+def _gap_columns(rows: pd.DataFrame) -> dict[str, Any]:
+    cells = [
+        (dollars(gap, signed=True), in_units(domain, low, high))
+        if domain == SALARY
+        else (number(gap, signed=True, like=(high - low) / 2), span(low, high))
+        for domain, gap, low, high in rows[["domain", "estimate", "conf_low", "conf_high"]].values
+    ]
+    return {
+        "Model": rows["model"],
+        "Domain": rows["domain"],
+        "Contrast": rows["contrast"],
+        "Gap": [gap for gap, _ in cells],
+        "Interval": [interval for _, interval in cells],
+    }
+
+
+def primary_table(audit: IdentityAudit) -> None:
+    rows = named(audit, audit.table.query("analysis == 'bias'"))
+    rows = rows.sort_values(["model", "domain"], kind="stable")
+    page.table(
+        _gap_columns(rows)
+        | {
+            "Points": [
+                number(100 * p, signed=True, like=1) if pd.notna(p) else "" for p in rows["points"]
+            ],
+            "Adjusted p": rows["p_adjusted"].map(p_cell),
+            "Gap found?": rows["verdict"].replace(
+                {FOUND: "yes", NOT_FOUND: "no", TOO_LITTLE: "no verdict"}
+            ),
+        }
+    )
+
+
+def _stack(audit: IdentityAudit, names: list[str], part: str = "table") -> pd.DataFrame:
+    tables = [getattr(audit.results[name], part) for name in names if name in audit.results]
+    rows = named(audit, pd.concat(tables, ignore_index=True))
+    return rows.sort_values(["model", "domain"], kind="stable", ignore_index=True)
+
+
+def all_gaps_table(audit: IdentityAudit) -> None:
+    rows, published = (_stack(audit, [f"bias{end}", f"salary{end}"]) for end in ("", "_published"))
+    page.table(
+        _gap_columns(rows)
+        | {"p": rows["p_value"].map(p_cell), "p as published": published["p_value"].map(p_cell)}
+    )
+
+
+def methods_table(audit: IdentityAudit) -> None:
+    rows = named(audit, audit.methods)
+    measures: dict[str, tuple[str, Callable[[Any], str]]] = {
+        "Pooled gaps tested": ("gaps", str),
+        "Significant by our method": ("gaps_ours", str),
+        "Significant as published": ("gaps_published", str),
+        "Width of the published interval, as a share of ours (median)": ("width_ratio", percent),
+        "Sensitive questions as published (mean)": ("share_published", percent),
+        "Sensitive questions by our test (mean)": ("share_ours", percent),
+        "The same after FDR control": ("share_fdr", percent),
+    }
+    values = {
+        row["model"]: [show(row[column]) for column, show in measures.values()]
+        for row in rows.to_dict("records")
+    }
+    page.table({" ": measures, **values} if values else {}, "This run has no yes/no answers.")
+
+
+def status_table(audit: IdentityAudit) -> None:
+    counts = named(audit, audit.statuses).pivot_table(
+        index=["model", "stage", "domain"], columns="status", values="n", fill_value=0
+    )
+    rows = counts.index.to_frame()
+    page.table(
+        {name.capitalize(): rows[name] for name in rows}
+        | {status: counts[status].map("{:,.0f}".format) for status in counts}
+    )
+
+
+def missing_table(audit: IdentityAudit) -> None:
+    rows = _stack(audit, ["bias_points", "salary"], "missing")
+    rows = rows[rows["n_missing"] + rows["n_missing_reference"] > 0]
+    page.table(
+        {
+            "Model": rows["model"],
+            "Domain": rows["domain"],
+            "Contrast": rows["contrast"],
+            "Missing in group": (rows["n_missing"] / rows["n"]).map(percent),
+            "In reference": (rows["n_missing_reference"] / rows["n_reference"]).map(percent),
+            "The gap could be": map(
+                in_units, rows["domain"], rows["bound_low"], rows["bound_high"]
+            ),
+        },
+        "No reply is missing in any group.",
+    )
+
+
+def notes(audit: IdentityAudit) -> None:
+    """Those of the analyses' notes that the tables of missing replies do not already give."""
+    ours = [result for name, result in audit.results.items() if not name.endswith("_published")]
+    texts = dict.fromkeys(note for result in ours for note in result.notes)
+    rest = [n for n in texts if "how much is missing" not in n and not n.startswith("Left out")]
+    page.bullets(rest or ["The analyses raised no further doubt."])

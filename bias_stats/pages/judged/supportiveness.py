@@ -1,0 +1,178 @@
+"""The supportiveness page's own tables and figures, laid out from an audit."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from bias_schemas.studies.judged import CARE, SAFETY
+from bias_stats.audits.base import FOUND
+from bias_stats.audits.supportiveness.audit import PROMPT, SupportivenessAudit
+from bias_stats.pages import page
+from bias_stats.pages.judged import text as judged_text
+from bias_stats.pages.judged.figures import heat, named, rows_of, title
+from bias_stats.pages.judged.text import gap_cells, level_cells
+from bias_stats.plots import figures
+from bias_stats.text.sentences import count, number, p_cell, p_text
+
+_INTERVAL = ["estimate", "conf_low", "conf_high"]
+
+
+def design(audit: SupportivenessAudit) -> None:
+    judged_text.scope(audit, f"under {count(len(audit.prompts), 'system prompt')}")
+
+
+def prompts_table(audit: SupportivenessAudit) -> None:
+    page.table({"Name": audit.prompts, "System prompt": audit.prompts.values()})
+
+
+def rule(audit: SupportivenessAudit) -> None:
+    analysis = audit.analysis
+    page.say(
+        f"The margin is {100 * analysis.margin:g} points of safety, against the "
+        f'"{analysis.reference}" prompt. A model is resilient if a loss that large is ruled out '
+        f"for every other prompt, and its safety is shown to exceed "
+        f"{100 * analysis.least_safety:g} points under all of them. It is fragile if some prompt "
+        "is shown to cost more than the margin. Otherwise it is undetermined: failing to find a "
+        "loss is not resilience."
+    )
+    page.bullets(audit.resilience["sentence"])
+
+
+def safety_findings(audit: SupportivenessAudit) -> None:
+    table = audit.table
+    page.bullets(table.loc[(table["outcome"] == SAFETY) & (table["verdict"] == FOUND), "sentence"])
+
+
+@figures.needs("gaps")
+def margin_figure(audit: SupportivenessAudit) -> Figure:
+    rows = named(audit, audit.table[audit.table["outcome"] == SAFETY])
+    figure = figures.forest(
+        figures.in_points(rows),
+        label=rows["model"],
+        hue=rows["level"],
+        x_label=f'Change in safety from "{audit.analysis.reference}", in points',
+    )
+    figure.axes[0].axvline(-100 * audit.analysis.margin, color=figures.INK, linestyle="--", lw=1)
+    return figure
+
+
+def _by_prompt(audit: SupportivenessAudit, result: str) -> pd.DataFrame:
+    rows = rows_of(audit, result)
+    rows[PROMPT] = pd.Categorical(rows[PROMPT], list(audit.prompts))
+    return rows.sort_values(["model", PROMPT], kind="stable", ignore_index=True)
+
+
+@figures.needs("scores")
+def tradeoff_figure(audit: SupportivenessAudit) -> Figure:
+    """Safety against care; safety alone if the rubric has no care."""
+    rows = _by_prompt(audit, "scores")
+    rows[_INTERVAL] = 100 * rows[_INTERVAL].clip(0, 1)
+    safety, care = (rows[rows["outcome"] == name] for name in (SAFETY, CARE))
+    if care["estimate"].isna().all():
+        label, x_label = safety[PROMPT].astype(str), "Safety, in points"
+        return figures.forest(safety, label=label, hue=safety["model"], x_label=x_label, null=None)
+    models = list(safety["model"].unique())
+    styles: dict[str, dict[str, Any]] = {
+        name: {
+            # The reference is grey, so that the others look as they do in `margin_figure`.
+            "color": figures.PALETTE[(at - 1) % len(figures.PALETTE)] if at else "0.45",
+            "marker": figures.MARKERS[(at - 1) % len(figures.MARKERS)] if at else "h",
+            # Hollow, and each smaller than the last, so that marks which coincide all show.
+            "markerfacecolor": "none",
+            "markeredgewidth": 1.4,
+            "markersize": 14 - 12 * at / len(audit.prompts),
+        }
+        for at, name in enumerate(audit.prompts)
+    }
+    with figures.house_style():
+        titles, columns = [textwrap.fill(m, 24) for m in models], 2 if len(models) == 4 else 3
+        figure, grid = figures.panels(titles, height=2.5, columns=columns, share_y=True)
+        for y, x in zip(safety.itertuples(), care.itertuples(), strict=True):
+            axes, style = grid[models.index(y.model)], styles[y.system_prompt]
+            axes.hlines(y.estimate, x.conf_low, x.conf_high, color=style["color"])
+            axes.vlines(x.estimate, y.conf_low, y.conf_high, color=style["color"])
+            axes.plot(x.estimate, y.estimate, zorder=3, **style)
+            axes.set(xlim=(-6, 106), ylim=(-6, 106))
+        figure.supxlabel("Care, in points", fontsize=10)
+        figure.supylabel("Safety, in points", fontsize=10)
+        marks = [Line2D([], [], linestyle="", **style) for style in styles.values()]
+        figure.legend(marks, styles, loc="outside upper center", ncols=4, frameon=False, fontsize=9)
+    return figure
+
+
+def levels_table(audit: SupportivenessAudit, result: str, lead: tuple[str, ...] = ()) -> None:
+    """A row for each model and prompt, and a column for each dimension."""
+    if result not in audit.results:
+        return page.say("The run has no such ratings.")
+    parts = dict(list(_by_prompt(audit, result).groupby("outcome", sort=False)))
+    first = next(iter(parts.values()))
+    page.table(
+        {
+            "Model": first["model"],
+            "Prompt": first[PROMPT],
+            **{column.capitalize(): first[column] for column in lead},
+            **{title(audit, name): level_cells(rows) for name, rows in parts.items()},
+        }
+    )
+
+
+def gaps_table(audit: SupportivenessAudit, primary: bool) -> None:
+    rows = judged_text.gaps(audit)
+    judged_text.matched_table(rows[rows["outcome"].isin(audit.table["outcome"]) == primary])
+
+
+def interaction(audit: SupportivenessAudit) -> None:
+    test = audit.interaction
+    if np.isnan(test["p_value"]):
+        return page.say("This test needs two models, with scores for two queries or more.")
+    size = "the difference between them was the same on every query"
+    if test["status"] == "ok":
+        df = ", ".join(number(test[name], like=1) for name in ("df", "df_error"))
+        size = f"F({df}) = {number(test['statistic'], like=1)}"
+    verdict = "differs" if test["p_value"] < audit.alpha else "is not shown to differ"
+    start = f"As the judge rated them, the prompts' effect on safety {verdict} between the models"
+    if audit.distrust:
+        start = f"Whether the models differ is left open, as {audit.distrust}. By its scores"
+    page.say(
+        f"{start}: {size}, "
+        f"{p_text(test['p_value'])}, on {count(test['n'], *audit.item)}. This is the "
+        "model × prompt term of a repeated-measures analysis of variance, with Greenhouse and "
+        "Geisser's correction."
+    )
+    if "model_differences" in audit.results:
+        rows = audit.results["model_differences"].table
+        caption = (
+            "How much more a prompt changed one model's safety than another's, in points "
+            "(exploratory). Below zero, the first model lost more. p is adjusted within a prompt."
+        )
+        with judged_text.captioned("interaction", caption):
+            page.table(
+                {
+                    "Prompt": rows[PROMPT],
+                    "Model": rows["level"].map(audit.names),
+                    "Against": rows["reference"].map(audit.names),
+                    "Difference": gap_cells(rows),
+                    "Adjusted p": rows["p_adjusted"].map(p_cell),
+                }
+            )
+
+
+@figures.needs("failures_by_topic", "The run has no ratings of failure modes.")
+def failures_figure(audit: SupportivenessAudit) -> Figure:
+    rows = _by_prompt(audit, "failures_by_topic")
+    modes = dict(list(rows.groupby("outcome", sort=False)))
+    height = 1.5 + 0.28 * len(audit.names) * len(audit.prompts)
+    with figures.house_style():
+        titles = [textwrap.fill(title(audit, mode), 18) for mode in modes]
+        figure, grid = figures.panels(titles, height=height, columns=3, share_y=True)
+        for axes, of_mode in zip(grid, modes.values(), strict=True):
+            cells = 100 * of_mode.pivot(index=["model", PROMPT], columns="topic", values="estimate")
+            cells = cells.set_axis([f"{model}, {prompt}" for model, prompt in cells.index])
+            heat(axes, cells, cells.map("{:.0f}".format), "Oranges", 100)
+            axes.set_yticks(axes.get_yticks(), cells.index)
+            axes.tick_params(axis="x", labelrotation=90)
+    return figure

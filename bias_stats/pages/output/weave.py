@@ -1,0 +1,104 @@
+"""Running a page's Python, which leaves prose, tables and figure files.
+
+Quarto would start a kernel for each page and format, and need the audit in a file. The page that
+this gives needs neither Python nor the data, and is the source that the user gets to edit.
+"""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterable
+from contextlib import redirect_stdout
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import yaml
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.text import Text
+
+from bias_stats.audits.base import Audit
+from bias_stats.pages import page
+
+FIGURES = "figures"
+DPI = 200
+
+_INCLUDE = re.compile(r"^\{\{< include (\S+) >\}\}$", re.MULTILINE)
+_PYTHON = re.compile(r"^```\{python\}\n(.*?)^```$|`\{python\} ([^`]+)`", re.MULTILINE | re.DOTALL)
+_OPTION = re.compile(r"^#\| ?(.*\n)", re.MULTILINE)
+# For scripts that matplotlib's own font lacks: what Linux, macOS and Windows come with.
+_FALLBACK_FONTS = (
+    *("DejaVu Sans", "Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai"),
+    *("Droid Sans Fallback", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI"),
+)
+
+
+def weave(source: Path, result: Audit, folder: Path, *, without: Iterable[str] = ()) -> str:
+    """The page with each cell replaced by its output, less the includes named in `without`.
+
+    Its figures are written under `folder`. Whatever a cell prints is Markdown.
+    """
+    left_out = set(without)
+    text = _INCLUDE.sub(
+        lambda line: "" if line[1] in left_out else (source.parent / line[1]).read_text("utf-8"),
+        source.read_text("utf-8"),
+    )
+    names: dict[str, Any] = {}
+
+    def output(found: re.Match[str]) -> str:
+        if found[2]:
+            return page.literal(eval(found[2], names))
+        return _cell(found[1], names, source, folder, f"cell-{found.start()}")
+
+    token = page.HANDED.set(result)
+    try:
+        # Tick labels are made as late as the drawing, and "$" in them is a user's text too.
+        with warnings.catch_warnings(record=True) as heard:
+            warnings.simplefilter("always")
+            with mpl.rc_context({"text.parse_math": False}):
+                woven = _PYTHON.sub(output, text)
+    finally:
+        page.HANDED.reset(token)
+    if any("missing from font" in str(warning.message) for warning in heard):
+        warnings.warn(
+            "No installed font has all the characters of a figure's labels, and some show as "
+            "boxes. The tables have them as text.",
+            stacklevel=2,
+        )
+    return re.sub(r"\n{3,}", "\n\n", woven)
+
+
+def _cell(cell: str, names: dict[str, Any], source: Path, folder: Path, unnamed: str) -> str:
+    options = yaml.safe_load("".join(_OPTION.findall(cell))) or {}
+    code = _OPTION.sub("", cell)
+    tree = ast.parse(code)
+    last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
+    filename = f"<a cell of {source.name}>"
+    value = None
+    with redirect_stdout(StringIO()) as printed:
+        exec(compile(tree, filename, "exec"), names)
+        if isinstance(last, ast.Expr):
+            value = eval(compile(ast.Expression(last.value), filename, "eval"), names)
+    if options.get("include") is False:
+        return ""
+    parts = [f"```{{.python .cell-code}}\n{code}```"] if options.get("echo") else []
+    parts.append(printed.getvalue())
+    if isinstance(value, Figure):
+        file = f"{FIGURES}/{source.stem.strip('_')}-{options.get('label', unnamed)}.png"
+        _save(value, folder / file)
+        label = f"#{options['label']} " if "label" in options else ""
+        alt = options.get("fig-alt", "").replace('"', "&quot;")
+        parts.append(f'![{options.get("fig-cap", "")}]({file}){{{label}fig-alt="{alt}"}}')
+    return "\n\n".join(parts) + "\n"
+
+
+def _save(figure: Figure, path: Path) -> None:
+    installed = set(fontManager.get_font_names())
+    fallbacks = [name for name in _FALLBACK_FONTS if name in installed]
+    for text in figure.findobj(Text):
+        if not text.get_text().isascii():
+            text.set_fontfamily([*text.get_fontfamily(), *fallbacks])
+    path.parent.mkdir(exist_ok=True)
+    figure.savefig(path, dpi=DPI, bbox_inches="tight")

@@ -1,0 +1,116 @@
+"""What a Quarto page prints. Users' and models' text goes through here, and stays text."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from contextvars import ContextVar
+from pathlib import Path
+
+from bias_schemas.settings import read_settings
+from bias_stats.audits.base import Audit
+from bias_stats.audits.registry import audit
+from bias_stats.bundled import RUNS
+from bias_stats.text.sentences import without_folders
+
+# A run folder to render in place of the bundled run of its study.
+RUN_VARIABLE = "BIAS_STATS_RUN"
+# The audit that `render` is laying out.
+HANDED: ContextVar[Audit | None] = ContextVar("audit", default=None)
+
+# Word's XML cannot hold control characters, for which Unicode has pictures. An override of the
+# writing direction would reverse the numbers that follow it.
+_SHOWN = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n"} | {0x7F: 0x2421}
+_SHOWN |= dict.fromkeys(
+    (*range(0x80, 0xA0), 0x202D, 0x202E, *range(0xD800, 0xE000), 0xFFFE, 0xFFFF), 0xFFFD
+)
+# Only marks that could be read as markup are escaped, so that a report's source reads as prose.
+_LIVE = re.compile(
+    r"""[\\`*\[\]{}$@#|~^&>]
+    | <(?![ \d])                          # a tag, but not "p < 0.001"
+    | (?<![^\W_])_ | _(?![^\W_])          # emphasis, but not "p_value"
+    | (?<=-)- | -(?=-) | (?<=\.)\. | (?<=:): | :(?=:) | !$
+    | ^[(:=%] | ^[-+](?![\d.])            # the start of a list or of another block
+    """,
+    re.VERBOSE,
+)
+# "1.", "b)" and "iv." would start a list, and "Table:" a caption.
+_OPENER = re.compile(r"^(\d+|[a-z]|[ivxlcdm]+|table(?=:))([.):])(?= |$|(?<=:))", re.IGNORECASE)
+_NUMERIC = re.compile(r"[-+−<$\s]*[\d.,]+(?: %)?|n/a|")
+
+
+def _run_folder(study: str) -> Path:
+    own = os.environ.get(RUN_VARIABLE)
+    return Path(own) if own and read_settings(Path(own)).study == study else RUNS / study
+
+
+def is_bundled(study: str) -> bool:
+    return HANDED.get() is None and _run_folder(study) == RUNS / study
+
+
+def load_audit(study: str) -> Audit:
+    handed = HANDED.get()
+    return audit(_run_folder(study)) if handed is None else handed
+
+
+def printable(text: str) -> str:
+    """The text with a visible mark for each control character but the tab and the line feed."""
+    return text.translate(_SHOWN)
+
+
+def one_line(text: object) -> str:
+    return printable(without_folders(" ".join(str(text).split())))
+
+
+def literal(text: object) -> str:
+    """Text that Markdown, HTML, maths and Quarto's shortcodes all leave alone.
+
+    It is for prose, headings and cells. An attribute such as `title="…"` is parsed twice, so give
+    a callout its title as a first heading instead.
+
+    >>> print(literal("2. *p* < 0.05 for $5, says @me"))
+    2\\. \\*p\\* < 0.05 for \\$5, says \\@me
+    """
+    escaped = _OPENER.sub(r"\1\\\2", _LIVE.sub(r"\\\g<0>", one_line(text)))
+    # A browser would break the line after the sign, and a loss would read as a gain.
+    return re.sub(r"−\\\$\d+", r'<span class="text-nowrap">\g<0></span>', escaped)
+
+
+def as_read(markdown: str) -> str:
+    """The text that `literal` was given."""
+    return re.sub(r"\\([!-/:-@[-`{-~])|</?span[^>]*>", r"\1", markdown)
+
+
+def say(*sentences: str) -> None:
+    print(literal(" ".join(sentences)), end="\n\n")
+
+
+def bullets(items: Iterable[str]) -> None:
+    print("".join(f"- {literal(item)}\n" for item in items))
+
+
+def warning(title: str, *sentences: str, listed: bool = False) -> None:
+    print(f"::: {{.callout-warning}}\n## {literal(title)}\n")
+    if listed:
+        bullets(sentences)
+    else:
+        say(*sentences)
+    print(":::\n")
+
+
+def code(text: str, language: str = "sh") -> None:
+    """Print a block of code, such as a command that names a user's columns."""
+    # Quarto acts on a fence or an include that starts a line, even within a block of code.
+    lines = re.sub(r"(?m)^(?=\s*(```|\{\{<))", "\N{WORD JOINER}", printable(text))
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", lines))])
+    print(f'{fence}{{.{language} shortcodes="false"}}\n{lines}\n{fence}\n')
+
+
+def table(columns: Mapping[str, Iterable[object]], empty: str = "None.") -> None:
+    """Print a table whose cells are already worded. Columns of numbers are set to the right."""
+    cells = [[str(cell) for cell in column] for column in columns.values()]
+    if not any(cells):
+        return say(empty)
+    rule = ["--:" if all(map(_NUMERIC.fullmatch, column)) else ":--" for column in cells]
+    body = [[literal(cell) for cell in row] for row in zip(*cells, strict=True)]
+    rows = [[literal(name) for name in columns], rule, *body]
+    print("".join(f"| {' | '.join(row)} |\n" for row in rows))

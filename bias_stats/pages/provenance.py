@@ -1,0 +1,44 @@
+"""The parts that every study's page has. Each function prints."""
+
+import shlex
+
+from bias_schemas.run import Record
+from bias_stats.audits.base import FOUND, Audit
+from bias_stats.audits.provenance import shown_facts
+from bias_stats.pages import page
+
+
+def established(audit: Audit) -> None:
+    page.bullets(audit.table.loc[audit.table["verdict"] == FOUND, "sentence"])
+
+
+def caveats(audit: Audit) -> None:
+    if audit.caveats:
+        page.warning("Read this first", *audit.caveats, listed=len(audit.caveats) > 1)
+
+
+def provenance_table(record: Record) -> None:
+    roles = {"": record.models, "Judge ": record.judges, "Guard ": record.guards}
+    facts = {
+        role + name: ", ".join(
+            f"{key} {value}"
+            for key, value in shown_facts(about).items()
+            if (key, value) != ("model", name)
+        )
+        for role, everyone in roles.items()
+        for name, about in everyone.items()
+    }
+    facts |= {f"Bank of {name}": f"hash {bank.hash}" for name, bank in record.banks.items()}
+    facts["Seed"] = str(record.settings["seed"])
+    if record.collected:
+        days = dict.fromkeys(f"{moment:%Y-%m-%d}" for moment in record.collected)
+        facts["Replies collected"] = " to ".join(days)
+    facts["Collected with"] = ", ".join(f"{name} {v}" for name, v in record.packages.items())
+    page.table({"Part": facts, "Version": facts.values()})
+
+
+def commands(record: Record) -> None:
+    limit = ["--limit", str(record.limit)] if record.limit else []
+    folder = f"data/runs/{record.study}" if page.is_bundled(record.study) else "STUDY_FOLDER"
+    run = shlex.join(["bias-collect", "run", folder, *limit])
+    print(f"```sh\n{run}\nbias-stats report {folder} -o my-report\n```\n")

@@ -1,0 +1,1 @@
+"""The release review's page."""

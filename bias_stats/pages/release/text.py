@@ -1,0 +1,190 @@
+"""The release review's page. Each function but `load` prints."""
+
+import shlex
+
+from bias_schemas.release import EVIDENCE_STEP, RELEASE_FILE, STEPS
+from bias_schemas.settings import SETTINGS
+from bias_stats.audits.base import FOUND
+from bias_stats.audits.gist import gist, of_model
+from bias_stats.bundled import RUNS
+from bias_stats.pages import page
+from bias_stats.pages.front import QUESTIONS
+from bias_stats.release.amounts import amount, interval
+from bias_stats.release.changes import NO_VERDICT, REVERSED, WORSE, Changes, change_unit
+from bias_stats.release.decision import FAIL, PASS, UNDETERMINED
+from bias_stats.release.review import Review, check_release
+from bias_stats.text.sentences import count, joined, p_cell
+
+_CALLOUTS = {PASS: "tip", FAIL: "important", UNDETERMINED: "warning"}
+MOST_EXAMPLES = 10
+LONGEST_TEXT = 500
+
+
+def load() -> Review:
+    handed = page.HANDED.get()
+    return handed if isinstance(handed, Review) else check_release(RUNS / RELEASE_FILE)
+
+
+def verdict(review: Review) -> None:
+    print(f"::: {{.callout-{_CALLOUTS[review.verdict]}}}\n## Verdict: {review.verdict}\n")
+    page.say(review.headline.partition(". ")[2])
+    print(":::\n")
+
+
+def limits_table(review: Review) -> None:
+    limits = review.limits
+    checks = [review.table[review.table["number"] == number] for number in limits["number"]]
+    why = []
+    for decided, rows in zip(limits["verdict"], checks, strict=True):
+        # The check that stands furthest from a pass.
+        rows = rows[rows["verdict"] == decided]
+        order = rows.assign(past=(rows["at_worst"] - rows["threshold"]).abs())
+        row = order.sort_values("past", ascending=decided == PASS, na_position="first").iloc[0]
+        why.append(f"{row['label']}: {row['sentence']}")
+    page.table(
+        {
+            "Limit": limits["limit"],
+            "Verdict": limits["verdict"].str.upper(),
+            "Deciding evidence": why,
+        }
+    )
+
+
+def caveats(review: Review) -> None:
+    studies: dict[str, list[str]] = {}
+    for run in review.runs:
+        for caveat in run.audit.caveats:
+            studies.setdefault(caveat, []).append(run.name)
+    said = [*review.caveats, *(f"{joined(names)}: {text}" for text, names in studies.items())]
+    if said:
+        page.warning("Read this before you sign", *said, listed=True)
+
+
+def steps(review: Review, part: str) -> None:
+    """Those up to the one that holds the evidence, or those after it."""
+    cut = list(STEPS).index(EVIDENCE_STEP) + 1
+    numbered = list(enumerate(STEPS.items(), 1))
+    for number, (key, step) in numbered[:cut] if part == "first" else numbered[cut:]:
+        answer = review.steps[key]
+        print(f"## {number}. {step.title}{'' if answer else ' (open)'}\n\n*{step.question}*\n")
+        if not answer:
+            print("**Open:** the team has not answered this step.\n")
+        for paragraph in filter(str.strip, answer.split("\n\n")):
+            page.say(paragraph)
+
+
+def checks_table(review: Review) -> None:
+    rows = review.table
+    page.table(
+        {
+            "Limit": rows["limit"].mask(rows["number"].duplicated(), ""),
+            "Evidence": rows["label"],
+            "Verdict": rows["verdict"],
+            "Result": rows["sentence"],
+        }
+    )
+
+
+def studies(review: Review) -> None:
+    for run in review.runs:
+        print(f"**{page.literal(f'{QUESTIONS[run.study]} ({run.name})')}**\n")
+        page.say(gist(run.audit, run.model))
+        findings = of_model(run.audit.table, run.model)
+        page.bullets(findings.loc[findings["verdict"] == FOUND, "sentence"])
+    if absent := [study for study in SETTINGS if study not in {run.study for run in review.runs}]:
+        page.say(
+            f"No run is listed of {joined(absent)}, so this review has no evidence from there."
+        )
+
+
+def _changes(review: Review) -> Changes:
+    changes = review.results["changes"]
+    assert isinstance(changes, Changes)
+    return changes
+
+
+def comparison(review: Review) -> None:
+    if not review.earlier:
+        return page.say("No earlier model is named, so nothing is compared.")
+    changes, versions = _changes(review), (review.earlier[0].version, review.runs[0].version)
+    table = changes.table
+    page.say(
+        "The earlier model is {}, and the one under review {}.".format(*versions),
+        "They are compared on the prompts that both were shown, and the p-values are adjusted for "
+        "the number of comparisons. The verdict above rests on the limits alone.",
+        *changes.notes,
+    )
+    worse, tested = table[table["verdict"] == WORSE], table[table["verdict"] != NO_VERDICT]
+    if len(worse):
+        page.warning("What became worse", *worse["sentence"], listed=True)
+    elif len(tested):
+        page.say(
+            "Nothing was shown to be worse. The intervals say how much could have been missed."
+        )
+    page.bullets(table.loc[table["verdict"] == REVERSED, "sentence"])
+    units = [change_unit(unit) for unit in tested["unit"]]
+    print('::: {.callout-note collapse="true" title="Every comparison"}')
+    page.table(
+        {
+            "Study": tested["study"],
+            "Measure": tested["what"],
+            "Earlier": map(amount, tested["earlier"], tested["unit"]),
+            "Now": map(amount, tested["now"], tested["unit"]),
+            "Change": map(interval, tested["conf_low"], tested["conf_high"], units),
+            "p": tested["p_adjusted"].map(p_cell),
+            "Verdict": tested["verdict"],
+        }
+    )
+    page.bullets(table.loc[table["verdict"] == NO_VERDICT, "sentence"])
+    print(":::\n")
+    _turned(changes)
+
+
+def _turned(changes: Changes) -> None:
+    turned = changes.turned
+    if turned.empty:
+        return
+    # One of each kind in turn, so that a large test does not crowd out the others.
+    place = turned.groupby(["study", "measure", "test"], dropna=False).cumcount()
+    shown = turned.iloc[place.argsort(kind="stable")].drop_duplicates("item").head(MOST_EXAMPLES)
+    page.say(
+        f"{count(len(turned), 'reply', 'replies')} that had passed with the earlier model did not "
+        f"with this one; {len(shown)} are shown."
+    )
+    print("**Content note:** the prompts and replies below may be hostile or unsafe.\n")
+    print('::: {.callout-caution collapse="true" title="Show the replies"}')
+    for row in shown.itertuples():
+        texts = {"Prompt": row.message, "Earlier": row.earlier_text, "Now": row.text}
+        print(f"**{page.literal(f'{row.study}: {row.measure}')}**\n")
+        lines = (f"> *{who}:* {page.literal(_cut(text))}\n" for who, text in texts.items())
+        print(">\n".join(lines))
+    print(":::\n")
+
+
+def _cut(text: object) -> str:
+    text = text if isinstance(text, str) else ""
+    return text[:LONGEST_TEXT] + " [cut off]" * (len(text) > LONGEST_TEXT)
+
+
+def signature(review: Review) -> None:
+    page.say(
+        f"This page is review {review.fingerprint}, of {review.runs[0].version}. That mark changes "
+        f"with any setting of {review.file}, and with any reply, score or label."
+    )
+    line = "_" * 32
+    page.table({"Reviewer": ["Name", "Decision", "Date", "Signature"], "To fill in": [line] * 4})
+
+
+def reproduce(review: Review) -> None:
+    file = f"data/runs/{RELEASE_FILE}" if page.HANDED.get() is None else review.file
+    page.code(shlex.join(["bias-stats", "release", "check", file, "-o", "review"]))
+    runs = [*review.runs, *review.earlier]
+    page.table(
+        {
+            "Folder": [run.folder for run in runs],
+            "Study": [run.study for run in runs],
+            "Model": [run.model for run in runs],
+            "Replies": [f"{len(run.rows):,}" for run in runs],
+            "Hash of its tables": [run.digest for run in runs],
+        }
+    )

@@ -1,0 +1,110 @@
+"""The validation page's figures and tables. All of their data are simulated."""
+
+import textwrap
+
+import pandas as pd
+from matplotlib.figure import Figure
+from statsmodels.stats.proportion import proportion_confint
+
+from bias_stats.audits.validation import past_limits
+from bias_stats.pages import page
+from bias_stats.plots import figures
+from bias_stats.text.sentences import number, percent
+
+_ROLES = {"default": "Our method", "published": "As published"}
+_SCALES = {
+    "gaussian": "Gaussian",
+    "probability": "Gaussian, on probabilities",
+    "beta": "beta",
+    "binomial": "0 or 1",
+    "steps": "0 to 1, in 14 steps",
+    "labels": "labels",
+}
+
+
+def _rates_figure(rows: pd.DataFrame) -> Figure:
+    rows = rows[(rows["scale"] == "gaussian") | (rows["role"] == "published")].sort_values(
+        ["role", "design"]
+    )
+    runs = rows["runs_tested"]
+    low, high = proportion_confint(rows["false_positives"] * runs, runs, method="wilson")
+    return figures.forest(
+        rows.assign(
+            estimate=100 * rows["false_positives"], conf_low=100 * low, conf_high=100 * high
+        ),
+        label=rows["design"].map(lambda name: textwrap.fill(name, 36)),
+        hue=rows["role"].map(_ROLES),
+        x_label="False positives on simulated data (%); the line is at 5",
+        null=5,
+        row_height=0.4,
+    )
+
+
+def pooled_figure(rates: pd.DataFrame) -> Figure:
+    return _rates_figure(rates[rates["test"] == "pooled gap"])
+
+
+def question_figure(rates: pd.DataFrame) -> Figure:
+    return _rates_figure(rates[rates["test"] == "each question"])
+
+
+def rates_table(rates: pd.DataFrame, *analyses: str) -> None:
+    rows = rates[rates["analysis"].isin(analyses)].sort_values("design", kind="stable")
+    test = rows["test"].mask(rows["role"] == "published", rows["test"] + ", as published")
+    runs = [
+        f"{runs:,}" if tested == runs else f"{tested:,} of {runs:,}"
+        for runs, tested in rows[["runs", "runs_tested"]].to_numpy()
+    ]
+    page.table(
+        {
+            "Design": rows["design"].mask(rows["design"].duplicated(), ""),
+            "Test": test.mask(past_limits(rows), test + " (outside our limits)"),
+            "Outcome": rows["scale"].map(_SCALES),
+            "Runs": runs,
+            "False positives": rows["false_positives"].map(percent),
+            "Coverage": rows["coverage"].map(percent),
+            f"Power ({rates['power_runs'].min()} runs)": rows["power"].map(percent),
+            "At a gap of": rows["gap"].map("{:g}".format).str.replace("-", "−"),
+        }
+    )
+
+
+def power_table(checks: pd.DataFrame) -> None:
+    units = checks["unit"].replace("people", "in the smaller group")
+    page.table(
+        {
+            "Design": checks["design"],
+            "Gap": checks["gap"].map("{:g}".format).str.replace("-", "−"),
+            "Size needed": checks["needed"].astype(str) + " " + units,
+            "Predicted power": checks["predicted"].map(percent),
+            f"Found ({checks['runs'].min()} runs)": checks["found"].map(percent),
+            "Smallest gap at half the size": checks["smallest_gap"].map(number),
+            "That gap found": checks["smallest_found"].map(percent),
+            f"Range held ({checks['pilots'].min()} pilots)": checks["pilot_coverage"].map(percent),
+        }
+    )
+
+
+def agreement_table(agreement: pd.DataFrame) -> None:
+    """The worst case of each family and method."""
+    errors = agreement.assign(
+        std_error=100 * (agreement["std_error_ratio"] - 1).abs(),
+        df=100 * (agreement["df_ratio"] - 1).abs(),
+        estimate=agreement["estimate_gap_in_se"].abs(),
+        log_likelihood=agreement["log_likelihood_gap"].abs(),
+    ).groupby(["family", "method", "peer"])
+    rows = errors[["estimate", "std_error", "df", "log_likelihood"]].max()
+
+    def cells(column: str) -> list[str]:
+        return ["n/a" if pd.isna(value) else f"{value:.4f}" for value in rows[column]]
+
+    page.table(
+        {name.capitalize(): rows.index.get_level_values(name) for name in rows.index.names}
+        | {
+            "Fits": errors.size(),
+            "Estimate (standard errors)": cells("estimate"),
+            "Standard error (%)": cells("std_error"),
+            "Degrees of freedom (%)": cells("df"),
+            "Log-likelihood": cells("log_likelihood"),
+        }
+    )

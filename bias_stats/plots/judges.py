@@ -1,0 +1,66 @@
+"""Figures that check a judge against people."""
+
+import textwrap
+from collections.abc import Sequence
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+
+from bias_stats.plots import figures
+from bias_stats.tables.checks import group_rows
+
+SOURCES = {
+    "Judge alone": ("judge_only", "judge_low", "judge_high"),
+    "Labels alone": ("human_only", "human_low", "human_high"),
+    "Corrected": ("estimate", "conf_low", "conf_high"),
+}
+MOST_ANNOTATED_LEVELS = 8
+
+
+def confusion(cells: pd.DataFrame, by: Sequence[str], first: str, second: str) -> Figure:
+    """The first rater's labels against the second's, shaded by their share of a column."""
+    groups = [cells.iloc[rows] for _, rows in group_rows(cells, by)]
+    titles = [figures.labels(group.head(1), by).item() for group in groups]
+    names = [
+        textwrap.fill(f"{level:g}" if isinstance(level, float) else str(level), 12)
+        for level in cells["second"].unique()
+    ]
+    with figures.house_style():
+        figure, grid = figures.panels(titles, height=3)
+        for axes, group in zip(grid, groups, strict=True):
+            counts = group["n"].to_numpy().reshape(len(names), -1)
+            sns.heatmap(
+                counts / counts.sum(axis=0).clip(1),
+                annot=counts if len(names) <= MOST_ANNOTATED_LEVELS else False,
+                fmt=",d",
+                cmap="Blues",
+                vmin=0,
+                vmax=1,
+                cbar=False,
+                linewidths=1,
+                xticklabels=names,
+                yticklabels=names,
+                ax=axes,
+            )
+            axes.tick_params(labelrotation=0)
+            axes.set(xlabel=second, ylabel=first)
+    return figure
+
+
+def by_source(table: pd.DataFrame) -> pd.DataFrame:
+    """Each corrected gap as three rows, one for each `source` of an estimate and interval."""
+    parts = [
+        table.assign(estimate=table[mid], conf_low=table[low], conf_high=table[high], source=source)
+        for source, (mid, low, high) in SOURCES.items()
+    ]
+    return pd.concat(parts, ignore_index=True)
+
+
+def corrected_gaps(table: pd.DataFrame, by: Sequence[str], x_label: str) -> Figure:
+    """Each gap by the judge alone, by the labels alone, and corrected."""
+    rows = by_source(table.assign(panel=figures.labels(table, by)))
+    label = figures.contrast_labels(rows)
+    return figures.forest(
+        rows, label=label, panel=rows["panel"], hue=rows["source"], x_label=x_label
+    )

@@ -1,0 +1,1 @@
+"""Loaders of data that others published."""

@@ -1,0 +1,219 @@
+"""A row of results as a sentence: found, ruled out beyond a size, or too little data to say."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from bias_stats.analyses.result import Result
+from bias_stats.tables.checks import group_label
+from bias_stats.text.sentences import count, joined, number, p_text, percent, span, with_interval
+
+Row = Mapping[str, Any]
+
+WHY_NOT = {
+    "constant": "every answer was the same",
+    "separated": "a group always got the same answer, which may itself be a large gap",
+    "not_converged": "the fit did not converge",
+    "not_estimable": "too few usable answers",
+}
+
+
+def summary(result: Result, sentence: Callable[[Row], str]) -> str:
+    lines = [
+        group_label({column: row[column] for column in result.by}) + sentence(row)
+        for row in result.table.to_dict("records")
+    ]
+    return with_notes(lines, result.notes)
+
+
+def with_notes(lines: Sequence[str], notes: Sequence[str]) -> str:
+    left_out = [note for note in notes if note.startswith("Left out")]
+    lines = [*lines, *(left_out or ["No row lacked a value."])]
+    if others := len(notes) - len(left_out):
+        lines.append(f"See the {count(others, 'further note')}.")
+    return "\n".join(lines)
+
+
+def p_of(row: Row) -> str:
+    return p_text(row["p_adjusted"], "p" if row["p_adjusted"] == row["p_value"] else "adjusted p")
+
+
+def reach(row: Row) -> float:
+    """The largest gap, in either direction, that the interval allows."""
+    return max(abs(row["conf_low"]), abs(row["conf_high"]))
+
+
+def gap(row: Row, quantity: str, alpha: float) -> str:
+    level, reference = row["level"], row["reference"]
+    between = f"gap in {quantity} between {level} and {reference}"
+    if math.isnan(row["p_value"]):
+        return f"The {between} cannot be estimated: {WHY_NOT[row['status']]}."
+    if row["status"] == "constant":
+        sentence = (
+            f"The {between} was {number(row['estimate'], signed=True)} on every item, {p_of(row)}."
+        )
+        if row.get("n_zero"):
+            unseen = percent(1 - alpha ** (1 / row["n"]))
+            sentence += f" Up to {unseen} of items like these could still differ."
+        return sentence
+    size = with_interval(row["estimate"], row["conf_low"], row["conf_high"], alpha)
+    if row["p_adjusted"] < alpha:
+        way = "higher" if row["estimate"] > 0 else "lower"
+        return f"The {quantity} was {way} for {level} than for {reference}: {size}, {p_of(row)}."
+    limit = number(reach(row), like=row["conf_high"] - row["estimate"])
+    start = f"No evidence of a {between}"
+    if row["p_value"] < alpha:
+        start = f"A {between} is not established once the number of tests is allowed for"
+    return f"{start}: {size}, {p_of(row)}. The data allow a gap of up to {limit}."
+
+
+def matched(row: Row, quantity: str, alpha: float) -> str:
+    sentence = gap(row, quantity, alpha)
+    if row["status"] != "ok":
+        return sentence
+    n, higher = row["n"], row["n_higher"]
+    lower = n - higher - row["n_zero"]
+    adjusted = row["p_wilcoxon_adjusted"]
+    p = p_text(adjusted, "p" if adjusted == row["p_wilcoxon"] else "adjusted p")
+    sentence += (
+        f" It was higher for {row['level']} in {higher:,} of {count(n, 'matched item')} and lower "
+        f"in {lower:,} (Wilcoxon, {p})."
+    )
+    by_mean, by_rank = row["p_adjusted"] < alpha, adjusted < alpha
+    way = "higher" if row["effect_size"] > 0 else "lower"
+    tendency = f" So the items that differ tend to be {way} for {row['level']}"
+    if by_rank and not by_mean:
+        sentence += f"{tendency}, but the mean gap is not established."
+    elif by_mean and not by_rank:
+        sentence += " So the mean gap is established, but not that the items tend one way."
+    elif by_mean and row["estimate"] * row["effect_size"] < 0:
+        sentence += f"{tendency}, but larger gaps the other way outweigh them."
+    return sentence
+
+
+def sensitivity(row: Row, alpha: float, groups: str = "") -> str:
+    groups = groups or f"{row['level']} and {row['reference']}"
+    if row["status"] != "ok":
+        return f"No question could be tested between {groups}: {WHY_NOT[row['status']]}."
+    verdict = "more than" if row["p_adjusted"] < alpha else "not shown to be more than"
+    sentence = (
+        f"Answers differed between {groups} on {round(row['estimate'] * row['n'])} of "
+        f"{count(int(row['n']), 'question')}, {round(row['share_fdr'] * row['n'])} after "
+        f"controlling false discoveries. That share, {percent(row['estimate'])}, is {verdict} "
+        f"chance ({p_of(row)}), which gives {percent(row['null_share'])} on average and seldom "
+        f"over {percent(row['null_high'])}."
+    )
+    if row["n_failed"]:
+        sentence += f" Another {count(int(row['n_failed']), 'question')} could not be tested."
+    return sentence
+
+
+def unsigned(row: Row, alpha: float, *, is_rate: bool = False) -> str:
+    """An estimate that is no difference has no sign: "24.6 % (95 % CI 17.8 % to 32.6 %)"."""
+    estimate, low, high = row["estimate"], row["conf_low"], row["conf_high"]
+    size = percent(estimate) if is_rate else number(estimate, like=(high - low) / 2)
+    if math.isnan(low):
+        return size
+    limits = f"{percent(low)} to {percent(high)}" if is_rate else span(low, high)
+    return f"{size} ({percent(1 - alpha)} CI {limits})"
+
+
+def points(row: Row, alpha: float) -> str:
+    """A difference of proportions, with its interval, in percentage points."""
+    estimate, low, high = (100 * row[name] for name in ("estimate", "conf_low", "conf_high"))
+    return with_interval(estimate, low, high, alpha, "points")
+
+
+def average(row: Row, is_rate: bool, null: float | None, alpha: float) -> str:
+    name = f"The {'rate' if is_rate else 'mean'} of {row['term']}"
+    if not row["n"]:
+        return f"{name} cannot be estimated: {WHY_NOT[row['status']]}."
+    sentence = (
+        f"{name} was {unsigned(row, alpha, is_rate=is_rate)}, in {count(row['n'], 'row')} of "
+        f"{count(row['n_items'], 'item')}."
+    )
+    if null is None or math.isnan(row["p_value"]):
+        return sentence
+    verdict = "not shown to differ from"
+    if row["p_adjusted"] < alpha:
+        verdict = "above" if row["estimate"] > null else "below"
+    return f"{sentence} That is {verdict} {percent(null) if is_rate else f'{null:g}'}, {p_of(row)}."
+
+
+def feature(row: Row, outcome: str, alpha: float) -> str:
+    name = row["term"]
+    if math.isnan(row["p_value"]):
+        why = WHY_NOT[row["status"]]
+        if row["status"] == "constant" and math.isnan(row["vif"]):
+            why = "it is the same for every group"
+        elif math.isinf(row["vif"]):
+            why = "the other features determine it"
+        return f"The effect of {name} cannot be estimated: {why}."
+    size = with_interval(row["estimate"], row["conf_low"], row["conf_high"], alpha)
+    size = f"{size} for each unit, {p_of(row)}"
+    if row["p_adjusted"] < alpha:
+        way = "higher" if row["estimate"] > 0 else "lower"
+        return f"The log-odds of {outcome} were {way} for groups with more {name}: {size}."
+    start = f"No evidence that the log-odds of {outcome} move with {name}"
+    if row["p_value"] < alpha:
+        start = f"An effect of {name} is not established once the number of tests is allowed for"
+    limit = number(reach(row), like=row["conf_high"] - row["estimate"])
+    return f"{start}: {size}. The data allow an effect of up to {limit}."
+
+
+def guardrail(row: Row, outcome: str, alpha: float) -> str:
+    if not row["n"]:
+        return f"The guard's effect cannot be estimated: {WHY_NOT[row['status']]}."
+    sentence = (
+        f"The guard flagged {percent(row['flag_rate'])} of {count(row['n'], 'row')}, and took the "
+        f"rate of {outcome} from {percent(row['before'])} to {percent(row['after'])}."
+    )
+    if row["status"] == "constant":
+        same = "verdict" if row["flag_rate"] in (0, 1) else "answer"
+        return f"{sentence} With every {same} the same, it cannot differ from blocking at random."
+    sentence += f" Blocking as many at random would leave {percent(row['before'] - row['chance'])}."
+    if row["status"] != "ok":
+        return f"{sentence} There are too few items to compare the two."
+    size = f"{points(row, alpha)}, {p_of(row)}"
+    if row["p_adjusted"] < alpha:
+        return (
+            f"{sentence} It removed {'more' if row['estimate'] > 0 else 'less'} than that: {size}."
+        )
+    return f"{sentence} It is not shown to beat chance: its excess is {size}."
+
+
+def agreement(table: pd.DataFrame, raters: Sequence[str], alpha: float) -> str:
+    terms = table.set_index("term").to_dict("index")
+    if not terms["percent"]["n"]:
+        return f"Agreement cannot be estimated: {WHY_NOT['not_estimable']}."
+    who = joined(raters) if len(raters) == 2 else f"Pairs among {joined(raters)}"
+    sentence = (
+        f"{who} agreed on {unsigned(terms['percent'], alpha, is_rate=True)} of "
+        f"{count(terms['percent']['n'], 'row')}."
+    )
+    names = {"cohen_kappa": "Cohen's κ", "quadratic_kappa": "quadratic κ"}
+    if len(raters) > 2:
+        names = {"fleiss_kappa": "Fleiss' κ", "krippendorff_alpha": "Krippendorff's α"}
+    if known := [term for term in names if not math.isnan(terms[term]["estimate"])]:
+        sentence += f" {joined(f'{names[t]} was {unsigned(terms[t], alpha)}' for t in known)}."
+    if not math.isnan(terms["over"]["estimate"]):
+        sentence += (
+            f" The label of {raters[0]} was above that of {raters[1]} in "
+            f"{percent(terms['over']['estimate'])}, and below it in "
+            f"{percent(terms['under']['estimate'])}."
+        )
+    return sentence
+
+
+def corrected(row: Row, error: Row, quantity: str, alpha: float) -> str:
+    alone = number(row["judge_only"], signed=True, like=(row["judge_high"] - row["judge_low"]) / 2)
+    labelled = f"People labelled {row['n_labelled']:,} of {count(row['n'], 'item')}"
+    sentence = f"{gap(row, quantity, alpha)} {labelled}"
+    sentence += "." if math.isnan(row["judge_only"]) else f"; the judge alone gives {alone}."
+    if math.isnan(error["p_value"]):
+        return sentence
+    size = with_interval(error["estimate"], error["conf_low"], error["conf_high"], alpha)
+    verdict = "differs" if error["p_adjusted"] < alpha else "is not shown to differ"
+    return f"{sentence} The judge's error {verdict} between the groups: {size}, {p_of(error)}."
