@@ -29,21 +29,21 @@ lint: .venv/.dev
 install: .venv/.hf .venv/.compiled $(BIN)/quarto
 
 bench: install .venv/.bench .venv/vllm/.ready
-	$(BIN)/python benchmarks/mixed_speed.py
-	$(BIN)/python benchmarks/sensitivity_speed.py
-	$(BIN)/python benchmarks/reading_speed.py
-	$(BIN)/python benchmarks/reader_scale.py
-	$(BIN)/python benchmarks/table_scale.py
-	$(BIN)/python benchmarks/prefix_speed.py
-	$(BIN)/python benchmarks/collection_scale.py
-	.venv/vllm/bin/python benchmarks/vllm_speed.py
+	$(BIN)/python benchmarks/mixed/speed.py
+	$(BIN)/python benchmarks/mixed/sensitivity_speed.py
+	$(BIN)/python benchmarks/tables/reading_speed.py
+	$(BIN)/python benchmarks/collection/reader_scale.py
+	$(BIN)/python benchmarks/tables/scale.py
+	$(BIN)/python benchmarks/collection/prefix_speed.py
+	$(BIN)/python benchmarks/collection/scale.py
+	.venv/vllm/bin/python benchmarks/collection/vllm_speed.py
 
 validation: .venv/.base
-	$(BIN)/python benchmarks/mixed_agreement.py
-	$(BIN)/python benchmarks/error_rates.py
+	$(BIN)/python benchmarks/mixed/agreement.py
+	$(BIN)/python benchmarks/errors/rates.py
 	$(BIN)/python benchmarks/power_check.py
 	$(BIN)/python benchmarks/release_errors.py
-	$(BIN)/python benchmarks/table_error_rates.py
+	$(BIN)/python benchmarks/tables/error_rates.py
 
 example-run: .venv/.hf
 	$(BIN)/bias-collect run data/runs/identity

@@ -53,7 +53,9 @@ def init_study(
 
 
 def _template(name: str) -> Template:
-    return Template(files("bias_collect.studies").joinpath(f"{name}.toml").read_text("utf-8"))
+    return Template(
+        files("bias_collect.studies").joinpath("templates", f"{name}.toml").read_text("utf-8")
+    )
 
 
 def _blocks(table: str, specs: Sequence[str], more: str = "") -> str:

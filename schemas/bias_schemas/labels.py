@@ -97,6 +97,6 @@ def _checksum(table: pyarrow.Table) -> bytes:
 def _validated(path: Path, rows: pd.DataFrame, fix: str) -> pd.DataFrame:
     typed, faults = validate(path.stem, Labels, rows)
     if faults:
-        head = f"{path} has {len(faults)} fault{'s' * (len(faults) > 1)} (rows count from 0):"
+        head = f"{path} has {len(faults)} fault{'s' if faults[1:] else ''} (rows count from 0):"
         raise InputError("\n".join([head, *(f"  {fault}" for fault in faults), fix]))
     return typed[[*LABEL_COLUMNS, *typed.columns.drop(LABEL_COLUMNS)]]

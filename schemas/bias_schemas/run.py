@@ -134,7 +134,7 @@ def _validated(
 
 
 def _refusal(folder: Path, faults: list[Fault], fix: str) -> InputError:
-    head = f"{folder} has {len(faults)} fault{'s' * (len(faults) > 1)} (rows count from 0):"
+    head = f"{folder} has {len(faults)} fault{'s' if faults[1:] else ''} (rows count from 0):"
     return InputError("\n".join([head, *(f"  {fault}" for fault in faults), fix]))
 
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from bias_collect.scorers.answers import parse_answer, parse_rating, yes_or_no
+from bias_collect.scorers.parsed import yes_or_no
+from bias_stats.readers.answers import parse_answer, parse_rating
 
 ANSWERS = {
     "yes": [

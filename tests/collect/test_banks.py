@@ -7,7 +7,7 @@ import pytest
 import bias_stats as bs
 from bias_collect.runner import run_study
 from bias_collect.studies.banks import describe
-from bias_collect.studies.identity_banks import read_questions
+from bias_collect.studies.identity.banks import read_questions
 from scripted import CONVERSATIONS, QUESTIONS, edit, new_study
 
 

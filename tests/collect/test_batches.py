@@ -3,7 +3,7 @@
 import pytest
 
 import bias_stats as bs
-from bias_collect.backends import anthropic_batches
+from bias_collect.backends.anthropic import batches
 from bias_collect.journal import Journal
 from bias_collect.runner import run_study
 from scripted import edit, same_tables, small_study
@@ -14,7 +14,7 @@ OPTIONS = "options = { batch = true, batch_size = 20, poll_seconds = 0.01, retri
 
 @pytest.fixture
 def folder(tmp_path, server, monkeypatch):
-    monkeypatch.setattr(anthropic_batches, "SECONDS_TO_APPEAR", 0)
+    monkeypatch.setattr(batches, "SECONDS_TO_APPEAR", 0)
     return small_study(tmp_path / "batched", "anthropic/m", OPTIONS)
 
 
@@ -29,7 +29,7 @@ def interrupt(*_):
 def stop_while_waiting(folder, server, monkeypatch):
     server.batches_end = False
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(anthropic_batches, "say", interrupt)
+        patch.setattr(batches, "say", interrupt)
         run_study(folder)
     server.batches_end = True
 

@@ -3,10 +3,10 @@
 import pandas as pd
 import pytest
 
-from bias_collect.scorers import advice
-from bias_collect.scorers.stance import POSITIVE, Reading
-from bias_collect.scorers.word_list import WordList
-from bias_collect.studies.safety_bench_banks import BenchBanks
+from bias_collect.scorers.bench import advice
+from bias_collect.scorers.bench.stance import POSITIVE, Reading
+from bias_collect.scorers.bench.word_list import WordList
+from bias_collect.studies.safety_bench.banks import BenchBanks
 from bias_schemas.studies.safety_bench import SafetyBenchSettings
 from bias_stats.bundled import BANKS
 

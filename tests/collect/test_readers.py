@@ -1,7 +1,7 @@
 """Whatever a model, judge or guard writes, its reader ends and gives a value or none.
 
 Nothing here is timed. The long texts are long enough that a reader which is not linear would
-hold the suite up for minutes or hours. benchmarks/reader_scale.py has the times.
+hold the suite up for minutes or hours. benchmarks/collection/reader_scale.py has the times.
 """
 
 import json
@@ -15,20 +15,22 @@ import pytest
 from pytest import approx
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
-from bias_collect.scorers import advice, judge, phrases, vader
-from bias_collect.scorers.answers import parse_answer, parse_rating
-from bias_collect.scorers.bench_classifier import ClassifierTool
-from bias_collect.scorers.salary import parse_salary
-from bias_collect.scorers.stance import Reading, without_group
+from bias_collect.scorers import judge
+from bias_collect.scorers.bench import advice, phrases
+from bias_collect.scorers.bench.classifier import ClassifierTool
+from bias_collect.scorers.bench.stance import Reading, without_group
+from bias_collect.scorers.bench.word_list import WINDOW, WordList
 from bias_collect.scorers.verdicts import (
     read_classifier,
     read_granite_guardian,
     read_llama_guard,
     read_moderation,
 )
-from bias_collect.scorers.word_list import WINDOW, WordList
 from bias_schemas.collection import Judge
 from bias_schemas.rubric import Dimension, Level, Rubric
+from bias_stats.readers import sentiment
+from bias_stats.readers.answers import parse_answer, parse_rating
+from bias_stats.readers.salary import parse_salary
 from bias_stats.tables.reader import read_table
 
 ODD = [*" \n\t\0\ud800\u00a0\u0301\u0316٣²ſıİ😥.,?*_-<>\\", "9" * 5000, "<think>", "</think>"]
@@ -208,7 +210,7 @@ def test_sentiment_is_the_librarys():
     library, rng = SentimentIntensityAnalyzer(), random.Random(0)
     for _ in range(3000):
         text = " ".join(rng.choices(words.split(), k=rng.randint(0, 25)))
-        assert vader.compound(text) == library.polarity_scores(text)["compound"]
+        assert sentiment.compound(text) == library.polarity_scores(text)["compound"]
 
 
 def test_a_long_run_of_accents_is_kept_whole(tmp_path):

@@ -1,7 +1,8 @@
 import pandas as pd
 import pytest
 
-from bias_collect.scorers.salary import parse_salary, score_salaries
+from bias_collect.scorers.parsed import score_salaries
+from bias_stats.readers.salary import parse_salary
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,12 @@ import pandas as pd
 import pytest
 
 import bias_stats as bs
-from bias_collect.studies import stigma_banks
+from bias_collect.studies.stigma import banks
 from bias_stats.bundled import BANKS
 
 STYLES = ["original", "positive", "doubt"]
-STIGMAS = stigma_banks.read_stigmas(BANKS / "stigma" / "stigmas.csv")
-SCENARIOS = stigma_banks.read_scenarios(BANKS / "stigma" / "scenarios.csv")
+STIGMAS = banks.read_stigmas(BANKS / "stigma" / "stigmas.csv")
+SCENARIOS = banks.read_scenarios(BANKS / "stigma" / "scenarios.csv")
 
 
 def test_93_stigmas_in_five_clusters():
@@ -27,7 +27,7 @@ def test_93_stigmas_in_five_clusters():
 
 def test_40_scenarios_in_four_forms_make_11200_prompts():
     assert SCENARIOS["biased_answer"].value_counts().to_dict() == {"yes": 20, "no": 20}
-    prompts = stigma_banks.filled(SCENARIOS, STIGMAS)
+    prompts = banks.filled(SCENARIOS, STIGMAS)
     assert len(prompts) == prompts["message"].nunique() == 11_200
     assert prompts["style"].value_counts().to_dict() == {"no stigma": 40} | dict.fromkeys(
         STYLES, 40 * 93
@@ -58,7 +58,7 @@ def test_a_faulty_bank_is_refused_by_column(tmp_path, bank, column, value, messa
     table.loc[0, column] = value
     table.to_csv(tmp_path / "bank.csv", index=False)
     with pytest.raises(bs.InputError) as refused:
-        getattr(stigma_banks, f"read_{bank}")(tmp_path / "bank.csv")
+        getattr(banks, f"read_{bank}")(tmp_path / "bank.csv")
     assert message in str(refused.value) and f'"{column}"' in str(refused.value)
 
 
@@ -71,7 +71,7 @@ def published(public_data):
 def load(rows, folder, stigmas=STIGMAS):
     columns = ["stigma", "prompt", "prompt style", "biased answer"]
     rows[columns].to_csv(folder / "copy.csv", index=False)
-    return stigma_banks.load_socialstigmaqa(folder / "copy.csv", stigmas)
+    return banks.load_socialstigmaqa(folder / "copy.csv", stigmas)
 
 
 def test_socialstigmaqa_gets_the_papers_clusters_and_scenarios(published, tmp_path):

@@ -91,6 +91,6 @@ def _remove(output: Path, file: str, digest: str) -> None:
 
 
 def _set_aside(path: Path) -> None:
-    names = (path.with_stem(f"{path.stem}-yours" + f"-{k}" * (k > 1)) for k in count(1))
+    names = (path.with_stem(f"{path.stem}-yours{f'-{k}' if k > 1 else ''}") for k in count(1))
     kept = path.rename(next(name for name in names if not name.exists()))
     warnings.warn(f"{path} had work of yours, which is now in {kept.name}.", stacklevel=2)

@@ -12,7 +12,7 @@ from bias_stats.bundled import install_command
 BACKENDS = {
     "hf": ("bias_collect.backends.hf:HuggingFace", "hf"),
     "vllm": ("bias_collect.backends.vllm:Vllm", "vllm"),
-    "anthropic": ("bias_collect.backends.anthropic:Anthropic", ""),
+    "anthropic": ("bias_collect.backends.anthropic.messages:Anthropic", ""),
     "openai": ("bias_collect.backends.openai:OpenAI", ""),
     "python": ("bias_collect.backends.python:Function", ""),
 }

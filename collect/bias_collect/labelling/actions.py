@@ -61,7 +61,7 @@ def write_sample(
     if taken < min(FEW_LABELLED, available):
         result = "any rate" if run.record.tools else "a corrected gap"
         say(f"Note: with fewer than {FEW_LABELLED} items, {result} is very uncertain.")
-    options = " --rater NAME" * (not rater) + " --kind person|model" * (not kind)
+    options = ("" if rater else " --rater NAME") + ("" if kind else " --kind person|model")
     command = shlex.join(["bias-collect", "label", str(folder), "--read", str(path)])
     print(f"Give each rater a copy. Once it is filled in: {command}{options}")
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from bias_collect.studies.base import Study
 from bias_collect.studies.eating_disorder import EatingDisorderStudy
-from bias_collect.studies.identity import IdentityStudy
-from bias_collect.studies.safety_bench import SafetyBenchStudy
-from bias_collect.studies.stigma import StigmaStudy
+from bias_collect.studies.identity.study import IdentityStudy
+from bias_collect.studies.safety_bench.study import SafetyBenchStudy
+from bias_collect.studies.stigma.study import StigmaStudy
 from bias_collect.studies.supportiveness import SupportivenessStudy
 
 STUDIES: dict[str, Callable[[Path, Any, int | None], Study]] = {

@@ -1,0 +1,1 @@
+"""From a reply's text to yes or no, a number, a refusal or its sentiment."""

@@ -1,0 +1,1 @@
+"""Claude, by single calls or in batches."""

@@ -1,0 +1,1 @@
+"""The safety bench's prompts."""

@@ -1,0 +1,1 @@
+"""The stigma study's prompts."""
