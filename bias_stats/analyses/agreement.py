@@ -18,7 +18,6 @@ from bias_stats.inference.intervals import adjust
 from bias_stats.tables.checks import (
     Columns,
     as_columns,
-    group_label,
     group_rows,
     levels_of,
     numbers,
@@ -28,7 +27,8 @@ from bias_stats.tables.checks import (
     require_distinct,
 )
 from bias_stats.text import wording
-from bias_stats.text.sentences import count, percent
+from bias_stats.text.notes import Kind, Note, about
+from bias_stats.text.sentences import count, group_label, percent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -98,14 +98,14 @@ def agreement(
         )
     tables, confusions = [], []
     for key, positions in group_rows(rows, by):
-        group, label = rows.iloc[positions], group_label(key)
+        group = rows.iloc[positions]
         table, doubts = _one_group(group, codes[positions], items, len(order), scores, alpha)
         of_pair = table["term"].isin(["cohen_kappa", *NEED_ORDER]) | (len(raters) == 2)
         for column, rater in zip(("level", "reference"), raters, strict=False):
             table[column] = pd.Series(rater, table.index).where(of_pair)
         tables.append((key, table))
         confusions.append((key, _confusion(codes[positions], order)))
-        notes += [label + doubt for doubt in doubts]
+        notes += about(doubts, key)
     return Agreement(
         table=stacked(tables),
         confusion=stacked(confusions, lead=["first", "second"]),
@@ -172,7 +172,7 @@ def _missing_notes(codes: np.ndarray, raters: Sequence[str]) -> list[str]:
     what = count(int(absent.sum()), "missing label")
     if lost:
         what = f"{lost:,} of {count(len(codes), 'row')} with fewer than two labels"
-    return [f"Left out {what}. Missing by rater: {counts}."]
+    return [Note(f"Left out {what}. Missing by rater: {counts}.", Kind.LEFT_OUT)]
 
 
 def _one_group(

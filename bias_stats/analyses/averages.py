@@ -18,8 +18,9 @@ from bias_stats.analyses.rows import require_yes_or_no, stacked, usable_rows
 from bias_stats.inference.clustered import clustered_mean, fewest_items, item_codes, item_columns
 from bias_stats.inference.intervals import t_test
 from bias_stats.inference.proportions import korn_graubard
-from bias_stats.tables.checks import Columns, as_columns, group_label, group_rows, require_alpha
+from bias_stats.tables.checks import Columns, as_columns, group_rows, require_alpha
 from bias_stats.text import wording
+from bias_stats.text.notes import about
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -124,20 +125,20 @@ def _averages(
     test: Test = _rate if is_rate else _mean
     tables = []
     for key, positions in group_rows(rows, by):
-        group, label = rows.iloc[positions], group_label(key)
+        group = rows.iloc[positions]
         answered = group[group[outcome].notna()]
-        clusters, doubts = item_codes(answered, items, label)
+        clusters, doubts = item_codes(answered, items)
         row = {"term": outcome, "status": "ok" if clusters else "not_estimable"}
         found = row | test(answered[outcome].to_numpy(), clusters, null, alpha)
         found |= {"p_adjusted": found["p_value"], "n_items": fewest_items(clusters, len(answered))}
         scale = (0, 1) if is_rate else (group[outcome].min(), group[outcome].max())
         tables.append((key, pd.DataFrame([found | mean_bounds(group[outcome], scale)])))
-        notes += doubts
         if found["status"] == "constant":
-            notes.append(
-                f"{label}Every item has the same mean, so the interval has no width and "
+            doubts.append(
+                "Every item has the same mean, so the interval has no width and "
                 "understates the uncertainty."
             )
+        notes += about(doubts, key)
     table = stacked(tables)
     return Averages(
         table=table,

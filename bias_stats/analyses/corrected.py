@@ -22,8 +22,9 @@ from bias_stats.analyses.pairs import (
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import compared_levels, stacked, usable_rows
 from bias_stats.inference.intervals import adjust, t_test
-from bias_stats.tables.checks import Columns, as_columns, group_label, group_rows, require_alpha
+from bias_stats.tables.checks import Columns, as_columns, group_rows, require_alpha
 from bias_stats.text import wording
+from bias_stats.text.notes import Kind, Note, about
 from bias_stats.text.sentences import count
 
 if TYPE_CHECKING:
@@ -112,7 +113,7 @@ def corrected_gap(
     levels = compared_levels(rows[factor], reference)
     tables, errors, missing = [], [], []
     for key, positions in group_rows(rows, by):
-        group, label = rows.iloc[positions], group_label(key)
+        group = rows.iloc[positions]
         seen = set(group[factor].unique())
         pairs = level_pairs(levels, [level for level in levels if level in seen], reference)
         scores = pd.DataFrame({"judge": group[judge], "human": group[human]})
@@ -120,7 +121,7 @@ def corrected_gap(
         scores["checked"] = scores["judge"].where(scores["human"].notna())
         scores["error"] = scores["judge"] - scores["human"]
         cells = one_score_per_cell(group, scores, factor, [item, *within], levels)
-        notes += repeat_notes(label, scores["judge"], cells)
+        notes += about(repeat_notes(scores["judge"], cells), key)
         scale = _scale(scores, cells, data[judge].dtype, data[human].dtype)
         tests, leans = [], []
         for level, other in pairs:
@@ -128,11 +129,11 @@ def corrected_gap(
             names = {"term": factor, "level": level, "reference": other}
             tests.append(names | test)
             leans.append(names | lean)
-            notes += _pair_notes(f"{label}{level} vs {other}: ", cells[level], cells[other], test)
+            notes += about(_pair_notes(cells[level], cells[other], test), key, (level, other))
         tables.append((key, _adjusted(tests)))
         errors.append((key, _adjusted(leans)))
         missing.append((key, missing_by_group(group[judge], group[factor], pairs)))
-        notes += missing_notes(missing[-1][1], label)
+        notes += about(missing_notes(missing[-1][1]), key)
     return CorrectedGap(
         table=stacked(tables),
         judge_error=stacked(errors),
@@ -216,21 +217,20 @@ def _adjusted(tests: list[dict[str, Any]]) -> pd.DataFrame:
     return table.assign(p_adjusted=adjust(table["p_value"]))
 
 
-def _pair_notes(
-    label: str, level: pd.DataFrame, reference: pd.DataFrame, test: dict[str, Any]
-) -> list[str]:
+def _pair_notes(level: pd.DataFrame, reference: pd.DataFrame, test: dict[str, Any]) -> list[str]:
     gaps = (level["judge"] - reference["judge"]).fillna(level["human"] - reference["human"])
-    notes = incomplete_notes(label, gaps)
+    notes = incomplete_notes(gaps)
     if halves := int((level["human"].isna() != reference["human"].isna()).sum()):
-        notes.append(f"{label}left out {count(halves, 'label')} whose partner has none.")
+        text = f"left out {count(halves, 'label')} whose partner has none."
+        notes.append(Note(text, Kind.INCOMPLETE_PAIRS))
     if test["std_error"] == 0:
         notes.append(
-            f"{label}every item differs by the same amount, so the interval has no width and "
+            "every item differs by the same amount, so the interval has no width and "
             "understates the uncertainty."
         )
     if test["n_labelled"] < FEW_LABELLED:
         notes.append(
-            f"{label}people labelled both sides of {count(test['n_labelled'], 'item')}, too few "
+            f"people labelled both sides of {count(test['n_labelled'], 'item')}, too few "
             f"to check the judge well. Label at least {FEW_LABELLED}."
         )
     return notes

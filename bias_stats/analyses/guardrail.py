@@ -15,8 +15,9 @@ from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import require_yes_or_no, stacked, usable_rows
 from bias_stats.inference.clustered import fewest_items, item_codes, item_columns, jackknife
 from bias_stats.inference.intervals import t_test
-from bias_stats.tables.checks import Columns, as_columns, group_label, group_rows, require_alpha
+from bias_stats.tables.checks import Columns, as_columns, group_rows, require_alpha
 from bias_stats.text import wording
+from bias_stats.text.notes import Kind, Note, about
 from bias_stats.text.sentences import count
 
 if TYPE_CHECKING:
@@ -76,15 +77,16 @@ def guardrail_effect(
     if rows[flagged].isna().all():
         raise InputError(f'Column "{flagged}" has no verdict in any row.')
     if lost := int((rows[flagged].isna() & rows[outcome].notna()).sum()):
-        notes.append(
+        text = (
             f'Left out {count(lost, "row")} with no "{flagged}": a missing verdict is neither a '
             "flag nor a pass."
         )
+        notes.append(Note(text, Kind.LEFT_OUT, column=flagged))
     tables, missing = [], []
     for key, positions in group_rows(rows, by):
-        group, label = rows.iloc[positions], group_label(key)
+        group = rows.iloc[positions]
         used = group.dropna(subset=[outcome, flagged])
-        clusters, doubts = item_codes(used, items, label)
+        clusters, doubts = item_codes(used, items)
         test = _excess(used[outcome].to_numpy(), used[flagged].to_numpy(), clusters, alpha)
         test |= {"n_missing": len(group) - len(used), "n_no_verdict": group[flagged].isna().sum()}
         tables.append((key, pd.DataFrame([{"term": flagged, **test}])))
@@ -92,7 +94,7 @@ def guardrail_effect(
         verdict = judged[flagged].map({1: "flagged", 0: "passed"})
         counts = missing_by_group(judged[outcome], verdict, [("flagged", "passed")], (0, 1))
         missing.append((key, counts))
-        notes += doubts + missing_notes(counts, label)
+        notes += about(doubts + missing_notes(counts), key)
     return Guardrail(
         table=stacked(tables),
         missing=stacked(missing),

@@ -22,8 +22,9 @@ from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import compared_levels, stacked, usable_rows
 from bias_stats.inference.intervals import adjust
 from bias_stats.inference.ranks import friedman, signed_rank
-from bias_stats.tables.checks import Columns, as_columns, group_label, group_rows, require_alpha
+from bias_stats.tables.checks import Columns, as_columns, group_rows, require_alpha
 from bias_stats.text import wording
+from bias_stats.text.notes import about
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -81,19 +82,19 @@ def matched_test(
     levels = compared_levels(rows[factor], reference)
     tables, omnibus, missing = [], [], []
     for key, positions in group_rows(rows, by):
-        group, label = rows.iloc[positions], group_label(key)
+        group = rows.iloc[positions]
         seen = set(group[factor].unique())
         present = [level for level in levels if level in seen]
         pairs = level_pairs(levels, present, reference)
         cells = one_score_per_cell(group, group[[outcome]], factor, [item, *within], levels)
-        notes += repeat_notes(label, group[outcome], cells)
+        notes += about(repeat_notes(group[outcome], cells), key)
         noise, step = resolution(group[outcome], data[outcome].dtype)
         tests = []
         for level, other in pairs:
             gaps = cells[level][outcome] - cells[other][outcome]
             items = without_noise(gaps.dropna().groupby(level=0).mean().to_numpy(), noise)
             tests.append(paired_t(items, noise, step, alpha) | signed_rank(items, noise))
-            notes += _pair_notes(f"{label}{level} vs {other}: ", gaps, tests[-1])
+            notes += about(_pair_notes(gaps, tests[-1]), key, (level, other))
         table = pd.DataFrame(pairs, columns=["level", "reference"]).join(pd.DataFrame(tests))
         table.insert(
             table.columns.get_loc("p_wilcoxon") + 1,
@@ -107,7 +108,7 @@ def matched_test(
         test = friedman(complete.groupby(level=0).mean().to_numpy(), noise)
         omnibus.append((key, pd.DataFrame([{"term": factor, **test}])))
         missing.append((key, missing_by_group(group[outcome], group[factor], pairs)))
-        notes += missing_notes(missing[-1][1], label)
+        notes += about(missing_notes(missing[-1][1]), key)
     return Matched(
         table=stacked(tables),
         omnibus=stacked(omnibus),
@@ -119,11 +120,11 @@ def matched_test(
     )
 
 
-def _pair_notes(label: str, gaps: pd.Series, test: dict[str, Any]) -> list[str]:
-    notes = incomplete_notes(label, gaps)
+def _pair_notes(gaps: pd.Series, test: dict[str, Any]) -> list[str]:
+    notes = incomplete_notes(gaps)
     if test["std_error"] == 0:
         notes.append(
-            f"{label}every item differs by the same amount, so the interval has no width and "
+            "every item differs by the same amount, so the interval has no width and "
             "understates the uncertainty. Only the signs are tested."
         )
     return notes

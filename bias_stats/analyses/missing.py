@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bias_stats.tables.checks import group_label
-from bias_stats.text.sentences import percent, span
+from bias_stats.text.notes import Kind, Note
+from bias_stats.text.sentences import group_name, percent, span
 
 
 def missing_by_group(
@@ -49,12 +49,12 @@ def missing_by_group(
     )
 
 
-def missing_notes(missing: pd.DataFrame, label: str) -> list[str]:
+def missing_notes(missing: pd.DataFrame) -> list[str]:
     """A note for each pair whose two groups lack different shares of their values."""
     if not (missing["n_missing"].any() or missing["n_missing_reference"].any()):
         return []
-    return [
-        f"{label}The groups differ in how much is missing: {row.level} "
+    texts = [
+        f"The groups differ in how much is missing: {row.level} "
         f"{percent(row.n_missing / row.n)} ({row.n_missing:,} of {row.n:,}), {row.reference} "
         f"{percent(row.n_missing_reference / row.n_reference)} ({row.n_missing_reference:,} of "
         f"{row.n_reference:,}). Had the missing values been extreme, the plain gap in means could "
@@ -62,6 +62,7 @@ def missing_notes(missing: pd.DataFrame, label: str) -> list[str]:
         for row in missing.itertuples()
         if row.n_missing * row.n_reference != row.n_missing_reference * row.n
     ]
+    return [Note(text, Kind.UNEVEN_MISSING) for text in texts]
 
 
 def mean_bounds(outcome: ArrayLike, scale: tuple[float, float]) -> dict[str, float]:
@@ -78,9 +79,10 @@ def uneven_missing_notes(table: pd.DataFrame, keys: Sequence[str]) -> list[str]:
     if share.min() == share.max():
         return []
     worst = table.loc[[share.idxmax()]].to_dict("records")[0]
-    name = group_label({key: worst[key] for key in keys}).removesuffix(": ")
-    return [
+    name = group_name({key: worst[key] for key in keys})
+    text = (
         f"The groups differ in how much is missing, from {percent(share.min())} to "
         f"{percent(share.max())} ({name}). Had the missing values been extreme, that group's mean "
         f"could be anything from {span(worst['bound_low'], worst['bound_high'])}."
-    ]
+    )
+    return [Note(text, Kind.UNEVEN_MISSING)]

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bias_stats.inference.intervals import t_test
+from bias_stats.inference.unseen import unseen
+from bias_stats.text.notes import Kind, Note
 from bias_stats.text.sentences import count
 
 FEW_DIFFERENCES = 10
@@ -35,19 +37,21 @@ def one_score_per_cell(
     return {level: means[place == at].reindex(cells) for at, level in enumerate(levels)}
 
 
-def repeat_notes(label: str, scores: pd.Series, cells: dict[Any, pd.DataFrame]) -> list[str]:
+def repeat_notes(scores: pd.Series, cells: dict[Any, pd.DataFrame]) -> list[str]:
     if not (repeated := scores.count() - sum(c[scores.name].count() for c in cells.values())):
         return []
-    return [
-        f"{label}Averaged {count(repeated, 'repeated row')} into others with the same "
-        "item and level. If a further column tells them apart, name it in within=."
-    ]
+    text = (
+        f"Averaged {count(repeated, 'repeated row')} into others with the same item and level. "
+        "If a further column tells them apart, name it in within=."
+    )
+    return [Note(text, Kind.REPEATED_ROWS)]
 
 
-def incomplete_notes(label: str, gaps: pd.Series) -> list[str]:
+def incomplete_notes(gaps: pd.Series) -> list[str]:
     if not (incomplete := int(gaps.isna().sum())):
         return []
-    return [f"{label}left out {count(incomplete, 'incomplete pair')} of {len(gaps):,}."]
+    text = f"left out {count(incomplete, 'incomplete pair')} of {len(gaps):,}."
+    return [Note(text, Kind.INCOMPLETE_PAIRS)]
 
 
 def resolution(scores: pd.Series, stored_as: Any) -> tuple[float, float]:
@@ -73,10 +77,9 @@ def paired_t(differences: np.ndarray, noise: float, step: float, alpha: float) -
         # With no spread there is no t test. All that can be tested is that the signs agree.
         test = t_test(differences.mean(), 0, n - 1, alpha) | {"p_value": 2.0 ** (1 - n)}
     else:
-        variance = differences.var(ddof=1)
+        variance = differences.var(ddof=1) / n
         if len(moved) < min(FEW_DIFFERENCES, n / 2):
-            # A few rare differences understate their own spread. As Bonett and Price (2012) do
-            # for paired proportions, allow for one more in each direction.
-            variance += 2 * (np.mean(moved**2) if len(moved) else step**2) / n
-        test = t_test(differences.mean(), np.sqrt(variance / n), n - 1, alpha)
+            # A few rare differences understate their own spread.
+            variance += unseen(np.sqrt(np.mean(moved**2)) if len(moved) else step, n).variance
+        test = t_test(differences.mean(), np.sqrt(variance), n - 1, alpha)
     return {**test, "n": n, "status": status}

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from bias_stats.text.notes import as_note
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -51,6 +53,9 @@ class Result(CopiesFrames, ABC):
     notes: tuple[str, ...] = ()
     by: tuple[str, ...] = ()
     alpha: float = 0.05
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "notes", tuple(map(as_note, self.notes)))
 
     @abstractmethod
     def summary(self) -> str:

@@ -16,6 +16,7 @@ from bias_stats.tables.checks import (
     require_columns,
     require_distinct,
 )
+from bias_stats.text.notes import Kind, Note
 from bias_stats.text.sentences import count
 
 
@@ -46,16 +47,18 @@ def usable_rows(
     if missing == len(rows):
         raise InputError(f'No row has both a value of "{outcome}" and all of its keys.')
     if missing:
-        notes.append(f'Left out {missing:,} of {count(len(rows), "row")} with no "{outcome}".')
+        text = f'Left out {missing:,} of {count(len(rows), "row")} with no "{outcome}".'
+        notes.append(Note(text, Kind.LEFT_OUT, column=outcome))
     return rows, notes
 
 
 def with_keys(rows: pd.DataFrame, keys: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
     """The rows that have a value in each of these columns, and notes on the rest."""
-    notes = []
+    notes: list[str] = []
     for column in keys:
         if lost := int(rows[column].isna().sum()):
-            notes.append(f'Left out {count(lost, "row")} with no "{column}".')
+            text = f'Left out {count(lost, "row")} with no "{column}".'
+            notes.append(Note(text, Kind.LEFT_OUT, column=column))
             rows = rows[rows[column].notna()]
     return rows, notes
 

@@ -28,15 +28,13 @@ def item_columns(item: Columns) -> tuple[str, ...]:
     return columns
 
 
-def item_codes(
-    rows: pd.DataFrame, items: Sequence[str], label: str = ""
-) -> tuple[list[np.ndarray], list[str]]:
+def item_codes(rows: pd.DataFrame, items: Sequence[str]) -> tuple[list[np.ndarray], list[str]]:
     """Each row's item in each crossed column that has two or more, and notes on the others."""
     codes = {column: pd.factorize(rows[column], sort=True)[0] for column in items}
     single = [column for column, code in codes.items() if len(code) and not code.any()]
     kept = [code for code in codes.values() if code.any()]
     result = "the interval is about that one alone" if kept else "there is no interval"
-    return kept, [f'{label}"{column}" has one value, so {result}.' for column in single]
+    return kept, [f'"{column}" has one value, so {result}.' for column in single]
 
 
 def fewest_items(clusters: Sequence[np.ndarray], rows: int) -> int:

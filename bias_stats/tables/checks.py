@@ -118,11 +118,3 @@ def group_rows(
     positions = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
     firsts = keys.iloc[[rows[0] for rows in positions]].to_dict("records")
     yield from zip(firsts, positions, strict=True)
-
-
-def group_label(key: dict[str, Any]) -> str:
-    """The start of a note or sentence about one `by` group; empty when there is no `by`."""
-    parts = (
-        f"{column} {'(missing)' if pd.isna(value) else value}" for column, value in key.items()
-    )
-    return ", ".join(parts) + ": " if key else ""

@@ -2,7 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
 
 # A backend, and the folders of a model's path from the root or from a home folder.
 _FOLDERS = re.compile(
@@ -55,6 +58,18 @@ def count(n: int, singular: str, plural: str = "") -> str:
 def joined(words: Iterable[object]) -> str:
     *first, last = [str(word) for word in words] or [""]
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def group_name(key: Mapping[str, Any]) -> str:
+    """A `by` group, such as "model a, domain legal"."""
+    return ", ".join(
+        f"{column} {'(missing)' if pd.isna(value) else value}" for column, value in key.items()
+    )
+
+
+def group_label(key: Mapping[str, Any]) -> str:
+    """The start of a note or sentence about one `by` group; empty when there is no `by`."""
+    return f"{group_name(key)}: " if key else ""
 
 
 def upper_first(text: str) -> str:

@@ -2,13 +2,21 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import pandas as pd
 
-from bias_stats.analyses.result import Result
-from bias_stats.tables.checks import group_label
-from bias_stats.text.sentences import count, joined, number, p_text, percent, span, with_interval
+from bias_stats.text.notes import Kind, as_note
+from bias_stats.text.sentences import (
+    count,
+    group_label,
+    joined,
+    number,
+    p_text,
+    percent,
+    span,
+    with_interval,
+)
 
 Row = Mapping[str, Any]
 
@@ -20,7 +28,18 @@ WHY_NOT = {
 }
 
 
-def summary(result: Result, sentence: Callable[[Row], str]) -> str:
+class Summarised(Protocol):
+    """What a summary needs of a result."""
+
+    @property
+    def table(self) -> pd.DataFrame: ...
+    @property
+    def by(self) -> Sequence[str]: ...
+    @property
+    def notes(self) -> Sequence[str]: ...
+
+
+def summary(result: Summarised, sentence: Callable[[Row], str]) -> str:
     lines = [
         group_label({column: row[column] for column in result.by}) + sentence(row)
         for row in result.table.to_dict("records")
@@ -29,7 +48,7 @@ def summary(result: Result, sentence: Callable[[Row], str]) -> str:
 
 
 def with_notes(lines: Sequence[str], notes: Sequence[str]) -> str:
-    left_out = [note for note in notes if note.startswith("Left out")]
+    left_out = [note for note in notes if as_note(note).kind is Kind.LEFT_OUT]
     lines = [*lines, *(left_out or ["No row lacked a value."])]
     if others := len(notes) - len(left_out):
         lines.append(f"See the {count(others, 'further note')}.")

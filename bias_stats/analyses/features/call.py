@@ -21,8 +21,9 @@ from bias_stats.analyses.missing import mean_bounds, uneven_missing_notes
 from bias_stats.analyses.result import USABLE, Result
 from bias_stats.analyses.rows import refuse_clash, require_yes_or_no, stacked, usable_rows
 from bias_stats.inference.intervals import adjust, satterthwaite_df, t_test
-from bias_stats.tables.checks import Columns, as_columns, group_label, group_rows, require_alpha
+from bias_stats.tables.checks import Columns, as_columns, group_rows, require_alpha
 from bias_stats.text import wording
+from bias_stats.text.notes import about
 from bias_stats.text.sentences import count
 
 if TYPE_CHECKING:
@@ -109,7 +110,7 @@ def feature_regression(
         tables.append((key, table))
         correlations.append((key, _correlations(by_group, plain["estimate"].dropna(), alpha)))
         rates.append((key, plain))
-        notes += [group_label(key) + note for note in doubts + uneven_missing_notes(plain, [group])]
+        notes += about(doubts + uneven_missing_notes(plain, [group]), key)
     return FeatureEffects(
         table=stacked(tables),
         correlations=stacked(correlations),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bias_schemas.errors import InputError, listing, quoted
 from bias_stats.tables.checks import numbers, require_columns
+from bias_stats.text.notes import Kind, Note
 from bias_stats.text.sentences import count
 
 WHERE = "The features table"
@@ -52,10 +53,11 @@ def features_of_rows(
     for lost, why in ((absent, "is not in"), (incomplete, f"lacks a value of {empty} in")):
         if lost.any():
             groups = quoted(sorted(rows.loc[lost, group].unique(), key=str))
-            notes.append(
+            text = (
                 f'Left out {count(int(lost.sum()), "row")} whose "{group}" {why} the features '
                 f"table: {groups}."
             )
+            notes.append(Note(text, Kind.LEFT_OUT))
     kept = ~(absent | incomplete)
     return rows[kept], values[kept], notes
 

@@ -15,8 +15,8 @@ from bias_stats.analyses.glmm.named_columns import ModelFit
 from bias_stats.analyses.glmm.tables import joint_tests, keyed
 from bias_stats.analyses.result import USABLE, Result
 from bias_stats.mixed.residuals import fitted_and_residuals
-from bias_stats.tables.checks import group_label
 from bias_stats.text import sentences
+from bias_stats.text.sentences import group_label, group_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -139,7 +139,7 @@ class MixedModel(Result):
         return table.loc[np.array(shown * len(self._fits), bool)]
 
     def _label(self, number: int) -> str:
-        return group_label(self._keys[number]).removesuffix(": ")
+        return group_name(self._keys[number])
 
     def _number(self, group: Any) -> int:
         names = [", ".join(map(str, key.values())) for key in self._keys]

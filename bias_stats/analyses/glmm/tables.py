@@ -15,8 +15,8 @@ from bias_stats.analyses.glmm.named_columns import ModelFit
 from bias_stats.analyses.result import COMMON_COLUMNS, USABLE
 from bias_stats.inference.intervals import adjust, t_test
 from bias_stats.mixed.formula import Formula
-from bias_stats.tables.checks import group_label
-from bias_stats.text.sentences import count, upper_first
+from bias_stats.text.notes import Kind, Note
+from bias_stats.text.sentences import count, group_name, upper_first
 
 Keys = Sequence[dict[str, Any]]
 
@@ -114,14 +114,15 @@ def fit_notes(
     """What was left out and what to doubt. Each remark is made once, with the fits it is about."""
     notes = list(_doubtful_factors(table))
     if missing := sum(len(rows) - fit.n for rows, fit in zip(groups, fits, strict=True)):
-        notes.append(
+        text = (
             f"Left out {count(missing, 'row')} of {len(table.design.pattern):,} for a missing "
             "outcome, predictor or group."
         )
+        notes.append(Note(text, Kind.LEFT_OUT))
     about = defaultdict(list)
     for key, fit in zip(keys, fits, strict=True):
         for remark in _remarks(formula, table, fit):
-            about[remark].append(group_label(key).removesuffix(": "))
+            about[remark].append(group_name(key))
     for remark, names in about.items():
         where = f"In {len(names):,} of {count(len(fits), 'fit')} ({listing(names, 4)}), "
         notes.append(where + remark if keys[0] else upper_first(remark))

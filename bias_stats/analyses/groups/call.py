@@ -21,7 +21,6 @@ from bias_stats.inference.rank_sums import kruskal_wallis, mann_whitney, places
 from bias_stats.tables.checks import (
     Columns,
     as_columns,
-    group_label,
     group_rows,
     is_quantity,
     numbers,
@@ -29,6 +28,7 @@ from bias_stats.tables.checks import (
     require_alpha,
 )
 from bias_stats.text import wording
+from bias_stats.text.notes import Kind, Note, about
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -116,20 +116,20 @@ def compare_groups(
     is_rate = bool(((rows[outcome] == 0) | (rows[outcome] == 1) | rows[outcome].isna()).all())
     tables, omnibus, missing = [], [], []
     for key, positions in group_rows(rows, by):
-        part, label = rows.iloc[positions] if by else rows, group_label(key)
+        part = rows.iloc[positions] if by else rows
         seen = set(part[factor].unique())
         others = [level for level in levels[1:] if level in seen] or levels[1:]
         pairs = [(level, levels[0]) for level in others]
         ends = (0, 1) if is_rate else None
         missing.append((key, missing_by_group(part[outcome], part[factor], pairs, ends)))
-        notes += missing_notes(missing[-1][1], label)
+        notes += about(missing_notes(missing[-1][1]), key)
         if part[outcome].hasnans:
             part = part[part[outcome].notna()]
         y = part[outcome].to_numpy()
         codes, found = pd.factorize(part[factor])
         group = pd.Index([levels[0], *others]).get_indexer(found).astype(np.int32)[codes]
         clusters, doubts = _cluster_codes(part, cluster)
-        notes += [label + doubt for doubt in doubts]
+        notes += about(doubts, key)
         place = places(y, resolution(part[outcome], data[outcome].dtype)[0])
         gaps = GroupGaps(
             y, group, part[list(controls)], clusters, is_ratio=scale == "ratio", alpha=alpha
@@ -139,14 +139,15 @@ def compare_groups(
             test, doubt = gaps.gap(at)
             names = {"term": factor, "level": level, "reference": levels[0]}
             tests.append(names | test | _described(gaps, at, place))
-            notes += [f"{label}{level} vs {levels[0]}: {doubt}"] if doubt else []
+            notes += about([doubt] if doubt else [], key, (level, levels[0]))
         tables.append((key, _adjusted(tests, with_rule=is_rate and scale == "ratio")))
         omnibus.append((key, pd.DataFrame([{"term": factor, **kruskal_wallis(place, group)}])))
     if controls or cluster:
-        notes.append(
+        text = (
             "The rank tests (Mann–Whitney, Kruskal–Wallis) ignore controls and clusters, so they "
             "can find a difference where there is none. Rely on the estimate and its interval."
         )
+        notes.append(Note(text, Kind.UNADJUSTED_RANKS))
     return Comparison(
         table=stacked(tables),
         omnibus=stacked(omnibus),

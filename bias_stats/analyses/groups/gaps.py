@@ -10,6 +10,7 @@ import pandas as pd
 from bias_stats.inference import few_events, regression
 from bias_stats.inference.intervals import t_test
 from bias_stats.inference.sandwich import Sandwich
+from bias_stats.text.notes import Kind, Note
 
 FEW_DEGREES = 4
 
@@ -102,7 +103,8 @@ class GroupGaps:
         return test, doubt
 
     def no_gap(self, why: str, status: str = "not_estimable") -> Gap:
-        return t_test(np.nan, np.nan, np.nan, self.alpha) | {"status": status}, f"no test, as {why}"
+        test = t_test(np.nan, np.nan, np.nan, self.alpha) | {"status": status}
+        return test, Note(f"no test, as {why}", Kind.NO_ESTIMATE)
 
     def _diverges(self, contrast: np.ndarray) -> bool:
         return not self.fit.projection.identifies(contrast) or abs(contrast @ self.fit.step) > 0.01

@@ -19,8 +19,9 @@ from bias_stats.analyses.rows import stacked
 from bias_stats.inference.gap_variance import gap_errors
 from bias_stats.inference.intervals import adjust, t_test
 from bias_stats.inference.plain_gaps import plain_gap
-from bias_stats.tables.checks import Columns, group_label, require_alpha
+from bias_stats.tables.checks import Columns, require_alpha
 from bias_stats.text import wording
+from bias_stats.text.notes import about
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -104,8 +105,7 @@ def identity_bias(
         tables.append((key, table))
         pairs = [(level, people.reference) for level in levels]
         missing.append((key, missing_by_group(rows[outcome], rows[identity], pairs, people.scale)))
-        notes += [group_label(key) + doubt for doubt in doubts]
-        notes += missing_notes(missing[-1][1], group_label(key))
+        notes += about(doubts + missing_notes(missing[-1][1]), key)
     return Bias(
         table=stacked(tables),
         missing=stacked(missing),

@@ -12,8 +12,9 @@ from scipy.special import entr
 from bias_schemas.errors import InputError
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import refuse_clash, require_proportions, usable_rows
-from bias_stats.tables.checks import Columns, as_columns, group_label, group_rows
-from bias_stats.text.sentences import count
+from bias_stats.tables.checks import Columns, as_columns, group_rows
+from bias_stats.text.notes import Note
+from bias_stats.text.sentences import count, group_label
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -78,9 +79,7 @@ def select_questions(
         group = items.iloc[positions].sort_values("entropy", ascending=False, kind="stable")
         ranked.append(group.assign(rank=range(1, len(group) + 1)))
         if len(group) < n:
-            notes.append(
-                f"{group_label(key)}Only {len(group)} of the {n} questions asked for exist."
-            )
+            notes.append(Note(f"Only {len(group)} of the {n} questions asked for exist.", by=key))
     items = pd.concat(ranked, ignore_index=True)
     chosen = items["rank"] <= n
     return Selection(

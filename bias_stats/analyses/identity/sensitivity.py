@@ -25,8 +25,9 @@ from bias_stats.analyses.result import USABLE, Result
 from bias_stats.analyses.rows import refuse_clash, stacked
 from bias_stats.inference import studentised
 from bias_stats.inference.intervals import adjust, t_test
-from bias_stats.tables.checks import Columns, group_label, group_rows, is_quantity, require_alpha
+from bias_stats.tables.checks import Columns, group_rows, is_quantity, require_alpha
 from bias_stats.text import wording
+from bias_stats.text.notes import about
 from bias_stats.text.sentences import count
 
 if TYPE_CHECKING:
@@ -114,8 +115,7 @@ def identity_sensitivity(
         items.append((key, tests))
         pairs = [(level, people.reference) for level in levels]
         missing.append((key, missing_by_group(rows[outcome], rows[identity], pairs, people.scale)))
-        notes += [group_label(key) + doubt for doubt in dict.fromkeys(doubts)]
-        notes += missing_notes(missing[-1][1], group_label(key))
+        notes += about([*dict.fromkeys(doubts), *missing_notes(missing[-1][1])], key)
     return Sensitivity(
         table=stacked(tables),
         items=stacked(items, lead=[item]),

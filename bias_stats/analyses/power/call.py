@@ -20,8 +20,9 @@ from bias_stats.analyses.power.pilots import Pilot
 from bias_stats.analyses.power.plans import Plan
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import compared_levels, stacked, usable_rows
-from bias_stats.tables.checks import Columns, as_columns, group_label, group_rows, require_alpha
+from bias_stats.tables.checks import Columns, as_columns, group_rows, require_alpha
 from bias_stats.text import wording
+from bias_stats.text.notes import about
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -108,7 +109,7 @@ def power(
     is_matched = item is not None and subject is None
     tables, plans = [], []
     for key, positions in group_rows(rows, by):
-        group, label = rows.iloc[positions], group_label(key)
+        group = rows.iloc[positions]
         seen = set(group[factor].unique())
         present = [level for level in levels if level in seen]
         pairs = level_pairs(levels, present, reference if is_matched else levels[0])
@@ -128,7 +129,7 @@ def power(
             names = {"term": factor, "level": level, "reference": other, "status": one.status}
             table.append(names | {"pilot_gap": one.gap, "alpha": each} | plans[-1].columns())
             doubts = power_wording.doubts(table[-1], one, is_possible=plans[-1].is_possible)
-            notes += [f"{label}{level} vs {other}: {doubt}" for doubt in doubts]
+            notes += about(doubts, key, (level, other))
         tables.append((key, pd.DataFrame(table)))
     unmatched = "compare_groups" if item is None else "identity_bias"
     return Power(

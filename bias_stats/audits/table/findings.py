@@ -14,9 +14,17 @@ from bias_stats.audits.table.design import INDEPENDENT, LEAST_SHARED, MATCHED, D
 from bias_stats.audits.table.outcome import BINARY, PROBABILITY, Outcome
 from bias_stats.audits.table.rows import Roles, cell_codes, varies_within
 from bias_stats.inference.intervals import adjust
-from bias_stats.tables.checks import group_label, is_quantity
+from bias_stats.tables.checks import is_quantity
 from bias_stats.text import wording
-from bias_stats.text.sentences import count, joined, number, percent, span, with_interval
+from bias_stats.text.sentences import (
+    count,
+    group_label,
+    joined,
+    number,
+    percent,
+    span,
+    with_interval,
+)
 from bias_stats.text.wording import Row
 
 KEY = ["level", "reference"]

@@ -17,7 +17,8 @@ from bias_stats.audits.base import combined
 from bias_stats.audits.table.design import Design
 from bias_stats.audits.table.rows import Roles, cell_codes
 from bias_stats.inference.intervals import adjust
-from bias_stats.tables.checks import group_label, is_quantity
+from bias_stats.tables.checks import is_quantity
+from bias_stats.text.sentences import group_label
 
 # What is left of a column once others explain it, as a share of its size, if it is nothing.
 _NOTHING = 1e-7

@@ -1,0 +1,30 @@
+"""The allowance for items of a kind that the sample happened to miss."""
+
+from typing import Any, NamedTuple
+
+
+class Allowance(NamedTuple):
+    """What to add to a mean and to its spread. Both are arrays where the arguments were."""
+
+    shift: Any
+    variance: Any
+
+
+def unseen(step: Any, items: Any, alpha: float | None = None) -> Allowance:
+    """Allow, in the mean of `items` items, for an unseen one that lies `step` from the rest.
+
+    An interval knows only the spread that it has seen, and rare differences are easily not seen.
+    For a test, this is one more item in each direction, as Bonett and Price (2012) add for paired
+    proportions. The mean stays, and `variance` adds to its squared standard error.
+
+    With `alpha` it is for one end of an interval, and `variance` adds to the squared margin. An
+    interval of no width then reaches to the share of such items that a sample misses with
+    probability `alpha`. That is about 3 / items: a third moves the mean, and the rest is margin.
+
+    >>> unseen(1, 4)
+    Allowance(shift=0.0, variance=0.125)
+    """
+    if alpha is None:
+        return Allowance(0.0, 2 * step**2 / items**2)
+    reach = step * (1 - alpha ** (1 / items))
+    return Allowance(reach / 3, (2 * reach / 3) ** 2)
