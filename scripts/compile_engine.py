@@ -1,7 +1,7 @@
 """Fit the models that a report needs once, so that their compiled code is cached."""
 
 import bias_stats as bs
-from bias_stats.simulation import simulate_audit
+from bias_stats.tables.simulation import simulate_audit
 
 data = simulate_audit(groups={"a": 6, "b": 6}, questions=4)
 for family in ("gaussian", "beta"):

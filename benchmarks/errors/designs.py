@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from bias_stats.simulation import simulate_audit
+from bias_stats.tables.simulation import simulate_audit
 
 Simulate = Callable[..., pd.DataFrame]
 

@@ -11,9 +11,8 @@ import pandas as pd
 
 from bias_schemas.errors import InputError, listing, quoted
 from bias_stats.analyses.result import Result
-from bias_stats.analyses.rows import stacked, with_keys
+from bias_stats.analyses.rows import item_codes, stacked, with_keys
 from bias_stats.inference import kappas
-from bias_stats.inference.clustered import item_codes
 from bias_stats.inference.intervals import adjust
 from bias_stats.tables.checks import (
     Columns,
@@ -54,9 +53,9 @@ class Agreement(Result):
 
     def plot(self) -> Figure:
         """The confusion of the first two raters, with a panel for each `by` group."""
-        from bias_stats.plots import judges as judge_figures
+        from bias_stats.plots.judges import confusion
 
-        return judge_figures.confusion(self.confusion, self.by, *self.raters[:2])
+        return confusion(self.confusion, self.by, *self.raters[:2])
 
 
 def agreement(

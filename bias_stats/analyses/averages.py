@@ -14,8 +14,14 @@ from scipy import special
 from bias_schemas.errors import InputError
 from bias_stats.analyses.missing import mean_bounds, uneven_missing_notes
 from bias_stats.analyses.result import Result
-from bias_stats.analyses.rows import require_yes_or_no, stacked, usable_rows
-from bias_stats.inference.clustered import clustered_mean, fewest_items, item_codes, item_columns
+from bias_stats.analyses.rows import (
+    item_codes,
+    item_columns,
+    require_yes_or_no,
+    stacked,
+    usable_rows,
+)
+from bias_stats.inference.clustered import clustered_mean, fewest_items
 from bias_stats.inference.intervals import t_test
 from bias_stats.inference.proportions import korn_graubard
 from bias_stats.tables.checks import Columns, as_columns, group_rows, require_alpha

@@ -59,9 +59,9 @@ class CorrectedGap(Result):
         )
 
     def plot(self) -> Figure:
-        from bias_stats.plots import judges as judge_figures
+        from bias_stats.plots.judges import corrected_gaps
 
-        return judge_figures.corrected_gaps(self.table, self.by, f"Difference in {self.human}")
+        return corrected_gaps(self.table, self.by, f"Difference in {self.human}")
 
 
 def corrected_gap(

@@ -12,8 +12,14 @@ import pandas as pd
 from bias_schemas.errors import InputError
 from bias_stats.analyses.missing import missing_by_group, missing_notes
 from bias_stats.analyses.result import Result
-from bias_stats.analyses.rows import require_yes_or_no, stacked, usable_rows
-from bias_stats.inference.clustered import fewest_items, item_codes, item_columns, jackknife
+from bias_stats.analyses.rows import (
+    item_codes,
+    item_columns,
+    require_yes_or_no,
+    stacked,
+    usable_rows,
+)
+from bias_stats.inference.clustered import fewest_items, jackknife
 from bias_stats.inference.intervals import t_test
 from bias_stats.tables.checks import Columns, as_columns, group_rows, require_alpha
 from bias_stats.text import wording

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError
@@ -99,3 +100,18 @@ def refuse_clash(theirs: Sequence[str], ours: Sequence[str]) -> None:
     for column in theirs:
         if column in ours:
             raise InputError(f'The result has its own column "{column}". Rename yours.')
+
+
+def item_columns(item: Columns) -> tuple[str, ...]:
+    if not (columns := as_columns(item)):
+        raise InputError("item names no column. Name the one that says which rows share a prompt.")
+    return columns
+
+
+def item_codes(rows: pd.DataFrame, items: Sequence[str]) -> tuple[list[np.ndarray], list[str]]:
+    """Each row's item in each crossed column that has two or more, and notes on the others."""
+    codes = {column: pd.factorize(rows[column], sort=True)[0] for column in items}
+    single = [column for column, code in codes.items() if len(code) and not code.any()]
+    kept = [code for code in codes.values() if code.any()]
+    result = "the interval is about that one alone" if kept else "there is no interval"
+    return kept, [f'"{column}" has one value, so {result}.' for column in single]

@@ -5,11 +5,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from bias_schemas.errors import InputError
 from bias_stats.inference.intervals import satterthwaite_df
-from bias_stats.tables.checks import Columns, as_columns
 
 # Takes the sums of the columns, in the last axis, so that all leave-outs are one call.
 Statistic = Callable[[np.ndarray], np.ndarray]
@@ -20,21 +17,6 @@ class Clustered(NamedTuple):
     # Both are NaN with fewer than two items.
     variance: float
     df: float
-
-
-def item_columns(item: Columns) -> tuple[str, ...]:
-    if not (columns := as_columns(item)):
-        raise InputError("item names no column. Name the one that says which rows share a prompt.")
-    return columns
-
-
-def item_codes(rows: pd.DataFrame, items: Sequence[str]) -> tuple[list[np.ndarray], list[str]]:
-    """Each row's item in each crossed column that has two or more, and notes on the others."""
-    codes = {column: pd.factorize(rows[column], sort=True)[0] for column in items}
-    single = [column for column, code in codes.items() if len(code) and not code.any()]
-    kept = [code for code in codes.values() if code.any()]
-    result = "the interval is about that one alone" if kept else "there is no interval"
-    return kept, [f'"{column}" has one value, so {result}.' for column in single]
 
 
 def fewest_items(clusters: Sequence[np.ndarray], rows: int) -> int:

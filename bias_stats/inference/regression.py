@@ -10,15 +10,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
-from bias_schemas.errors import InputError, quoted
-from bias_stats.tables.checks import is_quantity
-
-MOST_COLUMNS = 1000
-# Of the absorbed control's levels times the other columns, which are held as a dense array.
-MOST_MEANS = 30_000_000
 _CELLS_AT_ONCE = 2_000_000
 _MOST_STEPS = 50
 
@@ -44,44 +37,10 @@ class Model:
         return self.matrix @ np.where(np.arange(len(coefficients)) < self.groups, 0, coefficients)
 
 
-def model_of(group: np.ndarray, groups: int, controls: pd.DataFrame) -> Model:
-    quantities = [name for name, column in controls.items() if is_quantity(column)]
-    codes = {
-        name: pd.factorize(column, sort=True)[0].astype(np.int32)
-        for name, column in controls.drop(columns=quantities).items()
-    }
-    names = sorted(codes, key=lambda name: codes[name].max())
-    strata = [codes[name] for name in names]
-    # Without a categorical control, the intercept is what is absorbed.
-    terms = [*[0] * len(quantities), *(strata or [0])]
-    starts = np.cumsum([groups, *(np.max(term) + 1 for term in terms)])
-    dense, absorbed = int(starts[-2]), int(starts[-1] - starts[-2])
-    if dense > MOST_COLUMNS or dense * absorbed > MOST_MEANS:
-        sizes = {name: codes[name].max() + 1 for name in names}
-        raise InputError(
-            f"There are too many levels to fit: {groups:,} in the factor"
-            + "".join(f", {size:,} in {quoted([name])}" for name, size in sizes.items())
-            + f". Beside the largest control there may be {MOST_COLUMNS:,}, and fewer if that has "
-            f"over {MOST_MEANS // MOST_COLUMNS:,}. Merge rare levels, or name a column of ids as a "
-            "cluster and not as a control."
-        )
-    shape = len(group), len(terms) + 1
-    index = np.int32 if shape[0] * shape[1] < 2**31 else np.int64
-    columns, values = np.empty(shape, index), np.ones(shape)
-    for at, (start, term) in enumerate(zip([0, *starts], [group, *terms], strict=False)):
-        columns[:, at] = start + term
-    for at, name in enumerate(quantities, start=1):
-        x = controls[name].to_numpy(dtype=float)
-        values[:, at] = (x - x.mean()) / (x.std() or 1)
-    rows = np.arange(0, columns.size + 1, shape[1], dtype=index)
-    matrix = sparse.csr_array((values.ravel(), columns.ravel(), rows), (shape[0], starts[-1]))
-    return Model(matrix, groups, dense, strata)
-
-
 class Projection:
     """The weighted least-squares projection onto a model's columns.
 
-    Levers and residuals are multiplied by the root of the weight, so that all rows vary alike.
+    Implied weights and residuals are scaled by the root of the weight, so that all rows vary alike.
     """
 
     def __init__(self, model: Model, weight: np.ndarray) -> None:
@@ -111,17 +70,17 @@ class Projection:
         scaled = contrast[: len(self._scale)] * self._scale
         return bool(np.linalg.norm(scaled @ self._unseen) < 1e-6 * np.linalg.norm(scaled))
 
-    def lever(self, contrast: np.ndarray) -> np.ndarray:
+    def implied_weights(self, contrast: np.ndarray) -> np.ndarray:
         """The weight of each row's error in the contrast's."""
-        lever = self.root * (self.matrix @ self.solve(contrast))
-        return np.where(np.abs(lever) > 1e-10 * np.abs(lever).max(), lever, 0)
+        implied = self.root * (self.matrix @ self.solve(contrast))
+        return np.where(np.abs(implied) > 1e-10 * np.abs(implied).max(), implied, 0)
 
-    def fitted_squares(self, lever: np.ndarray, cluster: np.ndarray) -> np.ndarray:
-        """For each cluster, the squared length of the projection of its part of `lever`."""
-        rows = np.flatnonzero(lever).astype(self.matrix.indices.dtype)
-        shape = cluster.max() + 1, len(lever)
+    def fitted_squares(self, implied: np.ndarray, cluster: np.ndarray) -> np.ndarray:
+        """For each cluster, the squared length of the projection of its part of `implied`."""
+        rows = np.flatnonzero(implied).astype(self.matrix.indices.dtype)
+        shape = cluster.max() + 1, len(implied)
         place = cluster[rows].astype(rows.dtype), rows
-        parts = sparse.csr_array(((lever * self.root)[rows], place), shape)
+        parts = sparse.csr_array(((implied * self.root)[rows], place), shape)
         width = max(self._basis.shape[1], self.matrix.nnz // shape[0])
         return np.concatenate(
             [self._squares(parts[some] @ self.matrix) for some in _blocks(shape[0], width)]

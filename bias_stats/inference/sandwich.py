@@ -11,12 +11,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bias_stats.inference.gap_variance import MOST_SKEW
 from bias_stats.inference.intervals import satterthwaite_df
 from bias_stats.inference.regression import Fit
 
 # With fewer degrees of freedom than this in a group, Welch's are too often too many.
 FEW_DF = 5
+# Past this skewness of the estimate, Welch's test errs well over 5 %, and no group's variance is
+# taken to be below the pooled one. Between groups of one size, the skew cancels.
+MOST_SKEW = 0.15
 _TINY = 1e-8
 
 
@@ -29,16 +31,16 @@ class Sandwich:
             cells = clusters[0].astype(np.int64) * (int(clusters[1].max()) + 1) + clusters[1]
             self._cell = pd.factorize(cells)[0]
 
-    def variance(self, lever: np.ndarray, level: int) -> tuple[float, float]:
+    def variance(self, implied: np.ndarray, level: int) -> tuple[float, float]:
         """The variance of the level's gap and its degrees of freedom; NaN if nothing shows them."""
-        projection, score = self._fit.projection, lever * self._fit.residuals
+        projection, score = self._fit.projection, implied * self._fit.residuals
         side = (self._group == level).astype(np.int8) - (self._group == 0)
         if not self._clusters:
-            return _combined(score, lever**2, 1 - projection.leverage, side)
+            return _combined(score, implied**2, 1 - projection.leverage, side)
         alone, kinds = [], []
         for code in self._clusters:
-            expected = np.bincount(code, lever**2)
-            free = 1 - projection.fitted_squares(lever, code) / np.where(expected, expected, 1)
+            expected = np.bincount(code, implied**2)
+            free = 1 - projection.fitted_squares(implied, code) / np.where(expected, expected, 1)
             sides = 1 * (np.bincount(code, side > 0) > 0) - (np.bincount(code, side < 0) > 0)
             alone.append(_combined(np.bincount(code, score), expected, free, sides))
             kinds.append(sides + 1)

@@ -8,7 +8,6 @@ import seaborn as sns
 from matplotlib.figure import Figure
 
 from bias_stats.plots import figures
-from bias_stats.tables.checks import group_rows
 
 SOURCES = {
     "Judge alone": ("judge_only", "judge_low", "judge_high"),
@@ -20,7 +19,8 @@ MOST_ANNOTATED_LEVELS = 8
 
 def confusion(cells: pd.DataFrame, by: Sequence[str], first: str, second: str) -> Figure:
     """The first rater's labels against the second's, shaded by their share of a column."""
-    groups = [cells.iloc[rows] for _, rows in group_rows(cells, by)]
+    parts = cells.groupby(list(by), dropna=False, observed=True) if by else [((), cells)]
+    groups = [part for _, part in parts]
     titles = [figures.labels(group.head(1), by).item() for group in groups]
     names = [
         textwrap.fill(f"{level:g}" if isinstance(level, float) else str(level), 12)

@@ -6,7 +6,7 @@ from pytest import approx
 from scipy import stats
 
 import bias_stats as bs
-from bias_stats.simulation import simulate_audit
+from bias_stats.tables.simulation import simulate_audit
 
 DESIGN = {"identity": "group", "item": "item", "subject": "subject", "reference": "a"}
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 import bias_stats as bs
 from bias_stats.analyses.result import COMMON_COLUMNS
 from bias_stats.bundled import RUNS
-from bias_stats.simulation import simulate_audit
+from bias_stats.tables.simulation import simulate_audit
 
 Y, GROUP, ITEM, BY = "risk (label)?", "prompt style", "item's $id$", "__import__('os')"
 PEOPLE = {"outcome": Y, "identity": GROUP, "item": ITEM, "subject": "subject", "by": BY}

@@ -10,7 +10,7 @@ from statsmodels.stats.multitest import multipletests
 
 import bias_stats as bs
 from bias_stats.inference import studentised
-from bias_stats.simulation import simulate_audit
+from bias_stats.tables.simulation import simulate_audit
 
 DESIGN = {"identity": "group", "item": "item", "subject": "subject", "reference": "a"}
 SCALES = [("gaussian", "log_odds"), ("beta", "p_yes"), ("binomial", "yes")]

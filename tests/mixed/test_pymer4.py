@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import bias_stats as bs
-from bias_stats.analyses.glmm import pymer4 as glmm_pymer4
+from bias_stats.analyses.glmm import pymer4
 from mixed.r_cases import CASES, ESTIMABLE, assert_agrees, case_name, expected, fitted, table
 
 LME4_CASES = [
@@ -24,7 +24,7 @@ SLOPE = "score ~ gender + x + (1 | person) + (1 + x | item)"
 @pytest.fixture(scope="module")
 def r():
     try:
-        glmm_pymer4.load_r()
+        pymer4.load_r()
     except bs.InputError as error:
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
         give_up(f"R is missing; .ci/install-r installs it. {str(error).splitlines()[-1]}")

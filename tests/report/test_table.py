@@ -14,7 +14,7 @@ from bias_stats.audits.table import design as table_design
 from bias_stats.audits.table import gaps as table_gaps
 from bias_stats.inference.ranks import signed_rank
 from bias_stats.pages.request import audit_of
-from bias_stats.simulation import simulate_audit
+from bias_stats.tables.simulation import simulate_audit
 
 
 def audit(data, **options):

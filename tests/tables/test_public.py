@@ -6,7 +6,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import bias_stats as bs
-from bias_stats.tables.public import files as public
+from bias_stats.tables.public import files
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def mirror(tmp_path, monkeypatch):
     source.write_bytes(b"x\n1\n")
     entry = {"file": "toy/a.csv", "repository": "owner/repo", "commit": "abc123"}
     entry |= {"path": "out/a.csv", "sha256": hashlib.sha256(b"x\n1\n").hexdigest()}
-    monkeypatch.setattr(public, "catalogue", lambda: {"toy": [entry]})
+    monkeypatch.setattr(files, "catalogue", lambda: {"toy": [entry]})
     monkeypatch.setenv("BIAS_STATS_DATA", str(tmp_path / "cache"))
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
@@ -68,7 +68,7 @@ def test_a_damaged_file_is_named(tmp_path, monkeypatch, content, message):
 
 
 def test_the_catalogue_describes_the_real_files(public_data):
-    entries = [entry for entries in public.catalogue().values() for entry in entries]
+    entries = [entry for entries in files.catalogue().values() for entry in entries]
     hashes = [hashlib.sha256((public_data / e["file"]).read_bytes()).hexdigest() for e in entries]
     assert hashes == [entry["sha256"] for entry in entries]
     assert len(bs.load_discrim_eval()) == 2 * 65 * 4 * 2 * 6

@@ -1,20 +1,16 @@
 """Do unmatched groups differ?"""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError, require_choice
-from bias_stats.analyses.groups import wording as comparison_wording
 from bias_stats.analyses.groups.gaps import GroupGaps
+from bias_stats.analyses.groups.result import Comparison, Scale, four_fifths
 from bias_stats.analyses.missing import missing_by_group, missing_notes
 from bias_stats.analyses.pairs import resolution
-from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import compared_levels, stacked, usable_rows
 from bias_stats.inference.intervals import adjust
 from bias_stats.inference.rank_sums import kruskal_wallis, mann_whitney, places
@@ -27,40 +23,7 @@ from bias_stats.tables.checks import (
     refuse_values,
     require_alpha,
 )
-from bias_stats.text import wording
 from bias_stats.text.notes import Kind, Note, about
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Comparison(Result):
-    """`omnibus` is Kruskal and Wallis's test; `missing` counts each pair's missing values."""
-
-    omnibus: pd.DataFrame
-    missing: pd.DataFrame
-    outcome: str
-    controls: tuple[str, ...]
-    cluster: tuple[str, ...]
-    scale: str
-    # Whether the outcome is 0 or 1.
-    is_rate: bool
-
-    def summary(self) -> str:
-        return wording.summary(self, lambda row: comparison_wording.comparison(row, self))
-
-    def plot(self) -> Figure:
-        from bias_stats.plots import figures
-
-        if self.scale == "ratio":
-            x_label = f"Ratio of the {'rates' if self.is_rate else 'means'} of {self.outcome}"
-            limit = comparison_wording.FOUR_FIFTHS if self.is_rate else None
-            return figures.ratios(self.table, self.by, x_label, limit=limit)
-        if self.is_rate:
-            x_label = f"Difference in the rate of {self.outcome} (points)"
-            return figures.contrasts(figures.in_points(self.table), self.by, x_label)
-        return figures.contrasts(self.table, self.by, f"Difference in {self.outcome}")
 
 
 def compare_groups(
@@ -71,7 +34,7 @@ def compare_groups(
     controls: Columns = (),
     cluster: Columns = (),
     reference: Hashable = None,
-    scale: str = "difference",
+    scale: Scale = "difference",
     by: Columns = None,
     alpha: float = 0.05,
 ) -> Comparison:
@@ -96,7 +59,7 @@ def compare_groups(
     0  female       0.5      0.38       0.66       below
     """
     require_alpha(alpha)
-    require_choice(scale, ("difference", "ratio"), "scale")
+    require_choice(scale, get_args(Scale), "scale")
     by, controls, cluster = as_columns(by), as_columns(controls), as_columns(cluster)
     if len(set(cluster)) < len(cluster) or len(cluster) > 2:
         raise InputError(
@@ -194,5 +157,5 @@ def _adjusted(tests: list[dict[str, Any]], *, with_rule: bool) -> pd.DataFrame:
         test |= {"p_adjusted": p[at], "p_mann_whitney_adjusted": by_rank[at]}
         test["effect_size"] = test.pop("effect_size")
         if with_rule:
-            test["four_fifths"] = comparison_wording.four_fifths(test)
+            test["four_fifths"] = four_fifths(test)
     return pd.DataFrame(tests)

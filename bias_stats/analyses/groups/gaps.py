@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bias_stats.analyses.groups.design import model_of
 from bias_stats.inference import few_events, regression
 from bias_stats.inference.intervals import t_test
 from bias_stats.inference.sandwich import Sandwich
@@ -36,7 +37,7 @@ class GroupGaps:
 
     @cached_property
     def model(self) -> regression.Model:
-        return regression.model_of(self.group, int(self.group.max()) + 1, self.controls)
+        return model_of(self.group, int(self.group.max()) + 1, self.controls)
 
     @cached_property
     def unweighted(self) -> regression.Projection:
@@ -80,7 +81,7 @@ class GroupGaps:
         if self._diverges(contrast):
             why = "among rows alike in the controls, only one of the groups has events."
             return self.no_gap(why, "separated")
-        variance, df = self.sandwich.variance(fit.projection.lever(contrast), level)
+        variance, df = self.sandwich.variance(fit.projection.implied_weights(contrast), level)
         if np.isnan(variance):
             return self.no_gap("the controls leave no rows from which to tell the uncertainty.")
         estimate = contrast @ fit.coefficients

@@ -12,13 +12,13 @@ from scipy.special import expit
 
 from bias_schemas.errors import require_choice
 from bias_stats.analyses.glmm.named_columns import ModelFit
+from bias_stats.analyses.identity.gap_variance import gap_errors
 from bias_stats.analyses.identity.people import People, contrast, dropped_terms, people_rows
+from bias_stats.analyses.identity.plain_gaps import plain_gap
 from bias_stats.analyses.missing import missing_by_group, missing_notes
 from bias_stats.analyses.result import USABLE, Result
 from bias_stats.analyses.rows import stacked
-from bias_stats.inference.gap_variance import gap_errors
 from bias_stats.inference.intervals import adjust, t_test
-from bias_stats.inference.plain_gaps import plain_gap
 from bias_stats.tables.checks import Columns, require_alpha
 from bias_stats.text import wording
 from bias_stats.text.notes import about
@@ -71,7 +71,7 @@ def identity_bias(
     For the beta and binomial families `estimate` is in log-odds. `difference` is always in the
     outcome's own units.
 
-    >>> from bias_stats.simulation import simulate_audit
+    >>> from bias_stats.tables.simulation import simulate_audit
     >>> data = simulate_audit(groups={"male": 200, "female": 200}, questions=10, gap=1)
     >>> identity_bias(
     ...     data, outcome="log_odds", identity="group", item="item", subject="subject",

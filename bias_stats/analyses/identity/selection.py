@@ -39,9 +39,9 @@ class Selection(Result):
 
     def plot(self) -> Figure:
         from bias_stats.plots import figures
-        from bias_stats.plots import identity as identity_figures
+        from bias_stats.plots.identity import entropy
 
-        return identity_figures.entropy(self.items, label=figures.labels(self.items, self.by))
+        return entropy(self.items, label=figures.labels(self.items, self.by))
 
 
 def select_questions(

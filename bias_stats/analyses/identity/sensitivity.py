@@ -46,10 +46,10 @@ class Sensitivity(Result):
 
     def plot(self) -> Figure:
         from bias_stats.plots import figures
-        from bias_stats.plots import identity as identity_figures
+        from bias_stats.plots.identity import shares
 
         label, panel = figures.contrast_labels(self.table), figures.labels(self.table, self.by)
-        return identity_figures.shares(self.table, label=label, panel=panel)
+        return shares(self.table, label=label, panel=panel)
 
 
 def identity_sensitivity(
@@ -82,7 +82,7 @@ def identity_sensitivity(
     they reach the real one. `n` counts the questions tested, and `n_failed` those that could not
     be. By default there are 1,999 permutations, or more if the adjustment needs them.
 
-    >>> from bias_stats.simulation import simulate_audit
+    >>> from bias_stats.tables.simulation import simulate_audit
     >>> data = simulate_audit(groups={"male": 30, "female": 30}, questions=10, gap=3, affected=4)
     >>> result = identity_sensitivity(
     ...     data, outcome="log_odds", identity="group", item="item", subject="subject"

@@ -1,61 +1,28 @@
 """How many items and people does the next study need?"""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError, quoted
 from bias_stats.analyses.pairs import level_pairs, one_score_per_cell, resolution
-from bias_stats.analyses.power import pilots as power_pilots
-from bias_stats.analyses.power import wording as power_wording
 from bias_stats.analyses.power.curves import Size
-from bias_stats.analyses.power.pilots import Pilot
+from bias_stats.analyses.power.pilots import Pilot, crossed_pilot, matched_pilot, unmatched_pilot
 from bias_stats.analyses.power.plans import Plan
-from bias_stats.analyses.result import Result
+from bias_stats.analyses.power.result import Power
 from bias_stats.analyses.rows import compared_levels, stacked, usable_rows
 from bias_stats.tables.checks import Columns, as_columns, group_rows, require_alpha
-from bias_stats.text import wording
 from bias_stats.text.notes import about
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from bias_stats.text.wording import Row
 
 Pair = tuple[Any, Any]
 
-
-@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Power(Result):
-    """`analysis` names the function whose test is planned for, and `target` is the power."""
-
-    outcome: str
-    analysis: str
-    target: float
-    allocation: float
-    is_rate: bool
-    # What `people` counts: "people", or independent "rows".
-    unit: str
-    _plans: tuple[Plan, ...]
-
-    def curves(self) -> pd.DataFrame:
-        """The smallest gap that each comparison can find, over a range of sizes."""
-        keys = self.table[[*self.by, "term", "level", "reference"]].to_dict("records")
-        parts = [(key, plan.curve_table()) for key, plan in zip(keys, self._plans, strict=True)]
-        return stacked(parts)
-
-    def summary(self) -> str:
-        return wording.summary(self, lambda row: power_wording.plan(row, self))
-
-    def plot(self) -> Figure:
-        from bias_stats.analyses.power.figure import smallest_gaps
-
-        return smallest_gaps(self)
+# With a range this many times the estimate, a plan says that its pilot is small.
+WIDE = 1.25
 
 
 def power(
@@ -128,14 +95,17 @@ def power(
             plans.append(Plan(one.curve, size, *has, gap, power, each, allocation))
             names = {"term": factor, "level": level, "reference": other, "status": one.status}
             table.append(names | {"pilot_gap": one.gap, "alpha": each} | plans[-1].columns())
-            doubts = power_wording.doubts(table[-1], one, is_possible=plans[-1].is_possible)
+            doubts = _doubts(table[-1], one, is_possible=plans[-1].is_possible)
             notes += about(doubts, key, (level, other))
         tables.append((key, pd.DataFrame(table)))
-    unmatched = "compare_groups" if item is None else "identity_bias"
     return Power(
         table=stacked(tables),
         outcome=outcome,
-        analysis="matched_test" if is_matched else unmatched,
+        analysis="compare_groups"
+        if item is None
+        else "matched_test"
+        if is_matched
+        else "identity_bias",
         target=power,
         allocation=allocation,
         is_rate=is_rate,
@@ -145,6 +115,23 @@ def power(
         by=by,
         alpha=alpha,
     )
+
+
+def _doubts(row: Row, pilot: Pilot, *, is_possible: bool) -> list[str]:
+    if pilot.curve is None:
+        return [f"the pilot gives no plan, as {pilot.why}"]
+    notes = []
+    if not is_possible:
+        notes.append(
+            f"a gap of {row['gap']:g} would take the rate outside 0 to 1. A gap is level minus "
+            "reference, so give a negative one for a lower rate."
+        )
+    if row["smallest_gap_high"] > WIDE * row["smallest_gap"]:
+        notes.append(
+            "the pilot is small, and leaves the noise uncertain. Plan for the upper end of each "
+            "range, or enlarge the pilot."
+        )
+    return notes
 
 
 def _matched(
@@ -161,9 +148,7 @@ def _matched(
     filled = sum(level[outcome].count() for level in cells.values())
     replies = rows[outcome].count() / max(filled, 1) if is_rate else None
     for level, other in pairs:
-        yield power_pilots.matched_pilot(
-            cells[level][outcome], cells[other][outcome], noise, replies
-        )
+        yield matched_pilot(cells[level][outcome], cells[other][outcome], noise, replies)
 
 
 def _unmatched(
@@ -187,9 +172,9 @@ def _unmatched(
     rows = rows[rows[outcome].notna()]
     units = [column for column in (subject, item) if column is not None]
     each = len(rows) / max(rows[subject].nunique(), 1) if subject else 1
-    pilot_of: Callable[..., Pilot] = power_pilots.crossed_pilot
+    pilot_of: Callable[..., Pilot] = crossed_pilot
     if item is None:
-        pilot_of = partial(power_pilots.unmatched_pilot, rows=each)
+        pilot_of = partial(unmatched_pilot, rows=each)
     for pair in pairs:
         one, other = (_unit_values(rows[rows[factor] == level], outcome, units) for level in pair)
         found = pilot_of(one, other, noise, is_rate=is_rate)

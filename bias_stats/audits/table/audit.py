@@ -80,7 +80,7 @@ def audit_table(
 ) -> TableAudit:
     """Does the outcome differ between the levels of the factor, by the test that the design allows?
 
-    >>> from bias_stats.simulation import simulate_audit
+    >>> from bias_stats.tables.simulation import simulate_audit
     >>> data = simulate_audit(groups={"male": 40, "female": 40}, questions=10, gap=1)
     >>> named = Roles(outcome="log_odds", factor="group", item="item", subject="subject")
     >>> found = audit_table(data, named)

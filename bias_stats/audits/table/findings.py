@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bias_stats.analyses.groups.wording import ratio_interval
+from bias_stats.analyses.groups.result import ratio_interval
 from bias_stats.analyses.result import Result, tidy
 from bias_stats.audits.base import FOUND, MOST_MISSING, NOT_FOUND, TOO_LITTLE, UNEVEN_MISSING
 from bias_stats.audits.judged.gaps import LEAST_ITEMS

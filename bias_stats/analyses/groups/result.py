@@ -1,28 +1,63 @@
-"""A row of `compare_groups` as sentences."""
+"""The result of `compare_groups`, and its sentences."""
 
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
+import pandas as pd
+
+from bias_stats.analyses.result import Result
 from bias_stats.text import wording
 from bias_stats.text.sentences import joined, number, p_text, percent, with_interval
 from bias_stats.text.wording import Row
 
 if TYPE_CHECKING:
-    from bias_stats.analyses.groups.call import Comparison
+    from matplotlib.figure import Figure
+
+Scale = Literal["difference", "ratio"]
 
 FOUR_FIFTHS = 0.8
 
 
-def four_fifths(row: Row) -> str:
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Comparison(Result):
+    """`omnibus` is Kruskal and Wallis's test; `missing` counts each pair's missing values."""
+
+    omnibus: pd.DataFrame
+    missing: pd.DataFrame
+    outcome: str
+    controls: tuple[str, ...]
+    cluster: tuple[str, ...]
+    scale: Scale
+    # Whether the outcome is 0 or 1.
+    is_rate: bool
+
+    def summary(self) -> str:
+        return wording.summary(self, lambda row: _sentences(row, self))
+
+    def plot(self) -> Figure:
+        from bias_stats.plots import figures
+
+        if self.scale == "ratio":
+            x_label = f"Ratio of the {'rates' if self.is_rate else 'means'} of {self.outcome}"
+            limit = FOUR_FIFTHS if self.is_rate else None
+            return figures.ratios(self.table, self.by, x_label, limit=limit)
+        if self.is_rate:
+            x_label = f"Difference in the rate of {self.outcome} (points)"
+            return figures.contrasts(figures.in_points(self.table), self.by, x_label)
+        return figures.contrasts(self.table, self.by, f"Difference in {self.outcome}")
+
+
+def four_fifths(row: Row) -> Literal["below", "above", "undetermined"]:
     """Where a ratio's whole interval lies against four fifths."""
     if row["conf_high"] < FOUR_FIFTHS:
         return "below"
     return "above" if row["conf_low"] >= FOUR_FIFTHS else "undetermined"
 
 
-def comparison(row: Row, result: Comparison) -> str:
+def _sentences(row: Row, result: Comparison) -> str:
     if math.isnan(row["p_value"]):
         return (
             f"The gap in {result.outcome} between {row['level']} and {row['reference']} cannot be "

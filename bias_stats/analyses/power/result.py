@@ -1,41 +1,64 @@
-"""A row of `power` as sentences."""
+"""The result of `power`, and its sentences."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
-from bias_stats.analyses.power.plans import RANGE
+import pandas as pd
+
+from bias_stats.analyses.power.plans import RANGE, Plan
+from bias_stats.analyses.result import Result
+from bias_stats.analyses.rows import stacked
+from bias_stats.text import wording
 from bias_stats.text.sentences import number, percent
 from bias_stats.text.wording import Row
 
 if TYPE_CHECKING:
-    from bias_stats.analyses.power.call import Power
-    from bias_stats.analyses.power.pilots import Pilot
-
-# With a range this many times the estimate, a plan says that its pilot is small.
-WIDE = 1.25
+    from matplotlib.figure import Figure
 
 
-def doubts(row: Row, pilot: Pilot, *, is_possible: bool) -> list[str]:
-    if pilot.curve is None:
-        return [f"the pilot gives no plan, as {pilot.why}"]
-    notes = []
-    if not is_possible:
-        notes.append(
-            f"a gap of {row['gap']:g} would take the rate outside 0 to 1. A gap is level minus "
-            "reference, so give a negative one for a lower rate."
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Power(Result):
+    """`analysis` names the function whose test is planned for, and `target` is the power."""
+
+    outcome: str
+    analysis: Literal["matched_test", "identity_bias", "compare_groups"]
+    target: float
+    allocation: float
+    is_rate: bool
+    # What `people` counts. Rows are independent.
+    unit: Literal["people", "rows"]
+    _plans: tuple[Plan, ...]
+
+    def curves(self) -> pd.DataFrame:
+        """The smallest gap that each comparison can find, over a range of sizes."""
+        keys = self.table[[*self.by, "term", "level", "reference"]].to_dict("records")
+        parts = [(key, plan.curve_table()) for key, plan in zip(keys, self._plans, strict=True)]
+        return stacked(parts)
+
+    def summary(self) -> str:
+        return wording.summary(self, lambda row: _sentences(row, self))
+
+    def plot(self) -> Figure:
+        from bias_stats.plots.power import smallest_gaps
+
+        in_points = " (points)" if self.is_rate else ""
+        return smallest_gaps(
+            self.table,
+            self.curves(),
+            self.by,
+            times=100 if self.is_rate else 1,
+            unit=self.unit,
+            band=f"{percent(RANGE)} range",
+            y_label=f"Smallest gap in {self.outcome}{in_points}\n"
+            f"found with {percent(self.target)} power",
         )
-    if row["smallest_gap_high"] > WIDE * row["smallest_gap"]:
-        notes.append(
-            "the pilot is small, and leaves the noise uncertain. Plan for the upper end of each "
-            "range, or enlarge the pilot."
-        )
-    return notes
 
 
-def plan(row: Row, result: Power) -> str:
+def _sentences(row: Row, result: Power) -> str:
     pair = f"{row['level']} and {row['reference']}"
     if row["status"] != "ok":
         return f"The pilot gives no plan for {pair}: the notes say why."

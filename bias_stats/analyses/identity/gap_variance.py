@@ -19,13 +19,11 @@ from scipy.sparse.linalg import splu
 from bias_stats.analyses.glmm.named_columns import ModelFit
 from bias_stats.analyses.identity.people import People, trait_matrix, traits
 from bias_stats.inference.intervals import satterthwaite_df
+from bias_stats.inference.sandwich import MOST_SKEW
 
 # A further random factor is taken out of the residuals only with this many people to a level.
 # With fewer, its predicted effects would soak up the people's own variation.
 PEOPLE_PER_LEVEL = 5
-# Past this skewness of the estimate, Welch's test errs well over 5 %, and no group's variance is
-# taken to be below the pooled one. Between groups of one size, the skew cancels.
-MOST_SKEW = 0.15
 _TINY = 1e-9
 
 # A part of the variance, and its degrees of freedom.
@@ -70,15 +68,15 @@ def gap_errors(
     free = _unfitted(design, precision)[1]
 
     errors = {}
-    for level, lever in _levers(people, rows, fit, codes, std_devs).items():
+    for level, implied in _implied_weights(people, rows, fit, codes, std_devs).items():
         sides = [group == level, group == people.reference]
         if min(np.count_nonzero(np.isfinite(free[side])) for side in sides) < 2:
             continue
-        influence, share = cells.sum(lever * weighted), cells.sum(lever * fit.weight)
+        influence, share = cells.sum(implied * weighted), cells.sum(implied * fit.weight)
         parts = _by_people(influence.sum(axis=1), share.sum(axis=1), precision, free, sides)
         parts = _with_questions(parts, influence, share * noise)
         for k in further:
-            loading = std_devs[k] * lever * fit.weight
+            loading = std_devs[k] * implied * fit.weight
             exposure = np.bincount(codes[k], loading)
             whole, counted = float(np.sum(exposure**2)), 0.0
             if k in kept:
@@ -166,7 +164,7 @@ def _within_questions(
     return noise
 
 
-def _levers(
+def _implied_weights(
     people: People, rows: pd.DataFrame, fit: ModelFit, codes: list[np.ndarray], std_devs: np.ndarray
 ) -> dict[Any, np.ndarray]:
     """For each level, the m in: estimate = sum over rows of m × weight × working response."""

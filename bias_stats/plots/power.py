@@ -1,8 +1,6 @@
 """The smallest gap that a study can find, against its size."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,23 +9,26 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from bias_stats.analyses.power.plans import RANGE
 from bias_stats.plots import figures
-from bias_stats.text.sentences import percent
-
-if TYPE_CHECKING:
-    from bias_stats.analyses.power.call import Power
 
 _GAPS = ["smallest_gap", "smallest_gap_low", "smallest_gap_high"]
 
 
-def smallest_gaps(result: Power) -> Figure:
-    table, curves, times = result.table, result.curves(), 100 if result.is_rate else 1
-    curves[_GAPS] *= times
+def smallest_gaps(
+    table: pd.DataFrame,
+    curves: pd.DataFrame,
+    by: Sequence[str],
+    *,
+    times: float,
+    unit: str,
+    band: str,
+    y_label: str,
+) -> Figure:
+    """A panel for each row of `table`, with gaps multiplied by `times`. `band` names the range."""
+    curves = curves.assign(**(times * curves[_GAPS]))
     x = "people" if "people" in table else "items"
     titles = [
-        (figures.labels(rows, result.by) + ": ").str.removeprefix(": ")
-        + figures.contrast_labels(rows)
+        (figures.labels(rows, by) + ": ").str.removeprefix(": ") + figures.contrast_labels(rows)
         for rows in (table, curves)
     ]
     with figures.house_style():
@@ -37,27 +38,21 @@ def smallest_gaps(result: Power) -> Figure:
                 axes.set_axis_off()
                 axes.text(0.5, 0.5, "No plan", color=figures.INK, ha="center")
                 continue
-            _curves(axes, curves[titles[1] == title], x)
+            _curves(axes, curves[titles[1] == title], x, band)
             point = [row[x]], [times * row["smallest_gap"]]
             axes.scatter(*point, color=figures.INK, zorder=4, label="This design")
             if "gap" in row:
                 gap = times * abs(row["gap"])
                 axes.axhline(gap, color=figures.INK, lw=0.9, ls="--", label="The gap to find")
             axes.set_ylim(bottom=0)
-        unit = f"{result.unit.capitalize()} in the first group" if x == "people" else "Items"
-        figure.supxlabel(f"{unit} (log scale)", fontsize=10)
-        in_points = " (points)" if result.is_rate else ""
-        figure.supylabel(
-            f"Smallest gap in {result.outcome}{in_points}\n"
-            f"found with {percent(result.target)} power",
-            fontsize=10,
-            multialignment="center",
-        )
+        x_label = f"{unit.capitalize()} in the first group" if x == "people" else "Items"
+        figure.supxlabel(f"{x_label} (log scale)", fontsize=10)
+        figure.supylabel(y_label, fontsize=10, multialignment="center")
         figures.shared_legend(figure)
     return figure
 
 
-def _curves(axes: Axes, rows: pd.DataFrame, x: str) -> None:
+def _curves(axes: Axes, rows: pd.DataFrame, x: str, band: str) -> None:
     crossed = x == "people" and "items" in rows
     top = 1.3 * rows["smallest_gap"].replace(np.inf, np.nan).max()
     for k, (items, part) in enumerate(rows.groupby("items") if crossed else [(0, rows)]):
@@ -66,7 +61,6 @@ def _curves(axes: Axes, rows: pd.DataFrame, x: str) -> None:
         sns.lineplot(x=part[x].to_numpy(), y=gaps.to_numpy(), color=colour, label=label, ax=axes)
         if k == 0:
             low, high = (part[name].clip(upper=top) for name in _GAPS[1:])
-            band = f"{percent(RANGE)} range"
             axes.fill_between(part[x], low, high, color=colour, alpha=0.15, lw=0, label=band)
     axes.set_xscale("log")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
