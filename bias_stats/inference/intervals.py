@@ -36,17 +36,9 @@ def satterthwaite_df(parts: Sequence[tuple[float, float]]) -> float:
 def adjust(p_values: ArrayLike, method: Literal["holm", "fdr_bh"] = "holm") -> np.ndarray:
     """Adjusted p-values. A missing one stays missing and is not counted as a test.
 
-    Written out because statsmodels' `multipletests` collects garbage on every Holm call, which
-    takes longer than a whole mixed-model fit.
+    From pingouin: statsmodels' `multipletests` collects garbage on every Holm call, which takes
+    longer than a whole mixed-model fit.
     """
-    p = np.asarray(p_values, dtype=float)
-    tests = np.count_nonzero(~np.isnan(p))
-    order = np.argsort(p)[:tests]
-    rank = np.arange(1, tests + 1)
-    if method == "holm":
-        ordered = np.maximum.accumulate(p[order] * (tests + 1 - rank))
-    else:
-        ordered = np.minimum.accumulate((p[order] * tests / rank)[::-1])[::-1]
-    adjusted = np.full(p.shape, np.nan)
-    adjusted[order] = np.minimum(ordered, 1)
-    return adjusted
+    import pingouin
+
+    return pingouin.multicomp(np.asarray(p_values, dtype=float), method=method)[1]

@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import bias_stats as bs
+from bias_stats.inference import rank_sums
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 ALL = ["x", "style", "item"]
@@ -194,3 +195,16 @@ def test_people_who_always_or_never_do_it_count_once():
     clustered = compare(data, "yes", cluster="person").table.iloc[0]
     once = compare(data.drop_duplicates(), "yes").table.iloc[0]
     assert clustered["conf_low"] == pytest.approx(once["conf_low"], abs=0.005)
+
+
+@pytest.mark.parametrize("case", ["normal", "ties"])
+def test_mann_whitney_by_counting_matches_r(rows, case, monkeypatch):
+    monkeypatch.setattr(rank_sums, "MOST_SORTED", 0)
+    test_rank_tests_match_r(rows, case)
+
+
+def test_ranks_tie_rounding_noise():
+    data = pd.DataFrame({"gender": [*"fm"] * 30, "score": [0.1 + 0.2, 0.3] * 30})
+    result = compare(data)
+    assert result.table.loc[0, ["u", "p_mann_whitney"]].tolist() == [450, 1]
+    assert result.omnibus.loc[0, ["p_value", "status"]].tolist() == [1, "constant"]

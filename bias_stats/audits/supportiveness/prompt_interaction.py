@@ -27,16 +27,30 @@ def interaction_test(rows: pd.DataFrame) -> dict[str, Any]:
     if len(models) < 2 or n < 2:
         return test
     scores = cells.to_numpy().reshape(n, len(models), -1)
-    scores = scores - scores.mean(axis=1, keepdims=True)
-    scores = (scores - scores.mean(axis=2, keepdims=True)).reshape(n, -1).round(12)
-    effect, spread = n * (scores.mean(axis=0) ** 2).sum(), np.cov(scores, rowvar=False)
-    if not np.ptp(scores, axis=0).any():
+    # For each query, how far a change of prompt moves one model more than the next.
+    contrasts = np.diff(np.diff(scores, axis=1), axis=2).round(12)
+    if not np.ptp(contrasts, axis=0).any():
         # With no spread there is no F test. All that can be tested is that the signs agree.
-        return test | {"status": "constant", "p_value": 2.0 ** (1 - n) if effect else 1.0}
-    statistic, df = effect / spread.trace(), spread.trace() ** 2 / (spread**2).sum()
+        return test | {"status": "constant", "p_value": 2.0 ** (1 - n) if contrasts.any() else 1.0}
+    return test | _corrected_f(cells) | {"status": "ok"}
+
+
+def _corrected_f(cells: pd.DataFrame) -> dict[str, float]:
+    import pingouin
+
+    # pingouin divides by zero in Mauchly's test of two queries. Giving it each of them twice
+    # triples F, and leaves the sphericity as it is.
+    n = len(cells)
+    given, inflation = (pd.concat([cells, cells]), 3) if n == 2 else (cells, 1)
+    long = given.reset_index(drop=True).melt(value_name="score", ignore_index=False)
+    long = long.reset_index(names="query")
+    # The main effects, which go unused, can be 0 / 0.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        anova = pingouin.rm_anova(long, "score", ["model", "system_prompt"], "query").iloc[-1]
+    # Rounding can take an F of zero just below it, where there is no p-value.
+    statistic, df = max(anova["F"] / inflation, 0.0), anova["eps"] * anova["ddof1"]
     p_value = special.fdtrc(df, df * (n - 1), statistic)
-    found = {"statistic": statistic, "df": df, "df_error": df * (n - 1), "p_value": p_value}
-    return test | found | {"status": "ok"}
+    return {"statistic": statistic, "df": df, "df_error": df * (n - 1), "p_value": p_value}
 
 
 def model_differences(
