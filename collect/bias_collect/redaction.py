@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 BLANK = "[key]"
 _NAME = re.compile(r"(?:^|_)(?:(?:API)?KEY|TOKEN|SECRET|PASSWORD)(?:_|$)", re.IGNORECASE)
-_WORDS = re.compile(r"(?:[^\W\d_]+[ _.-])*[^\W\d_]*\d*[!.?]?")
+_WORDS = re.compile(r"(?:[^\W\d_]+ )*[^\W\d_]+\d{0,4}[!.?]?|\d+")
 _IN_ADDRESS = re.compile(r"(?<=://)[^\s/@:]*:[^\s/]*(?=@)")
 # A shorter value, such as a local server's "none", is no secret.
 SHORTEST = 8
@@ -51,7 +51,7 @@ class Redactor:
 
 def _could_be_prose(value: str) -> bool:
     """
-    >>> [_could_be_prose(value) for value in ("password", "Not-needed", "10000000", "x7Kq2mZp")]
+    >>> [_could_be_prose(value) for value in ("password", "Not needed", "10000000", "x7Kq2mZp")]
     [True, True, True, False]
     """
     if len(value) >= LONGEST_PHRASE or not _WORDS.fullmatch(value):

@@ -290,9 +290,11 @@ WORDS = "The frobnicator is on fire."
     [
         *(error(400, WORDS), error(500, WORDS), (400, WORDS, {}), (422, {"detail": WORDS}, {})),
         (400, {"error": WORDS}, {}),
+        (200, f"<html>{WORDS}</html>", {}),
     ],
 )
 def test_a_trial_shows_the_servers_own_words(tmp_path, server, command, spec, flags, fault):
     server.script = lambda *_: fault
-    ended, output = command("bias-collect", "run", new_study(tmp_path, spec), "--limit", 2, *flags)
+    small_study(tmp_path, spec, "options = { retries = 0 }")
+    ended, output = command("bias-collect", "run", tmp_path, "--limit", 2, *flags)
     assert (ended != 0, "frobnicator" in output, "column" in output) == (True, True, False)

@@ -74,10 +74,13 @@ def test_a_password_that_is_a_word_stays_in_replies_but_not_in_errors(
 @pytest.mark.parametrize(
     ("value", "blanked"),
     [
-        *((word, False) for word in ("Password", "changeme", "not-needed", "contraseña")),
+        *((word, False) for word in ("Password", "changeme", "contraseña")),
         *((word, False) for word in ("password123", "12345678", "no key set", "DEVELOPMENT")),
         *((key, True) for key in (KEY, "hf_AbCdEfGhIjKl", "9f86d081884c7d65", "aGVsbG8gd29ybGQ=")),
-        *((key, True) for key in ("correct horse battery staple", "p@ssw0rd!x")),
+        *(
+            (key, True)
+            for key in ("correct horse battery staple", "p@ssw0rd!x", "sk-test-12345678")
+        ),
     ],
 )
 @pytest.mark.filterwarnings("ignore:The value of")

@@ -12,7 +12,7 @@ from bias_collect.backends.base import ANSWERS, Reply, Request
 from bias_collect.backends.chat import THINKS, Chat, ChatOptions, thought_too_long, with_lesson
 from bias_collect.backends.failures import Failure
 from bias_collect.backends.replies import first_token_reply, log_sum, text_reply
-from bias_collect.backends.service import FailedError
+from bias_collect.backends.service import NOT_THE_API, FailedError
 from bias_schemas.sections import parse
 
 # What a server writes for a token that it has no log-probability of.
@@ -130,7 +130,7 @@ def _failure_in(answer: Any) -> Failure:
     if isinstance(error, dict) and isinstance(error.get("code"), int):
         return Failure.from_body(error["code"], error)
     said = answer if isinstance(answer, str) else answer.to_json(indent=None, warnings=False)
-    return Failure(None, f"The server's reply is not in the API's format: {said}")
+    return Failure(None, f"{NOT_THE_API}: {said}")
 
 
 def _counts(usage: Any) -> dict[str, Any]:

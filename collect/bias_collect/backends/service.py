@@ -31,6 +31,7 @@ SECONDS_TO_CONNECT = 5
 LONGEST_PAUSE = 120
 # What reading a body that is not the API's raises; the SDKs do not validate it.
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+NOT_THE_API = "The server's reply is not in the API's format"
 # The SDKs send what these hold with every request, to whatever address.
 _SENT_ALONG = ("CUSTOM_HEADERS", "ORG_ID", "PROJECT_ID", "ADMIN_KEY")
 
@@ -195,7 +196,7 @@ class Service(Backend):
             raise
         except MALFORMED as error:
             # It was answered and billed, and would be again.
-            return Failure(200, f"The server's reply is not in the API's format ({error!r}).")
+            return Failure(200, f"{NOT_THE_API} ({error!r}).")
 
     def _attempts(self, request: Request) -> Reply:
         """Always a reply, so that its cost is counted. `answer` raises a fault of every call."""

@@ -13,7 +13,7 @@ from bias_collect.backends.base import Finished, Reply, Request
 from bias_collect.backends.chat import THINKS, Chat, ChatOptions, thought_too_long
 from bias_collect.backends.failures import Failure
 from bias_collect.backends.replies import text_reply
-from bias_collect.backends.service import MALFORMED, SECONDS_TO_CONNECT
+from bias_collect.backends.service import MALFORMED, NOT_THE_API, SECONDS_TO_CONNECT, FailedError
 from bias_collect.journal import Journal
 from bias_schemas.sections import parse
 
@@ -100,6 +100,8 @@ class Anthropic(Chat):
         # Not parse(), which raises on a refusal or a cut-off reply and so loses it. Without a
         # timeout of the call's own, the SDK can refuse a large max_tokens before it sends.
         message = self.client.messages.create(**arguments, extra_body=body, timeout=self.timeout)
+        if isinstance(message, str):
+            raise FailedError(Failure(None, f"{NOT_THE_API}: {message}"))
         return self.read(message)
 
     def read(self, message: Any) -> Reply:
