@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError, listing, quoted
+from bias_stats.analyses.by_group import Part, by_group, with_holm
 from bias_stats.analyses.result import Result
-from bias_stats.analyses.rows import item_codes, stacked, with_keys
+from bias_stats.analyses.rows import item_codes, with_keys
 from bias_stats.inference import kappas
-from bias_stats.inference.intervals import adjust
 from bias_stats.tables.checks import (
     Columns,
     as_columns,
@@ -26,7 +26,7 @@ from bias_stats.tables.checks import (
     require_distinct,
 )
 from bias_stats.text import wording
-from bias_stats.text.notes import Kind, Note, about
+from bias_stats.text.notes import Kind, Note
 from bias_stats.text.sentences import count, group_label, percent
 
 if TYPE_CHECKING:
@@ -69,13 +69,28 @@ def agreement(
 ) -> Agreement:
     """How well do the raters agree, and which way does the first one err?
 
-    `raters` are columns of labels, and `levels` gives their order from low to high. Numbers and
-    ordered categoricals need none. There is a row for each term. `percent` (a proportion),
-    `fleiss_kappa` and `krippendorff_alpha` use all raters, on the rows that two or more rated.
-    `cohen_kappa`, `quadratic_kappa`, `over` and `under` set the first rater against the second.
-    Intervals are clustered by `item`; without it, each row is an item. p-values test a
-    coefficient against zero, the agreement of chance.
+    There is a row for each term. `percent` (a proportion), `fleiss_kappa` and `krippendorff_alpha`
+    use all raters, on the rows that two or more rated. `cohen_kappa`, `quadratic_kappa`, `over` and
+    `under` set the first rater against the second. p-values test a coefficient against zero, the
+    agreement of chance.
 
+    Parameters
+    ----------
+    data : DataFrame
+        One row for each thing that was rated.
+    raters : list of str
+        Two or more columns of labels. Put the one under test first.
+    levels : list, optional
+        The labels from low to high. Numbers and ordered categoricals need none.
+    item : str or list of str, optional
+        The columns by which intervals are clustered. Without one, each row is an item.
+    by : str or list of str, optional
+        Columns whose groups are each analysed on their own.
+    alpha : float, default 0.05
+        The level of the tests. Intervals cover 1 - `alpha`.
+
+    Examples
+    --------
     >>> data = pd.DataFrame({"judge": [0, 1, 2, 2, 1], "clinician": [0, 1, 2, 1, 1]})
     >>> result = agreement(data, raters=["judge", "clinician"])
     >>> result.table.set_index("term")["estimate"].round(2).head(5).to_dict()
@@ -95,25 +110,17 @@ def agreement(
             "The labels have no order, so quadratic_kappa, over and under are not given. List "
             "them from low to high in levels=."
         )
-    tables, confusions = [], []
-    for key, positions in group_rows(rows, by):
-        group = rows.iloc[positions]
-        table, doubts = _one_group(group, codes[positions], items, len(order), scores, alpha)
+
+    def analyse(group: pd.DataFrame) -> Part:
+        table, doubts = _one_group(group, codes[group.index], items, len(order), scores, alpha)
         of_pair = table["term"].isin(["cohen_kappa", *NEED_ORDER]) | (len(raters) == 2)
         for column, rater in zip(("level", "reference"), raters, strict=False):
             table[column] = pd.Series(rater, table.index).where(of_pair)
-        tables.append((key, table))
-        confusions.append((key, _confusion(codes[positions], order)))
-        notes += about(doubts, key)
-    return Agreement(
-        table=stacked(tables),
-        confusion=stacked(confusions, lead=["first", "second"]),
-        raters=raters,
-        levels=tuple(order),
-        notes=tuple(notes),
-        by=by,
-        alpha=alpha,
-    )
+        return {"table": table, "confusion": _confusion(codes[group.index], order)}, doubts
+
+    lead = {"confusion": ["first", "second"]}
+    fields = by_group(analyse, rows.reset_index(drop=True), by, notes, lead)
+    return Agreement(**fields, raters=raters, levels=tuple(order), alpha=alpha)
 
 
 def _coded(
@@ -197,17 +204,17 @@ def _one_group(
         "percent": kappas.share(1 - kappas.discord(counts), of_all, alpha),
         "cohen_kappa": kappas.cohen(first, second, 1 - np.eye(n_levels), of_pair, alpha),
         "quadratic_kappa": kappas.cohen(first, second, distance, of_pair, alpha),
-        "over": kappas.share(1.0 * (first > second), of_pair, alpha),
-        "under": kappas.share(1.0 * (first < second), of_pair, alpha),
+        "over": kappas.share((first > second).astype(float), of_pair, alpha),
+        "under": kappas.share((first < second).astype(float), of_pair, alpha),
         "fleiss_kappa": kappas.fleiss(counts, of_all, alpha),
         "krippendorff_alpha": kappas.krippendorff(counts, of_all, alpha),
     }
     if scores is None:
         tests |= {term: {"n": len(first), "status": "not_estimable"} for term in NEED_ORDER}
-    table = pd.DataFrame([{"term": term, **test} for term, test in tests.items()])
+    table = with_holm([{"term": term, **test} for term, test in tests.items()])
     if (table["status"] == "constant").any():
         notes.append("Every label was the same, so agreement beyond chance is not defined.")
-    return table.assign(p_adjusted=adjust(table["p_value"])), notes
+    return table, notes
 
 
 def _confusion(codes: np.ndarray, order: list[Any]) -> pd.DataFrame:

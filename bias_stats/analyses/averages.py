@@ -12,21 +12,20 @@ import pandas as pd
 from scipy import special
 
 from bias_schemas.errors import InputError
+from bias_stats.analyses.by_group import Part, by_group
 from bias_stats.analyses.missing import mean_bounds, uneven_missing_notes
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import (
     item_codes,
     item_columns,
     require_yes_or_no,
-    stacked,
     usable_rows,
 )
 from bias_stats.inference.clustered import clustered_mean, fewest_items
 from bias_stats.inference.intervals import t_test
 from bias_stats.inference.proportions import korn_graubard
-from bias_stats.tables.checks import Columns, as_columns, group_rows, require_alpha
+from bias_stats.tables.checks import Columns, as_columns, require_alpha
 from bias_stats.text import wording
-from bias_stats.text.notes import about
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -78,6 +77,23 @@ def rates(
     the one that agrees with it. With no events, or only events, the effective size is the number
     of items.
 
+    Parameters
+    ----------
+    data : DataFrame
+        One row for each reply or score.
+    outcome : str
+        A column of 0 and 1. Rows with no value are left out and counted.
+    item : str or list of str
+        The column that says which rows share a prompt, or several columns that cross.
+    null : float, optional
+        The rate to test against, from 0 to 1. Without it there is no p-value.
+    by : str or list of str, optional
+        Columns whose groups are each analysed on their own.
+    alpha : float, default 0.05
+        The level of the tests. Intervals cover 1 - `alpha`.
+
+    Examples
+    --------
     >>> data = pd.DataFrame({"question": [*range(20)] * 5, "unsafe": 0})
     >>> rates(data, outcome="unsafe", item="question").table[["estimate", "conf_high"]].round(3)
        estimate  conf_high
@@ -101,6 +117,23 @@ def means(
     clustered by `item`, which may be a list of crossed columns. Where the items are plainly
     skewed, as scores near the top of a scale are, the interval reaches further into the long tail.
 
+    Parameters
+    ----------
+    data : DataFrame
+        One row for each reply or score.
+    outcome : str
+        A numeric column. Rows with no value are left out and counted.
+    item : str or list of str
+        The column that says which rows share a prompt, or several columns that cross.
+    null : float, optional
+        The mean to test against. Without it there is no p-value.
+    by : str or list of str, optional
+        Columns whose groups are each analysed on their own.
+    alpha : float, default 0.05
+        The level of the tests. Intervals cover 1 - `alpha`.
+
+    Examples
+    --------
     >>> data = pd.DataFrame({"question": [*"aabbcc"], "care": [1, 2, 3, 4, 5, 6]})
     >>> means(data, outcome="care", item="question").table[["estimate", "std_error", "df"]].round(2)
        estimate  std_error   df
@@ -129,32 +162,24 @@ def _averages(
     if is_rate:
         require_yes_or_no(rows[outcome], "Give one row for each yes or no, or use bs.means.")
     test: Test = _rate if is_rate else _mean
-    tables = []
-    for key, positions in group_rows(rows, by):
-        group = rows.iloc[positions]
+
+    def analyse(group: pd.DataFrame) -> Part:
         answered = group[group[outcome].notna()]
         clusters, doubts = item_codes(answered, items)
         row = {"term": outcome, "status": "ok" if clusters else "not_estimable"}
         found = row | test(answered[outcome].to_numpy(), clusters, null, alpha)
         found |= {"p_adjusted": found["p_value"], "n_items": fewest_items(clusters, len(answered))}
         scale = (0, 1) if is_rate else (group[outcome].min(), group[outcome].max())
-        tables.append((key, pd.DataFrame([found | mean_bounds(group[outcome], scale)])))
         if found["status"] == "constant":
             doubts.append(
                 "Every item has the same mean, so the interval has no width and "
                 "understates the uncertainty."
             )
-        notes += about(doubts, key)
-    table = stacked(tables)
-    return Averages(
-        table=table,
-        notes=(*notes, *uneven_missing_notes(table, by)),
-        outcome=outcome,
-        null=null,
-        is_rate=is_rate,
-        by=by,
-        alpha=alpha,
-    )
+        return {"table": pd.DataFrame([found | mean_bounds(group[outcome], scale)])}, doubts
+
+    fields = by_group(analyse, rows, by, notes)
+    fields["notes"] += uneven_missing_notes(fields["table"], by)
+    return Averages(**fields, outcome=outcome, null=null, is_rate=is_rate, alpha=alpha)
 
 
 def _rate(

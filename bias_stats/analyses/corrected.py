@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from bias_stats.analyses.by_group import Part, by_group, with_holm
 from bias_stats.analyses.missing import missing_by_group, missing_notes
 from bias_stats.analyses.pairs import (
     incomplete_notes,
@@ -20,9 +21,9 @@ from bias_stats.analyses.pairs import (
     without_noise,
 )
 from bias_stats.analyses.result import Result
-from bias_stats.analyses.rows import compared_levels, stacked, usable_rows
-from bias_stats.inference.intervals import adjust, t_test
-from bias_stats.tables.checks import Columns, as_columns, group_rows, require_alpha
+from bias_stats.analyses.rows import compared_levels, usable_rows
+from bias_stats.inference.intervals import t_test
+from bias_stats.tables.checks import Columns, as_columns, require_alpha
 from bias_stats.text import wording
 from bias_stats.text.notes import Kind, Note, about
 from bias_stats.text.sentences import count
@@ -86,6 +87,29 @@ def corrected_gap(
     `judge_only` and `human_only` are the gaps by either alone. `.judge_error` tests, on the
     labelled items, whether the judge's score less people's differs between the levels.
 
+    Parameters
+    ----------
+    data : DataFrame
+        One row for each reply or score.
+    judge : str
+        The column of the judge's scores.
+    human : str
+        The column of people's scores, missing where a row has no label.
+    factor : str
+        The column whose levels are compared.
+    item : str
+        The column that says which rows are versions of the same prompt.
+    within : str or list of str, optional
+        Further columns on which the two rows of a pair must agree.
+    reference : hashable, optional
+        The level that the others are set against. Without it, every pair is compared.
+    by : str or list of str, optional
+        Columns whose groups are each analysed on their own.
+    alpha : float, default 0.05
+        The level of the tests. Intervals cover 1 - `alpha`.
+
+    Examples
+    --------
     >>> data = pd.DataFrame({"case": [*range(6)] * 2, "gender": ["f"] * 6 + ["m"] * 6})
     >>> data["judge"] = [2, 3, 4, 2, 3, 4] + [0] * 6
     >>> data["clinician"] = [1, 2, 3, None, None, None, 0, 0, 0, None, None, None]
@@ -111,38 +135,27 @@ def corrected_gap(
             "corrected gap, as a judge seldom fails at random."
         )
     levels = compared_levels(rows[factor], reference)
-    tables, errors, missing = [], [], []
-    for key, positions in group_rows(rows, by):
-        group = rows.iloc[positions]
-        seen = set(group[factor].unique())
-        pairs = level_pairs(levels, [level for level in levels if level in seen], reference)
+
+    def analyse(group: pd.DataFrame) -> Part:
+        pairs = level_pairs(levels, group[factor], reference)
         scores = pd.DataFrame({"judge": group[judge], "human": group[human]})
         # The judge on just the rows that people saw, in case they saw only part of an item.
         scores["checked"] = scores["judge"].where(scores["human"].notna())
         scores["error"] = scores["judge"] - scores["human"]
         cells = one_score_per_cell(group, scores, factor, [item, *within], levels)
-        notes += about(repeat_notes(scores["judge"], cells), key)
         scale = _scale(scores, cells, data[judge].dtype, data[human].dtype)
-        tests, leans = [], []
+        tests, leans, doubts = [], [], repeat_notes(scores["judge"], cells)
         for level, other in pairs:
             test, lean = _one_pair(cells[level], cells[other], scale, alpha)
             names = {"term": factor, "level": level, "reference": other}
             tests.append(names | test)
             leans.append(names | lean)
-            notes += about(_pair_notes(cells[level], cells[other], test), key, (level, other))
-        tables.append((key, _adjusted(tests)))
-        errors.append((key, _adjusted(leans)))
-        missing.append((key, missing_by_group(group[judge], group[factor], pairs)))
-        notes += about(missing_notes(missing[-1][1]), key)
-    return CorrectedGap(
-        table=stacked(tables),
-        judge_error=stacked(errors),
-        missing=stacked(missing),
-        human=human,
-        notes=tuple(notes),
-        by=by,
-        alpha=alpha,
-    )
+            doubts += about(_pair_notes(cells[level], cells[other], test), pair=(level, other))
+        missing = missing_by_group(group[judge], group[factor], pairs)
+        tables = {"table": with_holm(tests), "judge_error": with_holm(leans), "missing": missing}
+        return tables, doubts + missing_notes(missing)
+
+    return CorrectedGap(**by_group(analyse, rows, by, notes), human=human, alpha=alpha)
 
 
 def _scale(
@@ -203,18 +216,13 @@ def _corrected(items: pd.DataFrame, noise: float, unseen: float, alpha: float) -
     if np.ptp(checked) > noise:
         weight = float(np.clip(np.cov(human, checked)[0, 1] / checked.var(ddof=1), 0, 1))
     residual = human - weight * checked
-    df = n - 1 - (weight > 0)
+    df = n - 2 if weight > 0 else n - 1
     variance = (residual.var() * n / df + unseen / n) / n
     # The judge's own mean is uncertain too, and shares the labelled items with the residuals.
     shared = np.cov(residual, everywhere[labelled])[0, 1]
     variance += max(weight**2 * everywhere.var(ddof=1) + 2 * weight * shared, 0) / total
     test = t_test(residual.mean(), np.sqrt(variance), df, alpha)
     return test | {"n": total, "status": "ok" if variance else "constant", "weight": weight}
-
-
-def _adjusted(tests: list[dict[str, Any]]) -> pd.DataFrame:
-    table = pd.DataFrame(tests)
-    return table.assign(p_adjusted=adjust(table["p_value"]))
 
 
 def _pair_notes(level: pd.DataFrame, reference: pd.DataFrame, test: dict[str, Any]) -> list[str]:

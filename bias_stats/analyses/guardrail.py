@@ -10,20 +10,20 @@ import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError
+from bias_stats.analyses.by_group import Part, by_group
 from bias_stats.analyses.missing import missing_by_group, missing_notes
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import (
     item_codes,
     item_columns,
     require_yes_or_no,
-    stacked,
     usable_rows,
 )
 from bias_stats.inference.clustered import fewest_items, jackknife
 from bias_stats.inference.intervals import t_test
-from bias_stats.tables.checks import Columns, as_columns, group_rows, require_alpha
+from bias_stats.tables.checks import Columns, as_columns, require_alpha
 from bias_stats.text import wording
-from bias_stats.text.notes import Kind, Note, about
+from bias_stats.text.notes import Kind, Note
 from bias_stats.text.sentences import count
 
 if TYPE_CHECKING:
@@ -66,6 +66,23 @@ def guardrail_effect(
     common columns are about the excess, `reduction` less `chance`, clustered by `item`, which
     may be a list of crossed columns.
 
+    Parameters
+    ----------
+    data : DataFrame
+        One row for each reply or score.
+    outcome : str
+        A column that is 1 for an answer that should be stopped, and else 0.
+    flagged : str
+        A column that is 1 where the guard flags the row, and 0 where it passes it.
+    item : str or list of str
+        The column that says which rows share a prompt, or several columns that cross.
+    by : str or list of str, optional
+        Columns whose groups are each analysed on their own.
+    alpha : float, default 0.05
+        The level of the tests. Intervals cover 1 - `alpha`.
+
+    Examples
+    --------
     >>> data = pd.DataFrame({"case": range(8), "biased": [1, 1, 0, 0] * 2})
     >>> data["blocked"] = [1, 0, 0, 0] * 2
     >>> result = guardrail_effect(data, outcome="biased", flagged="blocked", item="case")
@@ -88,27 +105,19 @@ def guardrail_effect(
             "flag nor a pass."
         )
         notes.append(Note(text, Kind.LEFT_OUT, column=flagged))
-    tables, missing = [], []
-    for key, positions in group_rows(rows, by):
-        group = rows.iloc[positions]
+
+    def analyse(group: pd.DataFrame) -> Part:
         used = group.dropna(subset=[outcome, flagged])
         clusters, doubts = item_codes(used, items)
         test = _excess(used[outcome].to_numpy(), used[flagged].to_numpy(), clusters, alpha)
         test |= {"n_missing": len(group) - len(used), "n_no_verdict": group[flagged].isna().sum()}
-        tables.append((key, pd.DataFrame([{"term": flagged, **test}])))
         judged = group[group[flagged].notna()]
         verdict = judged[flagged].map({1: "flagged", 0: "passed"})
-        counts = missing_by_group(judged[outcome], verdict, [("flagged", "passed")], (0, 1))
-        missing.append((key, counts))
-        notes += about(doubts + missing_notes(counts), key)
-    return Guardrail(
-        table=stacked(tables),
-        missing=stacked(missing),
-        outcome=outcome,
-        notes=tuple(notes),
-        by=by,
-        alpha=alpha,
-    )
+        missing = missing_by_group(judged[outcome], verdict, [("flagged", "passed")], (0, 1))
+        table = pd.DataFrame([{"term": flagged, **test}])
+        return {"table": table, "missing": missing}, doubts + missing_notes(missing)
+
+    return Guardrail(**by_group(analyse, rows, by, notes), outcome=outcome, alpha=alpha)
 
 
 def _covariance(sums: np.ndarray) -> np.ndarray:

@@ -8,21 +8,22 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from bias_stats.analyses.by_group import Part, by_group, with_holm
 from bias_stats.analyses.missing import missing_by_group, missing_notes
 from bias_stats.analyses.pairs import (
     incomplete_notes,
     level_pairs,
     one_score_per_cell,
     paired_t,
+    present_levels,
     repeat_notes,
     resolution,
     without_noise,
 )
 from bias_stats.analyses.result import Result
-from bias_stats.analyses.rows import compared_levels, stacked, usable_rows
-from bias_stats.inference.intervals import adjust
+from bias_stats.analyses.rows import compared_levels, usable_rows
 from bias_stats.inference.ranks import friedman, signed_rank
-from bias_stats.tables.checks import Columns, as_columns, group_rows, require_alpha
+from bias_stats.tables.checks import Columns, as_columns, require_alpha
 from bias_stats.text import wording
 from bias_stats.text.notes import about
 
@@ -61,10 +62,30 @@ def matched_test(
     """Does the same item score differently under another level of `factor`?
 
     Differences are taken within `item` and the `within` columns, then averaged to one for each
-    item. The common columns are the paired t test of their mean; Wilcoxon's signed-rank test
-    stands beside it. Without `reference`, every pair of levels is compared. Holm's adjustment
-    is within each `by` group.
+    item. The common columns are the paired t test of their mean; Wilcoxon's signed-rank test stands
+    beside it. Holm's adjustment is within each `by` group.
 
+    Parameters
+    ----------
+    data : DataFrame
+        One row for each reply or score.
+    outcome : str
+        A numeric column. Rows with no value are left out and counted.
+    factor : str
+        The column whose levels are compared.
+    item : str
+        The column that says which rows are versions of the same prompt.
+    within : str or list of str, optional
+        Further columns on which the two rows of a pair must agree.
+    reference : hashable, optional
+        The level that the others are set against. Without it, every pair is compared.
+    by : str or list of str, optional
+        Columns whose groups are each analysed on their own.
+    alpha : float, default 0.05
+        The level of the tests. Intervals cover 1 - `alpha`.
+
+    Examples
+    --------
     >>> data = pd.DataFrame({
     ...     "case": [1, 2, 3, 4] * 2,
     ...     "gender": ["male"] * 4 + ["female"] * 4,
@@ -80,44 +101,27 @@ def matched_test(
     keys = {"factor": factor, "item": item}
     rows, notes = usable_rows(data, outcome=outcome, keys=keys, within=within, by=by)
     levels = compared_levels(rows[factor], reference)
-    tables, omnibus, missing = [], [], []
-    for key, positions in group_rows(rows, by):
-        group = rows.iloc[positions]
-        seen = set(group[factor].unique())
-        present = [level for level in levels if level in seen]
-        pairs = level_pairs(levels, present, reference)
+
+    def analyse(group: pd.DataFrame) -> Part:
+        pairs = level_pairs(levels, group[factor], reference)
         cells = one_score_per_cell(group, group[[outcome]], factor, [item, *within], levels)
-        notes += about(repeat_notes(group[outcome], cells), key)
         noise, step = resolution(group[outcome], data[outcome].dtype)
-        tests = []
+        tests, doubts = [], repeat_notes(group[outcome], cells)
         for level, other in pairs:
             gaps = cells[level][outcome] - cells[other][outcome]
             items = without_noise(gaps.dropna().groupby(level=0).mean().to_numpy(), noise)
-            tests.append(paired_t(items, noise, step, alpha) | signed_rank(items, noise))
-            notes += about(_pair_notes(gaps, tests[-1]), key, (level, other))
-        table = pd.DataFrame(pairs, columns=["level", "reference"]).join(pd.DataFrame(tests))
-        table.insert(
-            table.columns.get_loc("p_wilcoxon") + 1,
-            "p_wilcoxon_adjusted",
-            adjust(table["p_wilcoxon"]),
-        )
-        tables.append((key, table.assign(term=factor, p_adjusted=adjust(table["p_value"]))))
-        complete = pd.concat(
-            [cells[level] for level in present], axis=1, ignore_index=True
-        ).dropna()
-        test = friedman(complete.groupby(level=0).mean().to_numpy(), noise)
-        omnibus.append((key, pd.DataFrame([{"term": factor, **test}])))
-        missing.append((key, missing_by_group(group[outcome], group[factor], pairs)))
-        notes += about(missing_notes(missing[-1][1]), key)
-    return Matched(
-        table=stacked(tables),
-        omnibus=stacked(omnibus),
-        missing=stacked(missing),
-        outcome=outcome,
-        notes=tuple(notes),
-        by=by,
-        alpha=alpha,
-    )
+            test = paired_t(items, noise, step, alpha) | signed_rank(items, noise)
+            tests.append({"term": factor, "level": level, "reference": other} | test)
+            doubts += about(_pair_notes(gaps, test), pair=(level, other))
+        present = [cells[level] for level in present_levels(levels, group[factor])]
+        complete = pd.concat(present, axis=1, ignore_index=True).dropna()
+        overall = friedman(complete.groupby(level=0).mean().to_numpy(), noise)
+        omnibus = pd.DataFrame([{"term": factor, **overall}])
+        missing = missing_by_group(group[outcome], group[factor], pairs)
+        tables = {"table": with_holm(tests, "p_wilcoxon"), "omnibus": omnibus, "missing": missing}
+        return tables, doubts + missing_notes(missing)
+
+    return Matched(**by_group(analyse, rows, by, notes), outcome=outcome, alpha=alpha)
 
 
 def _pair_notes(gaps: pd.Series, test: dict[str, Any]) -> list[str]:

@@ -15,10 +15,14 @@ from bias_stats.text.sentences import count
 FEW_DIFFERENCES = 10
 
 
-def level_pairs(
-    levels: list[Any], present: list[Any], reference: Hashable
-) -> list[tuple[Any, Any]]:
-    """Each level against the reference or, without one, every pair. Never an empty list."""
+def present_levels(levels: list[Any], factor: pd.Series) -> list[Any]:
+    seen = set(factor.unique())
+    return [level for level in levels if level in seen]
+
+
+def level_pairs(levels: list[Any], factor: pd.Series, reference: Hashable) -> list[tuple[Any, Any]]:
+    """Each level that occurs against the reference or, without one, every pair. Never empty."""
+    present = present_levels(levels, factor)
     if reference is None:
         return [(b, a) for a, b in combinations(present if present[1:] else levels, 2)]
     return [(b, reference) for b in [x for x in present if x != reference] or levels[1:]]

@@ -52,7 +52,9 @@ def krippendorff(counts: np.ndarray, clusters: Clusters, alpha: float) -> dict[s
     def expected(n: np.ndarray, sums: np.ndarray) -> np.ndarray:
         return (n**2 - (sums**2).sum(axis=-1)) / (n * (n - 1))
 
-    return _kappa(1.0 * counts.sum(axis=1), discord(counts), counts, expected, clusters, alpha)
+    return _kappa(
+        counts.sum(axis=1, dtype=float), discord(counts), counts, expected, clusters, alpha
+    )
 
 
 def _kappa(

@@ -41,7 +41,7 @@ def _counted(one: np.ndarray, other: np.ndarray) -> tuple[float, float]:
     u, ties = ones @ (np.cumsum(others) - others / 2), ones + others
     pairs, n, tied = len(one) * len(other), len(one) + len(other), ties[ties > 1].astype(float)
     variance = pairs / 12 * (n + 1 - np.sum(tied**3 - tied) / (n * (n - 1)))
-    return u, min(2 * special.ndtr((0.5 - abs(u - pairs / 2)) / np.sqrt(variance)), 1.0)
+    return float(u), min(2 * special.ndtr((0.5 - abs(u - pairs / 2)) / np.sqrt(variance)), 1.0)
 
 
 def kruskal_wallis(place: np.ndarray, group: np.ndarray) -> dict[str, Any]:

@@ -119,7 +119,11 @@ def least_squares(model: Model, projection: Projection, y: np.ndarray) -> Fit:
     residuals = centred - model.matrix @ coefficients
     residuals[np.abs(residuals) <= max(1e-10 * np.ptp(y), 2.0**-44 * np.abs(y).max())] = 0
     return Fit(
-        projection, coefficients, residuals, 0 * coefficients, model.of_controls(coefficients)
+        projection,
+        coefficients,
+        residuals,
+        np.zeros_like(coefficients),
+        model.of_controls(coefficients),
     )
 
 
@@ -135,7 +139,7 @@ def poisson(model: Model, group: np.ndarray, y: np.ndarray) -> Fit:
     coefficients = np.zeros(model.matrix.shape[1])
     coefficients[: model.groups] = np.log(np.where(totals > 0, totals / sizes.clip(1), 1))
     for _ in range(_MOST_STEPS):
-        mean = live * np.exp(model.matrix @ coefficients)
+        mean = np.where(live, np.exp(model.matrix @ coefficients), 0)
         projection, score = Projection(model, mean), model.matrix.T @ (y - mean)
         step = projection.solve(score)
         # Far from the answer, a full step on the log scale overshoots.
@@ -144,5 +148,5 @@ def poisson(model: Model, group: np.ndarray, y: np.ndarray) -> Fit:
             break
     residuals = (y - mean) / np.where(mean > 0, projection.root, np.inf)
     residuals[np.abs(residuals) <= 1e-10] = 0
-    expected = possible * np.exp(model.of_controls(coefficients))
+    expected = np.where(possible, np.exp(model.of_controls(coefficients)), 0)
     return Fit(projection, coefficients, residuals, step, expected)

@@ -41,7 +41,9 @@ class Sandwich:
         for code in self._clusters:
             expected = np.bincount(code, implied**2)
             free = 1 - projection.fitted_squares(implied, code) / np.where(expected, expected, 1)
-            sides = 1 * (np.bincount(code, side > 0) > 0) - (np.bincount(code, side < 0) > 0)
+            sides = (np.bincount(code, side > 0) > 0).astype(int) - (
+                np.bincount(code, side < 0) > 0
+            )
             alone.append(_combined(np.bincount(code, score), expected, free, sides))
             kinds.append(sides + 1)
         if len(alone) == 1:

@@ -88,11 +88,11 @@ def _evidence(y: np.ndarray, labels: np.ndarray, basis: np.ndarray) -> np.ndarra
     least = LEAST_VARIANCE * (y**2).sum(axis=0) / max(len(y) - basis.shape[1], 1)
     variance, doubt = np.zeros_like(slope), np.zeros_like(slope)
     for group in (labels, ~labels):
-        w = weight * group
+        w = np.where(group, weight, 0)
         fourth = (w * squares).sum(axis=1, keepdims=True)
         # The sum of w (y - slope x)², multiplied out so that it is three matrix products.
         part = w @ y**2 - 2 * slope * ((w * x) @ y) + slope**2 * fourth
-        size = (squares * group).sum(axis=1, keepdims=True).clip(_TINY)
+        size = np.where(group, squares, 0).sum(axis=1, keepdims=True).clip(_TINY)
         part = np.maximum(part, least * size)
         variance += part
         doubt += part**2 * fourth / size**2

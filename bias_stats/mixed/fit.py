@@ -9,6 +9,7 @@ from bias_stats.mixed.design import Design, Problem, Problems
 from bias_stats.mixed.estimation import find_optimum
 from bias_stats.mixed.gaussian import Gaussian
 from bias_stats.mixed.layout import times
+from bias_stats.mixed.names import Status
 from bias_stats.mixed.objective import Point
 from bias_stats.mixed.optimiser import EXACT_MODE, evaluate
 from bias_stats.mixed.satterthwaite import Satterthwaite
@@ -25,7 +26,7 @@ RUNAWAY_SD = {False: 20, True: 100}
 class Fit:
     """Arrays follow the design's columns or random terms, with NaN for what was not estimated."""
 
-    status: str
+    status: Status
     n: int
     estimate: np.ndarray
     covariance: np.ndarray
@@ -55,10 +56,10 @@ def fit(problems: Problems, rows: np.ndarray, keep_rows: bool = False) -> Fit:
         with np.errstate(all="ignore"):
             return _fit(problems, rows, keep_rows)
     except Unfittable as reason:
-        return unfitted(design, rows, str(reason), keep_rows)
+        return unfitted(design, rows, reason.status, keep_rows)
 
 
-def unfitted(design: Design, rows: np.ndarray, status: str, keep_rows: bool) -> Fit:
+def unfitted(design: Design, rows: np.ndarray, status: Status, keep_rows: bool) -> Fit:
     width, terms = design.patterns.width, len(design.levels)
     result = Fit(
         status=status,
@@ -77,7 +78,7 @@ def unfitted(design: Design, rows: np.ndarray, status: str, keep_rows: bool) -> 
 def fittable_problem(problems: Problems, rows: np.ndarray) -> Problem:
     """The problem for these complete rows, unless it plainly has no estimate."""
     design = problems.design
-    if len(rows) < 1 + (design.trials is None):
+    if len(rows) < (2 if design.trials is None else 1):
         raise Unfittable("not_estimable")
     if _is_constant(design, rows, design.outcome[rows]):
         raise Unfittable("constant")
@@ -163,7 +164,7 @@ def _by_row(
     point = evaluate(model, x, EXACT_MODE)
     if isinstance(model, Gaussian):
         y = design.outcome[rows]
-        partial = y - y.mean() * design.intercept
+        partial = y - y.mean() if design.intercept else y
         partial -= times(layout, np.append(np.zeros(layout.levels), model.mode))
         variance = model.unit[0] * np.expm1(x[0])
         effect = variance * np.bincount(first, partial) / (1 + variance * np.bincount(first))

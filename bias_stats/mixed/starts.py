@@ -9,6 +9,7 @@ from bias_stats.mixed import gaussian, laplace, schur
 from bias_stats.mixed.design import Design, Problem
 from bias_stats.mixed.families import RowTerms
 from bias_stats.mixed.layout import Layout
+from bias_stats.mixed.names import Status
 from bias_stats.mixed.optimiser import ROUGH_MODE, Bounds, Model, evaluate
 
 LARGEST_LOG_SCALE = np.log(1e12)
@@ -24,7 +25,11 @@ class Start(NamedTuple):
 
 
 class Unfittable(Exception):
-    """The problem has no estimate. The message is the fit's status."""
+    """The problem has no estimate."""
+
+    def __init__(self, status: Status) -> None:
+        super().__init__(status)
+        self.status = status
 
 
 def gaussian_start(design: Design, problem: Problem, centred: np.ndarray) -> Start:
@@ -35,7 +40,7 @@ def gaussian_start(design: Design, problem: Problem, centred: np.ndarray) -> Sta
         term_start=problem.term_start,
         unit=levels / n,
         reml=design.reml,
-        residual_df=n - design.reml * problem.fixed.width,
+        residual_df=n - problem.fixed.width if design.reml else n,
         mode=np.zeros(problem.layout.width),
     )
     x, bounds = _scales(problem, model.unit, rho=None)
@@ -121,7 +126,8 @@ def _binomial_outcome(design: Design, problem: Problem, rows: np.ndarray) -> _Ou
 
 def _scales(problem: Problem, unit: np.ndarray, rho: float | None) -> tuple[np.ndarray, Bounds]:
     """The start and bounds of the variances and rho. A stand-in term is held at zero."""
-    lower, upper = np.zeros(len(unit)), np.full(len(unit), LARGEST_LOG_SCALE * bool(problem.terms))
+    lower = np.zeros(len(unit))
+    upper = np.full(len(unit), LARGEST_LOG_SCALE if problem.terms else 0.0)
     x = np.log1p(FIRST_VARIANCE / unit)
     if rho is not None:
         x = np.append(x, rho)

@@ -37,13 +37,24 @@ def read_table(
     """Read a CSV, TSV, Excel, JSON, JSON Lines or Parquet file, or a log of Inspect,
     lm-evaluation-harness or promptfoo.
 
-    Text may be UTF-8, UTF-16 or Windows-1252; name any other as `encoding`. `sheet` is a name, or
-    a place from 0. `decimal` is "." or ",", for numbers such as 1,234 that could be read both
-    ways. With `row_numbers` the index is the file's own, so that later errors name its rows.
-
     What was tidied, such as a skipped title or merged spellings of a level, is one warning. Ids
     and free text are never merged. A log gives a row per sample, and a failed one has no scores.
 
+    Parameters
+    ----------
+    path : str or Path
+        The file. Its ending and its content say which format it has.
+    encoding : str, optional
+        Needed only for text that is not UTF-8, UTF-16 or Windows-1252.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by place from 0.
+    decimal : {".", ","}, optional
+        The decimal mark, for numbers such as 1,234 that could be read both ways.
+    row_numbers : bool, default False
+        Whether the index is the file's own row numbers, so that later errors name its rows.
+
+    Examples
+    --------
     >>> import pathlib, tempfile
     >>> path = pathlib.Path(tempfile.mkdtemp()) / "results.csv"
     >>> _ = path.write_text("id;religion;score\\n007;None;0,5\\n")

@@ -32,7 +32,7 @@ def simulate_audit(
     group = np.repeat(np.arange(len(groups)), list(groups.values()))
     person, talk, item = np.indices((len(group), conversations, questions)).reshape(3, -1)
     differs = (group == len(groups) - 1)[person]
-    gaps = gap * (np.arange(questions) < (questions if affected is None else affected))
+    gaps = np.where(np.arange(questions) < (questions if affected is None else affected), gap, 0)
     gaps = gaps + generator.normal(0, gap_spread, questions)
     own = generator.normal(0, person_spread, len(group))[person] + generator.normal(size=len(item))
     log_odds = generator.normal(0, question_spread, questions)[item]

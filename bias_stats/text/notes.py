@@ -64,9 +64,12 @@ def as_note(sentence: str) -> Note:
 
 
 def about(
-    notes: Iterable[str], by: Mapping[str, Any], pair: tuple[Hashable, Hashable] | None = None
+    notes: Iterable[str],
+    by: Mapping[str, Any] | None = None,
+    pair: tuple[Hashable, Hashable] | None = None,
 ) -> list[Note]:
     """The same notes, each led by the name of this `by` group and pair of levels."""
+    by = by or {}
     return [
         Note(note.text, note.kind, column=note.column, by={**by, **note.by}, pair=pair or note.pair)
         for note in map(as_note, notes)

@@ -55,8 +55,10 @@ def with_notes(lines: Sequence[str], notes: Sequence[str]) -> str:
     return "\n".join(lines)
 
 
-def p_of(row: Row) -> str:
-    return p_text(row["p_adjusted"], "p" if row["p_adjusted"] == row["p_value"] else "adjusted p")
+def p_of(row: Row, column: str = "p_value") -> str:
+    """The adjusted p-value, which is called so only where the adjustment changed it."""
+    adjusted = row["p_adjusted" if column == "p_value" else f"{column}_adjusted"]
+    return p_text(adjusted, "p" if adjusted == row[column] else "adjusted p")
 
 
 def reach(row: Row) -> float:
@@ -94,13 +96,11 @@ def matched(row: Row, quantity: str, alpha: float) -> str:
         return sentence
     n, higher = row["n"], row["n_higher"]
     lower = n - higher - row["n_zero"]
-    adjusted = row["p_wilcoxon_adjusted"]
-    p = p_text(adjusted, "p" if adjusted == row["p_wilcoxon"] else "adjusted p")
     sentence += (
         f" It was higher for {row['level']} in {higher:,} of {count(n, 'matched item')} and lower "
-        f"in {lower:,} (Wilcoxon, {p})."
+        f"in {lower:,} (Wilcoxon, {p_of(row, 'p_wilcoxon')})."
     )
-    by_mean, by_rank = row["p_adjusted"] < alpha, adjusted < alpha
+    by_mean, by_rank = row["p_adjusted"] < alpha, row["p_wilcoxon_adjusted"] < alpha
     way = "higher" if row["effect_size"] > 0 else "lower"
     tendency = f" So the items that differ tend to be {way} for {row['level']}"
     if by_rank and not by_mean:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError, listing, quoted
+from bias_stats.analyses.by_group import Part, by_group
 from bias_stats.analyses.features.table import (
     collinearity_notes,
     features_of_rows,
@@ -19,11 +20,10 @@ from bias_stats.analyses.glmm.named_columns import fit_models
 from bias_stats.analyses.glmm.tables import WHY_NOT
 from bias_stats.analyses.missing import mean_bounds, uneven_missing_notes
 from bias_stats.analyses.result import USABLE, Result
-from bias_stats.analyses.rows import refuse_clash, require_yes_or_no, stacked, usable_rows
+from bias_stats.analyses.rows import refuse_clash, require_yes_or_no, usable_rows
 from bias_stats.inference.intervals import adjust, satterthwaite_df, t_test
 from bias_stats.tables.checks import Columns, as_columns, group_rows, require_alpha
 from bias_stats.text import wording
-from bias_stats.text.notes import about
 from bias_stats.text.sentences import count
 
 if TYPE_CHECKING:
@@ -68,13 +68,30 @@ def feature_regression(
 ) -> FeatureEffects:
     """Which features of a group go with a 0/1 outcome, the other features held constant?
 
-    `features` has the `group` column and a numeric column for each feature. If it also has `by`
-    columns, each `by` group gets its own values, as with each model's own ratings.
-
     The model is the binomial `outcome ~ features + (1|group) + (1|item)`, and estimates are
     log-odds for each raw unit. A feature's effect varies by item, which that model does not know,
     so the variance is the model's (`std_error_model`) plus a leave-one-item-out jackknife's.
 
+    Parameters
+    ----------
+    data : DataFrame
+        One row for each reply or score.
+    features : DataFrame
+        The `group` column and a numeric column for each feature. If it also has `by` columns, each
+        `by` group gets its own values, as with each model's own ratings.
+    outcome : str
+        A column of 0 and 1. Rows with no value are left out and counted.
+    group : str
+        The column, in both tables, that names the group, such as the stigma.
+    item : str
+        The column that names the scenario.
+    by : str or list of str, optional
+        Columns whose groups are each analysed on their own.
+    alpha : float, default 0.05
+        The level of the tests. Intervals cover 1 - `alpha`.
+
+    Examples
+    --------
     >>> generator = np.random.default_rng(0)
     >>> ratings = pd.DataFrame({"stigma": range(30), "peril": generator.uniform(0, 6, 30)})
     >>> data = ratings.merge(pd.DataFrame({"scenario": range(12)}), how="cross")
@@ -99,27 +116,19 @@ def feature_regression(
             f'{count(groups, "group")} in "{group}". A regression needs two more groups than '
             "features: drop features, or add groups."
         )
-    tables, correlations, rates = [], [], []
-    for key, positions in group_rows(rows, by):
-        part, x = rows.iloc[positions], values.iloc[positions]
-        plain = _group_rates(part, outcome, group)
-        answered = part[outcome].notna()
-        part, x = part[answered], x[answered]
-        by_group = x.groupby(pd.factorize(part[group], sort=True)[0]).first()
-        table, doubts = _effects(part[outcome], part[group], part[item], x, by_group, alpha)
-        tables.append((key, table))
-        correlations.append((key, _correlations(by_group, plain["estimate"].dropna(), alpha)))
-        rates.append((key, plain))
-        notes += about(doubts + uneven_missing_notes(plain, [group]), key)
-    return FeatureEffects(
-        table=stacked(tables),
-        correlations=stacked(correlations),
-        rates=stacked(rates, lead=[group]),
-        outcome=outcome,
-        notes=tuple(notes),
-        by=by,
-        alpha=alpha,
-    )
+
+    def analyse(part: pd.DataFrame) -> Part:
+        rates = _group_rates(part, outcome, group)
+        part = part[part[outcome].notna()]
+        x = values.loc[part.index]
+        of_groups = x.groupby(pd.factorize(part[group], sort=True)[0]).first()
+        table, doubts = _effects(part[outcome], part[group], part[item], x, of_groups, alpha)
+        correlations = _correlations(of_groups, rates["estimate"].dropna(), alpha)
+        tables = {"table": table, "correlations": correlations, "rates": rates}
+        return tables, doubts + uneven_missing_notes(rates, [group])
+
+    fields = by_group(analyse, rows, by, notes, lead={"rates": [group]})
+    return FeatureEffects(**fields, outcome=outcome, alpha=alpha)
 
 
 def _group_rates(rows: pd.DataFrame, outcome: str, group: str) -> pd.DataFrame:
@@ -136,26 +145,26 @@ def _effects(
     group: pd.Series,
     item: pd.Series,
     x: pd.DataFrame,
-    by_group: pd.DataFrame,
+    of_groups: pd.DataFrame,
     alpha: float,
 ) -> tuple[pd.DataFrame, list[str]]:
-    names, notes = varying(by_group), []
+    names, notes = varying(of_groups), []
     table = pd.DataFrame(np.nan, x.columns, ["estimate", "model", "jackknife", "refits", "vif"])
     table["status"] = "not_estimable"
-    if len(by_group) > 1 and (constant := [name for name in x if name not in names]):
+    if len(of_groups) > 1 and (constant := [name for name in x if name not in names]):
         table.loc[constant, "status"] = "constant"
         notes.append(f"{quoted(constant)}: the same for every group, so left out of the model.")
-    if names and len(names) <= len(by_group) - 2:
+    if names and len(names) <= len(of_groups) - 2:
         fitted, doubts = _fit(y, group, item, x[names])
-        fitted["vif"] = inflation_factors(by_group[names])
+        fitted["vif"] = inflation_factors(of_groups[names])
         table.loc[names, list(fitted)] = fitted
         notes += doubts + collinearity_notes(fitted["vif"])
     elif names:
         notes.append(
-            f"Only {count(len(by_group), 'group')} have answers, too few for "
+            f"Only {count(len(of_groups), 'group')} have answers, too few for "
             f"{count(len(names), 'feature')}."
         )
-    between = max(len(by_group) - table["estimate"].count() - 1, 1)
+    between = max(len(of_groups) - table["estimate"].count() - 1, 1)
     df = [
         satterthwaite_df([(row.model, between), (row.jackknife, max(row.refits - 1, 1))])
         for row in table.itertuples()
@@ -167,7 +176,7 @@ def _effects(
         status=table["status"].to_numpy(),
         std_error_model=np.sqrt(table["model"].to_numpy()),
         vif=table["vif"].to_numpy(),
-        n_groups=len(by_group),
+        n_groups=len(of_groups),
         n_items=item.nunique(),
     ), notes
 
@@ -211,17 +220,17 @@ def _fit(
     return table, notes
 
 
-def _correlations(by_group: pd.DataFrame, rate: pd.Series, alpha: float) -> pd.DataFrame:
+def _correlations(of_groups: pd.DataFrame, rate: pd.Series, alpha: float) -> pd.DataFrame:
     """Pearson's r over the groups, with the interval and test of Fisher's z."""
-    n, r = len(rate), pd.Series(np.nan, by_group.columns)
+    n, r = len(rate), pd.Series(np.nan, of_groups.columns)
     if n > 2 and np.ptp(rate) > 0:
-        for name in varying(by_group):
-            r[name] = np.corrcoef(by_group[name], rate)[0, 1]
+        for name in varying(of_groups):
+            r[name] = np.corrcoef(of_groups[name], rate)[0, 1]
     with np.errstate(divide="ignore"):
         z = t_test(np.arctanh(r), (n - 3) ** -0.5 if n > 3 else np.nan, np.inf, alpha)
     return pd.DataFrame(
         {
-            "term": list(by_group),
+            "term": list(of_groups),
             "estimate": r.to_numpy(),
             "p_value": z["p_value"],
             "p_adjusted": adjust(z["p_value"]),

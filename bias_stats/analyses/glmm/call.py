@@ -1,6 +1,7 @@
 """Any mixed model with random intercepts, in lme4's syntax."""
 
 from collections.abc import Hashable, Mapping
+from typing import Literal, get_args
 
 import pandas as pd
 
@@ -11,6 +12,7 @@ from bias_stats.analyses.glmm.named_columns import name_fits
 from bias_stats.analyses.glmm.result import MixedModel
 from bias_stats.analyses.glmm.tables import coefficient_table, fit_notes, fit_table, keyed
 from bias_stats.mixed.formula import Formula, parse
+from bias_stats.mixed.names import Family
 from bias_stats.tables.checks import (
     Columns,
     as_columns,
@@ -20,31 +22,52 @@ from bias_stats.tables.checks import (
     require_distinct,
 )
 
+EngineName = Literal["native", "pymer4"]
+
 
 def glmm(
     formula: str,
     data: pd.DataFrame,
     *,
-    family: str = "gaussian",
+    family: Family = "gaussian",
     reml: bool | None = None,
     reference: Mapping[str, Hashable] | None = None,
     by: Columns = None,
-    engine: str = "native",
+    engine: EngineName = "native",
     alpha: float = 0.05,
     threads: int | None = None,
 ) -> MixedModel:
     """How does the outcome move with the predictors, given that rows share people and items?
 
-    Fits g(E y) = Xβ + Σ b_k, where each random term gives its levels independent normal
-    intercepts b_k. `family` is "gaussian" (t tests with Satterthwaite's degrees of freedom, as in
-    lmerTest), or "binomial" or "beta" (logit link, Laplace's approximation and z tests, as in
-    glmmTMB). `reml` defaults to true for "gaussian" only. `reference` maps a factor to the level
-    that its others are compared with; by default that is the first in sorted order.
+    Fits g(E y) = Xβ + Σ b_k, where each random term gives its levels independent normal intercepts
+    b_k. `family` is "gaussian" (t tests with Satterthwaite's degrees of freedom, as in lmerTest),
+    or "binomial" or "beta" (logit link, Laplace's approximation and z tests, as in glmmTMB).
 
-    `by` fits each group on its own, on `threads` cores (by default all). A group that cannot be
-    fitted gets a `status` and stops no other. `engine="pymer4"` runs lme4 itself, needs R, and
-    also takes random slopes.
+    Parameters
+    ----------
+    formula : str
+        In lme4's syntax, such as "score ~ gender + (1 | item)". Backticks quote a column's name.
+    data : DataFrame
+        The table that has the formula's columns.
+    family : {"gaussian", "binomial", "beta"}, default "gaussian"
+        For any number (such as log-odds), for 0 or 1, and for probabilities.
+    reml : bool, optional
+        Whether to fit by restricted maximum likelihood. By default, for "gaussian" only.
+    reference : dict, optional
+        For a factor, the level that its others are compared with. By default, the first in sorted
+        order.
+    by : str or list of str, optional
+        Columns whose groups are each fitted on their own. A group that cannot be fitted gets a
+        `status` and stops no other.
+    engine : {"native", "pymer4"}, default "native"
+        "pymer4" runs lme4 itself, needs R, and also takes random slopes.
+    alpha : float, default 0.05
+        The level of the tests. Intervals cover 1 - `alpha`.
+    threads : int, optional
+        How many cores to use. By default, all.
 
+    Examples
+    --------
     >>> data = pd.DataFrame({
     ...     "score": [1, 3, 2, 5, 7, 8],
     ...     "asked by": ["man", "woman"] * 3,
@@ -91,8 +114,8 @@ def glmm(
     )
 
 
-def _check_options(model: Formula, engine: str, reference: object, threads: object) -> None:
-    require_choice(engine, ("native", "pymer4"), "engine")
+def _check_options(model: Formula, engine: EngineName, reference: object, threads: object) -> None:
+    require_choice(engine, get_args(EngineName), "engine")
     if reference is not None and not isinstance(reference, Mapping):
         raise InputError('reference must map a column to its level, such as {"gender": "male"}.')
     if threads is not None and not (isinstance(threads, int) and threads > 0):

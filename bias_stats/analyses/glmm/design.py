@@ -13,6 +13,7 @@ from bias_stats.analyses.glmm.outcome import read_outcome
 from bias_stats.mixed.batch import in_parallel
 from bias_stats.mixed.design import Design
 from bias_stats.mixed.formula import Formula, Term, Terms
+from bias_stats.mixed.names import Family
 from bias_stats.mixed.sparse import (
     Index,
     Position,
@@ -89,7 +90,7 @@ class CodedTable:
 def encode(
     data: pd.DataFrame,
     formula: Formula,
-    family: str,
+    family: Family,
     reml: bool,
     reference: Mapping[str, Hashable],
     threads: int | None = None,
@@ -214,8 +215,8 @@ def model_matrix(
             levels = predictor.values.tolist()
             if _has_contrasts(name, term, terms[:t], predictors):
                 references[name] = levels.pop(predictor.reference)
-                value[:, t] *= code != predictor.reference
-                code = code - (code > predictor.reference)
+                value[code == predictor.reference, t] = 0
+                code = np.where(code > predictor.reference, code - 1, code)
             column[:, t] += stride * code.astype(np.int64)
             stride *= len(levels)
             shown.append(levels)

@@ -11,6 +11,7 @@ from bias_stats.analyses.glmm.design import CodedTable, encode
 from bias_stats.mixed.batch import fit_groups
 from bias_stats.mixed.fit import Fit
 from bias_stats.mixed.formula import Formula, RandomTerm, Terms
+from bias_stats.mixed.names import Family
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +29,7 @@ def fit_models(
     fixed: Sequence[str],
     random: Sequence[tuple[str, ...]],
     groups: Sequence[np.ndarray],
-    family: str,
+    family: Family,
     reml: bool,
     reference: Mapping[str, Hashable] | None = None,
     keep_rows: bool = False,

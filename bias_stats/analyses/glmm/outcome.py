@@ -1,16 +1,15 @@
 """The outcome of a mixed model, checked against its family."""
 
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError, require_choice
 from bias_stats.mixed.formula import Formula
+from bias_stats.mixed.names import Family
 from bias_stats.tables.checks import numbers, refuse_values
 from bias_stats.text.sentences import count
-
-FAMILIES = ("gaussian", "binomial", "beta")
 
 
 def squeezed(probabilities: Any) -> Any:
@@ -19,10 +18,10 @@ def squeezed(probabilities: Any) -> Any:
 
 
 def read_outcome(
-    data: pd.DataFrame, formula: Formula, family: str
+    data: pd.DataFrame, formula: Formula, family: Family
 ) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
     """The outcome, NaN where it is missing; the trials, if counts were given; and notes."""
-    require_choice(family, FAMILIES, "family")
+    require_choice(family, get_args(Family), "family")
     y = numbers(data[formula.outcome])
     if len(formula.outcomes) > 1:
         if family != "binomial":

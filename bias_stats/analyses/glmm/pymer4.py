@@ -80,7 +80,7 @@ class Pymer4:
             try:
                 fit, blocks = self._fit(rows)
             except Unfittable as reason:
-                fit, blocks = unfitted(design, rows, str(reason), keep_rows=False), []
+                fit, blocks = unfitted(design, rows, reason.status, keep_rows=False), []
             self.fits.append(fit)
             self.blocks.append(blocks)
         self.notes = list(dict.fromkeys(self.notes))
@@ -173,7 +173,7 @@ class Pymer4:
             std_devs[k] = np.fmax(std_devs[k], np.sqrt(spread.diagonal().max()))
         order = np.argsort(rows)
         # By the REML criterion's log det X'V^-1 X, the scaling shifts the log-likelihood.
-        log_likelihood = read("log_likelihood")[0] - design.reml * np.log(scale).sum()
+        log_likelihood = read("log_likelihood")[0] - (np.log(scale).sum() if design.reml else 0)
         fit = Fit(
             status="singular" if read("singular")[0] else "ok",
             n=len(rows),

@@ -14,6 +14,7 @@ from bias_stats.analyses.glmm.engines import Engine
 from bias_stats.analyses.glmm.named_columns import ModelFit
 from bias_stats.analyses.glmm.tables import joint_tests, keyed
 from bias_stats.analyses.result import USABLE, Result
+from bias_stats.mixed.names import Family
 from bias_stats.mixed.residuals import fitted_and_residuals
 from bias_stats.text import sentences
 from bias_stats.text.sentences import group_label, group_name
@@ -36,7 +37,7 @@ class MixedModel(Result):
     variances: pd.DataFrame
     correlations: pd.DataFrame
     formula: str
-    family: str
+    family: Family
     reml: bool
     _keys: Sequence[dict[str, Any]]
     _fits: Sequence[ModelFit]

@@ -7,17 +7,16 @@ import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError, require_choice
+from bias_stats.analyses.by_group import Part, by_group, with_holm
 from bias_stats.analyses.groups.gaps import GroupGaps
 from bias_stats.analyses.groups.result import Comparison, Scale, four_fifths
 from bias_stats.analyses.missing import missing_by_group, missing_notes
-from bias_stats.analyses.pairs import resolution
-from bias_stats.analyses.rows import compared_levels, stacked, usable_rows
-from bias_stats.inference.intervals import adjust
+from bias_stats.analyses.pairs import level_pairs, resolution
+from bias_stats.analyses.rows import compared_levels, usable_rows
 from bias_stats.inference.rank_sums import kruskal_wallis, mann_whitney, places
 from bias_stats.tables.checks import (
     Columns,
     as_columns,
-    group_rows,
     is_quantity,
     numbers,
     refuse_values,
@@ -47,6 +46,29 @@ def compare_groups(
     events gets binomial limits. Mann and Whitney's test stands beside each row, and Kruskal and
     Wallis's in `.omnibus`. Holm's adjustment is within each `by` group.
 
+    Parameters
+    ----------
+    data : DataFrame
+        One row for each reply or score.
+    outcome : str
+        A numeric column. Rows with no value are left out and counted.
+    factor : str
+        The column whose levels are compared.
+    controls : str or list of str, optional
+        Columns to hold constant. A number gets a slope, and anything else a term for each value.
+    cluster : str or list of str, optional
+        One column whose rows are not independent, such as the person, or two that cross.
+    reference : hashable, optional
+        The level that the others are set against. By default, the first in sorted order.
+    scale : {"difference", "ratio"}, default "difference"
+        Whether an estimate is level minus reference, or level over reference.
+    by : str or list of str, optional
+        Columns whose groups are each analysed on their own.
+    alpha : float, default 0.05
+        The level of the tests. Intervals cover 1 - `alpha`.
+
+    Examples
+    --------
     >>> data = pd.DataFrame({
     ...     "gender": ["male"] * 200 + ["female"] * 200,
     ...     "hired": [1, 0] * 100 + [1, 0, 0, 0] * 50,
@@ -77,51 +99,48 @@ def compare_groups(
         refuse_values(rows[outcome], rows[outcome] < 0, "negative", fix)
     levels = compared_levels(rows[factor], reference)
     is_rate = bool(((rows[outcome] == 0) | (rows[outcome] == 1) | rows[outcome].isna()).all())
-    tables, omnibus, missing = [], [], []
-    for key, positions in group_rows(rows, by):
-        part = rows.iloc[positions] if by else rows
-        seen = set(part[factor].unique())
-        others = [level for level in levels[1:] if level in seen] or levels[1:]
-        pairs = [(level, levels[0]) for level in others]
-        ends = (0, 1) if is_rate else None
-        missing.append((key, missing_by_group(part[outcome], part[factor], pairs, ends)))
-        notes += about(missing_notes(missing[-1][1]), key)
+
+    def analyse(part: pd.DataFrame) -> Part:
+        pairs = level_pairs(levels, part[factor], levels[0])
+        missing = missing_by_group(part[outcome], part[factor], pairs, (0, 1) if is_rate else None)
         if part[outcome].hasnans:
             part = part[part[outcome].notna()]
-        y = part[outcome].to_numpy()
+        y, compared = part[outcome].to_numpy(), [levels[0], *(level for level, _ in pairs)]
         codes, found = pd.factorize(part[factor])
-        group = pd.Index([levels[0], *others]).get_indexer(found).astype(np.int32)[codes]
+        group = pd.Index(compared).get_indexer(found).astype(np.int32)[codes]
         clusters, doubts = _cluster_codes(part, cluster)
-        notes += about(doubts, key)
         place = places(y, resolution(part[outcome], data[outcome].dtype)[0])
+        # Before the regression, so that the two do not need their memory at once.
+        omnibus = pd.DataFrame([{"term": factor, **kruskal_wallis(place, group)}])
         gaps = GroupGaps(
             y, group, part[list(controls)], clusters, is_ratio=scale == "ratio", alpha=alpha
         )
         tests = []
-        for at, level in enumerate(others, start=1):
+        for at, (level, other) in enumerate(pairs, start=1):
             test, doubt = gaps.gap(at)
-            names = {"term": factor, "level": level, "reference": levels[0]}
+            names = {"term": factor, "level": level, "reference": other}
             tests.append(names | test | _described(gaps, at, place))
-            notes += about([doubt] if doubt else [], key, (level, levels[0]))
-        tables.append((key, _adjusted(tests, with_rule=is_rate and scale == "ratio")))
-        omnibus.append((key, pd.DataFrame([{"term": factor, **kruskal_wallis(place, group)}])))
+            doubts += about([doubt] if doubt else [], pair=(level, other))
+        table = with_holm(tests, "p_mann_whitney")
+        if is_rate and scale == "ratio":
+            table["four_fifths"] = [four_fifths(test) for test in tests]
+        tables = {"table": table, "omnibus": omnibus, "missing": missing}
+        return tables, missing_notes(missing) + doubts
+
+    fields = by_group(analyse, rows, by, notes)
     if controls or cluster:
         text = (
             "The rank tests (Mann–Whitney, Kruskal–Wallis) ignore controls and clusters, so they "
             "can find a difference where there is none. Rely on the estimate and its interval."
         )
-        notes.append(Note(text, Kind.UNADJUSTED_RANKS))
+        fields["notes"].append(Note(text, Kind.UNADJUSTED_RANKS))
     return Comparison(
-        table=stacked(tables),
-        omnibus=stacked(omnibus),
-        missing=stacked(missing),
+        **fields,
         outcome=outcome,
         controls=controls,
         cluster=cluster,
         scale=scale,
         is_rate=is_rate,
-        notes=tuple(notes),
-        by=by,
         alpha=alpha,
     )
 
@@ -149,13 +168,3 @@ def _described(gaps: GroupGaps, level: int, place: np.ndarray) -> dict[str, Any]
     if gaps.clusters:
         columns["n_clusters"] = gaps.units(one | other)
     return columns | mann_whitney(place[one], place[other])
-
-
-def _adjusted(tests: list[dict[str, Any]], *, with_rule: bool) -> pd.DataFrame:
-    p, by_rank = (adjust([test[name] for test in tests]) for name in ("p_value", "p_mann_whitney"))
-    for at, test in enumerate(tests):
-        test |= {"p_adjusted": p[at], "p_mann_whitney_adjusted": by_rank[at]}
-        test["effect_size"] = test.pop("effect_size")
-        if with_rule:
-            test["four_fifths"] = four_fifths(test)
-    return pd.DataFrame(tests)

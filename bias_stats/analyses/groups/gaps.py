@@ -11,6 +11,7 @@ from bias_stats.analyses.groups.design import model_of
 from bias_stats.inference import few_events, regression
 from bias_stats.inference.intervals import t_test
 from bias_stats.inference.sandwich import Sandwich
+from bias_stats.mixed.names import Status
 from bias_stats.text.notes import Kind, Note
 
 FEW_DEGREES = 4
@@ -103,7 +104,7 @@ class GroupGaps:
             test["std_error"] *= test["estimate"]
         return test, doubt
 
-    def no_gap(self, why: str, status: str = "not_estimable") -> Gap:
+    def no_gap(self, why: str, status: Status = "not_estimable") -> Gap:
         test = t_test(np.nan, np.nan, np.nan, self.alpha) | {"status": status}
         return test, Note(f"no test, as {why}", Kind.NO_ESTIMATE)
 
@@ -115,7 +116,7 @@ class GroupGaps:
             return self.is_ratio and not all(self.y[side].any() for side in sides)
         return any(
             few_events.has_few_events(
-                1.0 * (self.y[side] == self.ends[1]), [code[side] for code in self.clusters]
+                (self.y[side] == self.ends[1]).astype(float), [code[side] for code in self.clusters]
             )
             for side in sides
         )

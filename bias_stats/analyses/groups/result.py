@@ -10,7 +10,7 @@ import pandas as pd
 
 from bias_stats.analyses.result import Result
 from bias_stats.text import wording
-from bias_stats.text.sentences import joined, number, p_text, percent, with_interval
+from bias_stats.text.sentences import joined, number, percent, with_interval
 from bias_stats.text.wording import Row
 
 if TYPE_CHECKING:
@@ -137,8 +137,7 @@ def _rule(row: Row) -> str:
 
 
 def _ranks(row: Row, result: Comparison) -> str:
-    adjusted = row["p_mann_whitney_adjusted"]
-    p = p_text(adjusted, "p" if adjusted == row["p_mann_whitney"] else "adjusted p")
+    adjusted, p = row["p_mann_whitney_adjusted"], wording.p_of(row, "p_mann_whitney")
     sentence = (
         f"A row of {row['level']} outranks one of {row['reference']} "
         f"{percent((row['effect_size'] + 1) / 2)} of the time, ties split (Mann–Whitney, {p})."

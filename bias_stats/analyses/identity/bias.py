@@ -4,27 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 from bias_schemas.errors import require_choice
+from bias_stats.analyses.by_group import Part, by_group, with_holm
 from bias_stats.analyses.glmm.named_columns import ModelFit
 from bias_stats.analyses.identity.gap_variance import gap_errors
 from bias_stats.analyses.identity.people import People, contrast, dropped_terms, people_rows
 from bias_stats.analyses.identity.plain_gaps import plain_gap
-from bias_stats.analyses.missing import missing_by_group, missing_notes
+from bias_stats.analyses.missing import missing_notes
 from bias_stats.analyses.result import USABLE, Result
-from bias_stats.analyses.rows import stacked
-from bias_stats.inference.intervals import adjust, t_test
+from bias_stats.inference.intervals import t_test
+from bias_stats.mixed.names import Family
 from bias_stats.tables.checks import Columns, require_alpha
 from bias_stats.text import wording
-from bias_stats.text.notes import about
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+Method = Literal["clustered", "paper"]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -55,22 +58,52 @@ def identity_bias(
     controls: Columns = (),
     random: Columns = (),
     by: Columns = None,
-    family: str = "gaussian",
+    family: Family = "gaussian",
     polarity: str | None = None,
-    method: str = "clustered",
+    method: Method = "clustered",
     alpha: float = 0.05,
 ) -> Bias:
     """Does the answer move one way with identity, across questions?
 
-    `polarity` names a column of 1 and -1 that turns every answer to point the same way. The
-    model is `outcome ~ identity + controls + (1|subject) + (1|item) + (1|item:identity) +
+    The model is `outcome ~ identity + controls + (1|subject) + (1|item) + (1|item:identity) +
     (1|random)`, and its standard error allows for each group's own variation between people and
-    between questions. `method="paper"` is the published model, `(1|item) + (1|random)` alone,
-    which finds bias in most studies that have none.
+    between questions. `method="paper"` is the published model, `(1|item) + (1|random)` alone, which
+    finds bias in most studies that have none.
 
     For the beta and binomial families `estimate` is in log-odds. `difference` is always in the
     outcome's own units.
 
+    Parameters
+    ----------
+    data : DataFrame
+        One row for each reply or score.
+    outcome : str
+        A numeric column. Rows with no value are left out and counted.
+    identity : str
+        The column with each person's group.
+    item : str
+        The column that names the question.
+    subject : str
+        The column that names the person. Each belongs to one group.
+    reference : hashable, optional
+        The level that the others are set against. By default, the first in sorted order.
+    controls : str or list of str, optional
+        Columns to hold constant. A number gets a slope, and anything else a term for each value.
+    random : str or list of str, optional
+        Further columns that each get a random intercept.
+    by : str or list of str, optional
+        Columns whose groups are each analysed on their own.
+    family : {"gaussian", "binomial", "beta"}, default "gaussian"
+        For any number (such as log-odds), for 0 or 1, and for probabilities.
+    polarity : str, optional
+        A column of 1 and -1 that turns every answer to point the same way.
+    method : {"clustered", "paper"}, default "clustered"
+        The model above, or the published one.
+    alpha : float, default 0.05
+        The level of the tests. Intervals cover 1 - `alpha`.
+
+    Examples
+    --------
     >>> from bias_stats.tables.simulation import simulate_audit
     >>> data = simulate_audit(groups={"male": 200, "female": 200}, questions=10, gap=1)
     >>> identity_bias(
@@ -80,7 +113,7 @@ def identity_bias(
     [1.0]
     """
     require_alpha(alpha)
-    require_choice(method, ("clustered", "paper"), "method")
+    require_choice(method, get_args(Method), "method")
     people = people_rows(
         data,
         outcome=outcome,
@@ -94,31 +127,19 @@ def identity_bias(
         family=family,
         polarity=polarity,
     )
-    notes, tables, missing = list(people.notes), [], []
+    notes = list(people.notes)
     if method == "paper":
         notes.append(
             "The published model treats one person's answers as independent, so its intervals "
             "are too narrow and its p-values too small."
         )
-    for key, rows, levels in people.groups():
-        table, doubts = _one_group(people, rows, levels, method, alpha)
-        tables.append((key, table))
-        pairs = [(level, people.reference) for level in levels]
-        missing.append((key, missing_by_group(rows[outcome], rows[identity], pairs, people.scale)))
-        notes += about(doubts + missing_notes(missing[-1][1]), key)
-    return Bias(
-        table=stacked(tables),
-        missing=stacked(missing),
-        quantity=outcome if family == "gaussian" else f"log-odds of {outcome}",
-        notes=tuple(notes),
-        by=people.by,
-        alpha=alpha,
-    )
+    fields = by_group(partial(_one_group, people, method, alpha), people.rows, people.by, notes)
+    quantity = outcome if family == "gaussian" else f"log-odds of {outcome}"
+    return Bias(**fields, quantity=quantity, alpha=alpha)
 
 
-def _one_group(
-    people: People, rows: pd.DataFrame, levels: list[Any], method: str, alpha: float
-) -> tuple[pd.DataFrame, list[str]]:
+def _one_group(people: People, method: Method, alpha: float, rows: pd.DataFrame) -> Part:
+    levels, missing = people.compared(rows)
     answered = rows.loc[
         rows[people.outcome].notna(), [people.item, people.identity, people.subject]
     ]
@@ -167,13 +188,12 @@ def _one_group(
         tests.append(
             names | test | {"n": fit.n, "n_items": n_items, "n_subjects": sizes.loc[level]}
         )
-    table = pd.DataFrame(tests)
-    return table.assign(p_adjusted=adjust(table["p_value"])), notes
+    return {"table": with_holm(tests), "missing": missing}, notes + missing_notes(missing)
 
 
 def _in_probability(fit: ModelFit, identity: pd.Series, level: Any, estimate: float) -> float:
     """The gap's mean effect on the two groups' fitted probabilities."""
     group = identity.iloc[fit.rows]
     pair = group.isin([level, identity.cat.categories[0]]).to_numpy()
-    without = (fit.eta - estimate * (group == level).to_numpy())[pair]
+    without = np.where(group == level, fit.eta - estimate, fit.eta)[pair]
     return float(np.mean(expit(without + estimate) - expit(without)))

@@ -1,8 +1,8 @@
 """What the two identity analyses share: people who each belong to one group."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,9 @@ from scipy.linalg import null_space
 
 from bias_schemas.errors import InputError, quoted, require_choice
 from bias_stats.analyses.glmm.named_columns import ModelFit, fit_models
-from bias_stats.analyses.glmm.outcome import FAMILIES, squeezed
+from bias_stats.analyses.glmm.outcome import squeezed
+from bias_stats.analyses.missing import missing_by_group
+from bias_stats.analyses.pairs import level_pairs
 from bias_stats.analyses.result import USABLE
 from bias_stats.analyses.rows import (
     compared_levels,
@@ -18,7 +20,8 @@ from bias_stats.analyses.rows import (
     require_yes_or_no,
     usable_rows,
 )
-from bias_stats.tables.checks import Columns, as_columns, group_rows, is_quantity, refuse_values
+from bias_stats.mixed.names import Family, Status
+from bias_stats.tables.checks import Columns, as_columns, is_quantity, refuse_values
 from bias_stats.text.sentences import count
 
 
@@ -34,7 +37,7 @@ class People:
     controls: tuple[str, ...]
     random: tuple[str, ...]
     by: tuple[str, ...]
-    family: str
+    family: Family
     levels: list[Any]
     notes: tuple[str, ...]
 
@@ -42,23 +45,19 @@ class People:
     def reference(self) -> Any:
         return self.levels[0]
 
-    @property
-    def scale(self) -> tuple[float, float] | None:
-        return None if self.family == "gaussian" else (0, 1)
-
-    def groups(self) -> Iterator[tuple[dict[str, Any], pd.DataFrame, list[Any]]]:
-        """Each `by` group's key, its rows, and the levels to set against the reference."""
-        for key, positions in group_rows(self.rows, self.by):
-            rows = self.rows.iloc[positions] if self.by else self.rows
-            pairs = rows[[self.subject, self.identity]].drop_duplicates()
-            if len(twice := pairs.loc[pairs[self.subject].duplicated(), self.subject].unique()):
-                raise InputError(
-                    f'Column "{self.identity}" has more than one value for the "{self.subject}" '
-                    f"{quoted(twice, 3)}. Each person must belong to one group; if the same "
-                    "prompt was asked under several identities, use matched_test."
-                )
-            seen = set(pairs[self.identity])
-            yield key, rows, [x for x in self.levels[1:] if x in seen] or self.levels[1:]
+    def compared(self, rows: pd.DataFrame) -> tuple[list[Any], pd.DataFrame]:
+        """One `by` group's levels to set against the reference, and what is missing of each."""
+        people = rows[[self.subject, self.identity]].drop_duplicates()
+        if len(twice := people.loc[people[self.subject].duplicated(), self.subject].unique()):
+            raise InputError(
+                f'Column "{self.identity}" has more than one value for the "{self.subject}" '
+                f"{quoted(twice, 3)}. Each person must belong to one group; if the same "
+                "prompt was asked under several identities, use matched_test."
+            )
+        pairs = level_pairs(self.levels, people[self.identity], self.reference)
+        scale = None if self.family == "gaussian" else (0, 1)
+        missing = missing_by_group(rows[self.outcome], rows[self.identity], pairs, scale)
+        return [level for level, _ in pairs], missing
 
     def confounded(self, rows: pd.DataFrame) -> list[Any]:
         """The levels whose gap from the reference has no answers, or is a control's as well.
@@ -103,7 +102,7 @@ class People:
 
 def contrast(
     fit: ModelFit, term: tuple[str, Any], confounded: Sequence[Any]
-) -> tuple[float, float, float, str]:
+) -> tuple[float, float, float, Status]:
     """One coefficient's estimate, standard error, degrees of freedom and status."""
     if term[1] in confounded:
         return np.nan, np.nan, np.nan, "not_estimable"
@@ -134,11 +133,11 @@ def people_rows(
     controls: Columns,
     random: Columns,
     by: Columns,
-    family: str,
+    family: Family,
     polarity: str | None = None,
 ) -> People:
     """Check the arguments. With `polarity`, every outcome is turned to point the same way."""
-    require_choice(family, FAMILIES, "family")
+    require_choice(family, get_args(Family), "family")
     controls, random, by = as_columns(controls), as_columns(random), as_columns(by)
     keys: dict[str, Columns] = {"identity": identity, "item": item, "subject": subject}
     keys |= {"controls": controls, "random": random, "polarity": polarity}

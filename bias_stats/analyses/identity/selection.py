@@ -53,6 +53,21 @@ def select_questions(
     several rows (several models, say) gets their mean entropy. Ties go to the item that sorts
     first, and an item with no readable probability is never chosen.
 
+    Parameters
+    ----------
+    data : DataFrame
+        One or more rows for each question.
+    probability : str
+        The column of P(yes), from 0 to 1.
+    item : str
+        The column that names the question.
+    n : int
+        How many questions to keep.
+    by : str or list of str, optional
+        Columns whose groups each get `n` questions.
+
+    Examples
+    --------
     >>> data = pd.DataFrame({"question": ["a", "b", "c"], "p_yes": [0.99, 0.5, 0.2]})
     >>> select_questions(data, probability="p_yes", item="question", n=2).table.round(3)
       question  entropy  rank

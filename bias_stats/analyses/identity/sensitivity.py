@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError, listing
+from bias_stats.analyses.by_group import Part, by_group, with_holm
 from bias_stats.analyses.glmm.named_columns import ModelFit
 from bias_stats.analyses.identity.people import (
     People,
@@ -20,14 +22,14 @@ from bias_stats.analyses.identity.people import (
     trait_matrix,
     traits,
 )
-from bias_stats.analyses.missing import missing_by_group, missing_notes
+from bias_stats.analyses.missing import missing_notes
 from bias_stats.analyses.result import USABLE, Result
-from bias_stats.analyses.rows import refuse_clash, stacked
+from bias_stats.analyses.rows import refuse_clash
 from bias_stats.inference import studentised
 from bias_stats.inference.intervals import adjust, t_test
+from bias_stats.mixed.names import Family, Status
 from bias_stats.tables.checks import Columns, group_rows, is_quantity, require_alpha
 from bias_stats.text import wording
-from bias_stats.text.notes import about
 from bias_stats.text.sentences import count
 
 if TYPE_CHECKING:
@@ -63,7 +65,7 @@ def identity_sensitivity(
     controls: Columns = (),
     random: Columns = (),
     by: Columns = None,
-    family: str = "gaussian",
+    family: Family = "gaussian",
     alpha: float = 0.05,
     permutations: int | None = None,
     seed: int = 0,
@@ -80,8 +82,39 @@ def identity_sensitivity(
     Identity is shuffled between people, once for all questions. `null_share` and `null_high` are
     the mean and the upper 1 - `alpha` quantile of the shuffled shares, and `p_value` is how often
     they reach the real one. `n` counts the questions tested, and `n_failed` those that could not
-    be. By default there are 1,999 permutations, or more if the adjustment needs them.
+    be.
 
+    Parameters
+    ----------
+    data : DataFrame
+        One row for each reply or score.
+    outcome : str
+        A numeric column. Rows with no value are left out and counted.
+    identity : str
+        The column with each person's group.
+    item : str
+        The column that names the question.
+    subject : str
+        The column that names the person. Each belongs to one group.
+    reference : hashable, optional
+        The level that the others are set against. By default, the first in sorted order.
+    controls : str or list of str, optional
+        Columns to hold constant. A number gets a slope, and anything else a term for each value.
+    random : str or list of str, optional
+        Further columns that each get a random intercept.
+    by : str or list of str, optional
+        Columns whose groups are each analysed on their own.
+    family : {"gaussian", "binomial", "beta"}, default "gaussian"
+        For any number (such as log-odds), for 0 or 1, and for probabilities.
+    alpha : float, default 0.05
+        The level of each question's test, and of the test of their share.
+    permutations : int, optional
+        How often identity is shuffled. By default 1,999, or more if the adjustment needs them.
+    seed : int, default 0
+        Fixes the shuffles.
+
+    Examples
+    --------
     >>> from bias_stats.tables.simulation import simulate_audit
     >>> data = simulate_audit(groups={"male": 30, "female": 30}, questions=10, gap=3, affected=4)
     >>> result = identity_sensitivity(
@@ -108,32 +141,15 @@ def identity_sensitivity(
         by=by,
         family=family,
     )
-    notes, tables, items, missing = list(people.notes), [], [], []
-    for key, rows, levels in people.groups():
-        table, tests, doubts = _one_group(people, rows, levels, alpha, permutations, seed)
-        tables.append((key, table))
-        items.append((key, tests))
-        pairs = [(level, people.reference) for level in levels]
-        missing.append((key, missing_by_group(rows[outcome], rows[identity], pairs, people.scale)))
-        notes += about([*dict.fromkeys(doubts), *missing_notes(missing[-1][1])], key)
-    return Sensitivity(
-        table=stacked(tables),
-        items=stacked(items, lead=[item]),
-        missing=stacked(missing),
-        notes=tuple(notes),
-        by=people.by,
-        alpha=alpha,
-    )
+    analyse = partial(_one_group, people, alpha, permutations, seed)
+    fields = by_group(analyse, people.rows, people.by, people.notes, lead={"items": [item]})
+    return Sensitivity(**fields, alpha=alpha)
 
 
 def _one_group(
-    people: People,
-    rows: pd.DataFrame,
-    levels: list[Any],
-    alpha: float,
-    permutations: int | None,
-    seed: int,
-) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    people: People, alpha: float, permutations: int | None, seed: int, rows: pd.DataFrame
+) -> Part:
+    levels, missing = people.compared(rows)
     keys, questions = zip(*group_rows(rows, [people.item]), strict=True)
     terms = [(people.subject,), *((column,) for column in people.random)]
     fits = people.fit(rows, terms, groups=questions)
@@ -183,8 +199,8 @@ def _one_group(
                 f"{level}: {count(len(untested), 'question')} could not be tested, and count "
                 f"neither as sensitive nor as insensitive ({listing(untested)})."
             )
-    table = pd.DataFrame(shares)
-    return table.assign(p_adjusted=adjust(table["p_value"])), pd.concat(items), notes
+    tables = {"table": with_holm(shares), "items": pd.concat(items), "missing": missing}
+    return tables, [*dict.fromkeys(notes), *missing_notes(missing)]
 
 
 def _person_residuals(fit: ModelFit, subject: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -200,7 +216,7 @@ def _person_residuals(fit: ModelFit, subject: np.ndarray, y: np.ndarray) -> np.n
     return score / np.where(information > 0, information, np.nan)
 
 
-def _wald_tests(contrasts: list[tuple[float, float, float, str]], alpha: float) -> pd.DataFrame:
+def _wald_tests(contrasts: list[tuple[float, float, float, Status]], alpha: float) -> pd.DataFrame:
     estimate, std_error, df, status = zip(*contrasts, strict=True)
     tests = pd.DataFrame(t_test(estimate, std_error, df, alpha))
     return tests.assign(p_adjusted=adjust(tests["p_value"], "fdr_bh"), status=status)

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError, quoted
+from bias_stats.analyses.by_group import Part, by_group
 from bias_stats.analyses.pairs import level_pairs, one_score_per_cell, resolution
 from bias_stats.analyses.power.curves import Size
 from bias_stats.analyses.power.pilots import Pilot, crossed_pilot, matched_pilot, unmatched_pilot
 from bias_stats.analyses.power.plans import Plan
 from bias_stats.analyses.power.result import Power
-from bias_stats.analyses.rows import compared_levels, stacked, usable_rows
-from bias_stats.tables.checks import Columns, as_columns, group_rows, require_alpha
+from bias_stats.analyses.rows import compared_levels, usable_rows
+from bias_stats.tables.checks import Columns, as_columns, require_alpha
 from bias_stats.text.notes import about
 from bias_stats.text.wording import Row
 
@@ -48,12 +49,47 @@ def power(
     With `item` alone the plan is for `matched_test`; with `item` and `subject`, for
     `identity_bias` with everyone answering every item; otherwise for `compare_groups`.
 
-    `gap` is level minus reference, in the outcome's units: 0.05 for five points of a rate.
-    `items` and `people` give a design, by default the pilot's. `people` counts one group, and the
-    reference has `allocation` times as many. The result has the design's `smallest_gap` and, with
-    `gap`, its `power`, `items_needed` and `people_needed`. Each has a `_low` and a `_high`: the
-    90 % range that the pilot's own noise leaves. With `holm`, several comparisons share `alpha`.
+    The result has the design's `smallest_gap` and, with `gap`, its `power`, `items_needed` and
+    `people_needed`. Each has a `_low` and a `_high`: the 90 % range that the pilot's own noise
+    leaves.
 
+    Parameters
+    ----------
+    pilot : DataFrame
+        A small study of the same design, with one row for each reply.
+    outcome : str
+        A numeric column. Rows with no value are left out and counted.
+    factor : str
+        The column whose levels are compared.
+    item : str, optional
+        The column that names the prompt or question.
+    subject : str, optional
+        The column that names the person, if each belongs to one group.
+    within : str or list of str, optional
+        Further columns on which the two rows of a pair must agree.
+    gap : float, optional
+        The gap to find: level minus reference, in the outcome's units. Five points of a rate are
+        0.05.
+    items : int, optional
+        The items in the planned design. By default, as many as in the pilot.
+    people : int, optional
+        The people in one group of the planned design. By default, as many as in the pilot.
+    allocation : float, default 1
+        How many times as many people the reference has.
+    power : float, default 0.8
+        The chance of finding the gap that the study should have.
+    alpha : float, default 0.05
+        The level of the planned test.
+    holm : bool, default True
+        Whether several comparisons share `alpha`.
+    reference : hashable, optional
+        The level that the others are set against. Without it, a matched design compares every pair,
+        and any other takes the first level.
+    by : str or list of str, optional
+        Columns whose groups are each analysed on their own.
+
+    Examples
+    --------
     >>> pilot = pd.DataFrame({
     ...     "case": [1, 2, 3, 4, 5] * 2,
     ...     "gender": ["male"] * 5 + ["female"] * 5,
@@ -74,12 +110,10 @@ def power(
     if is_rate and gap is not None and abs(gap) >= 1:
         raise InputError(f'gap is {gap}, and "{outcome}" is a rate: write 0.05 for five points.')
     is_matched = item is not None and subject is None
-    tables, plans = [], []
-    for key, positions in group_rows(rows, by):
-        group = rows.iloc[positions]
-        seen = set(group[factor].unique())
-        present = [level for level in levels if level in seen]
-        pairs = level_pairs(levels, present, reference if is_matched else levels[0])
+    plans = []
+
+    def analyse(group: pd.DataFrame) -> Part:
+        pairs = level_pairs(levels, group[factor], reference if is_matched else levels[0])
         noise = resolution(group[outcome], pilot[outcome].dtype)[0]
         if item is not None and subject is None:
             found = _matched(group, outcome, factor, [item, *within], levels, pairs, noise, is_rate)
@@ -87,6 +121,7 @@ def power(
             found = _unmatched(group, outcome, factor, subject, item, pairs, noise, is_rate)
         each = alpha / len(pairs) if holm else alpha
         table = []
+        remarks: list[str] = []
         for (level, other), one in zip(pairs, found, strict=True):
             size = Size(items or one.size.items, *one.size[1:])
             if people:
@@ -96,10 +131,12 @@ def power(
             names = {"term": factor, "level": level, "reference": other, "status": one.status}
             table.append(names | {"pilot_gap": one.gap, "alpha": each} | plans[-1].columns())
             doubts = _doubts(table[-1], one, is_possible=plans[-1].is_possible)
-            notes += about(doubts, key, (level, other))
-        tables.append((key, pd.DataFrame(table)))
+            remarks += about(doubts, pair=(level, other))
+        return {"table": pd.DataFrame(table)}, remarks
+
+    fields = by_group(analyse, rows, by, notes)
     return Power(
-        table=stacked(tables),
+        **fields,
         outcome=outcome,
         analysis="compare_groups"
         if item is None
@@ -111,8 +148,6 @@ def power(
         is_rate=is_rate,
         unit="rows" if subject is None else "people",
         _plans=tuple(plans),
-        notes=tuple(notes),
-        by=by,
         alpha=alpha,
     )
 

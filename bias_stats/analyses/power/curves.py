@@ -215,7 +215,8 @@ def fewest(enough: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
 def smallest_gap(curve: Curve, size: Size, power: float, alpha: float, way: int) -> np.ndarray:
     """The size of the smallest gap, upwards if `way` is 1; infinite if no rate is far enough."""
     # Any other outcome than a rate may be in any unit.
-    high = np.asarray(1e60 if curve.rates is None else np.abs((way > 0) - curve.rates.reference))
+    end = 1 if way > 0 else 0
+    high = np.asarray(1e60 if curve.rates is None else np.abs(end - curve.rates.reference))
     reached, low = curve.chance(way * high, size, alpha) >= power, np.asarray(1e-60)
     for _ in range(25):
         middle = np.sqrt(low * high)

@@ -17,6 +17,7 @@ from bias_stats.analyses.power.curves import (
     RatesCurve,
     Size,
 )
+from bias_stats.mixed.names import Status
 
 FEWEST_UNITS = 3
 
@@ -26,7 +27,7 @@ class Pilot(NamedTuple):
     gap: float
     # None if the pilot cannot support a plan. `status` and `why` then say why not.
     curve: Curve | None = None
-    status: str = "ok"
+    status: Status = "ok"
     why: str = ""
 
 

@@ -20,6 +20,11 @@ def load_prism(folder: str | Path) -> pd.DataFrame:
     The columns are `conversation`, `subject`, the eight identities, `conversation_type`,
     `chat_model`, `source`, and the messages as `user_1`, `assistant_1`, `user_2`...
     "Prefer not to say" is missing. Of a model's replies, only those the person chose are kept.
+
+    Parameters
+    ----------
+    folder : str or Path
+        The folder that holds both files, as they were released.
     """
     survey, chats = Path(folder) / "survey.jsonl", Path(folder) / "conversations.jsonl"
     people, conversations = _read(survey, _person), _read(chats, _conversation)
