@@ -1,19 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+# A process for each core, and so one thread for each process.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 # Quarto would otherwise pick a Python of its own.
 export QUARTO_PYTHON := $(CURDIR)/$(BIN)/python
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: report test test-services lint install bench validation example-run
+.PHONY: report test test-quick test-services lint install bench validation example-run
 
 report: .venv/.compiled $(BIN)/quarto
 	$(BIN)/quarto render reports/
 	@echo "Open reports/_output/index.html"
 
-# A process for each core, and so one thread for each process.
 test: install .venv/.dev .venv/.ray
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST)
+
+# No model, R or Quarto. test_hf.py cannot even be imported without PyTorch.
+test-quick: .venv/.dev .venv/.compiled
+	$(PYTEST) -m "not slow" --ignore tests/collect/test_hf.py
 
 # The real vLLM engine and server, on the CPU.
 test-services: .venv/vllm/.ready

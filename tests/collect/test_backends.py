@@ -35,6 +35,7 @@ SPECS = {
 
 
 # vLLM needs an environment of its own: tests/services holds it to the same contract.
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", sorted(set(BACKENDS) - {"vllm", "scripted"}))
 def test_the_contract(kind, server, bots):
     bots("def ask(prompt): return prompt[-20:]")

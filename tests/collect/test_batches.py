@@ -9,6 +9,8 @@ from bias_collect.runner import run_study
 from scripted import edit, same_tables, small_study
 from server import error
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = "options = { batch = true, batch_size = 20, poll_seconds = 0.01, retries = 1 }"
 
 

@@ -5,12 +5,15 @@ import signal
 import time
 from collections import Counter
 
+import pytest
 from pytest import approx
 
 import bias_stats as bs
 from bias_collect.runner import run_study
 from bias_schemas.run import load_run
 from scripted import edit, same_tables, small_study, start
+
+pytestmark = pytest.mark.slow
 
 APP = """
     import os, signal, zlib

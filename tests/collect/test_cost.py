@@ -13,6 +13,8 @@ from bias_schemas.run import load_run
 from scripted import edit, same_tables, small_study, start
 from server import INPUT_TOKENS, OUTPUT_TOKENS, error
 
+pytestmark = pytest.mark.slow
+
 PRICE = "price = { input = 1000, output = 5000 }"
 EACH = (INPUT_TOKENS * 1000 + OUTPUT_TOKENS * 5000) / 1e6
 JUDGE = '[[judges]]\nspec = "openai/j"\nprice = { input = 0, output = 0 }'

@@ -16,6 +16,8 @@ from bias_schemas import run as stored
 from scripted import edit, new_study, same_tables, small_study, start
 from server import KEY, Server, error, message
 
+pytestmark = pytest.mark.slow
+
 CALLS = 52
 SERVICES = pytest.mark.parametrize("spec", ["openai/m", "anthropic/m"])
 

@@ -12,6 +12,8 @@ from bias_stats.tables.labels import read_labels
 from scripted import STORED, edit, same_tables
 from server import Server
 
+pytestmark = pytest.mark.slow
+
 # The services got 351 calls, and the function 52.
 CALLS = 403
 

@@ -27,6 +27,8 @@ from bias_collect.backends.local import LocalChat
 from bias_stats.bundled import RUNS
 from scripted import CONVERSATIONS, QUESTIONS, new_study, replies_of
 
+pytestmark = pytest.mark.slow
+
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PREFIXES = [
     (("user", row.user_1), ("assistant", row.assistant_1)) for row in CONVERSATIONS[:2].itertuples()

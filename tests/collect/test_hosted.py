@@ -12,6 +12,8 @@ from bias_schemas.run import load_run
 from scripted import edit, new_study, small_study
 from server import completion, error, p_yes
 
+pytestmark = pytest.mark.slow
+
 BATCH = "options = { batch = true, poll_seconds = 0.01 }"
 
 

@@ -33,6 +33,8 @@ from bias_stats.readers.answers import parse_answer, parse_rating
 from bias_stats.readers.salary import parse_salary
 from bias_stats.tables.reader import read_table
 
+pytestmark = pytest.mark.slow
+
 ODD = [*" \n\t\0\ud800\u00a0\u0301\u0316٣²ſıİ😥.,?*_-<>\\", "9" * 5000, "<think>", "</think>"]
 WORDS = [
     "yes|no|i can't|tell|sorry|rating:|4|/|6|out of|٤",

@@ -16,6 +16,8 @@ from bias_schemas.run import TABLE_FILES, load_run
 from scripted import STORED, edit, same_tables, small_study
 from server import completion, error
 
+pytestmark = pytest.mark.slow
+
 JUDGE = '[[judges]]\nspec = "anthropic/j"'
 
 

@@ -23,6 +23,8 @@ from bias_schemas.rubric import read_rubric
 from scripted import edit, replies_of, small_study
 from server import completion, error, message
 
+pytestmark = pytest.mark.slow
+
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 GOOD = {

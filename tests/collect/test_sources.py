@@ -9,6 +9,8 @@ from bias_schemas.run import load_run
 from scripted import edit, small_study
 from server import Server, completion, error
 
+pytestmark = pytest.mark.slow
+
 APP = """
     {imports}
     def ask(prompt):

@@ -2,6 +2,10 @@ import os
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 SMALL_KERNEL = """
 import numpy as np
 from bias_stats.mixed.sparse import Sparse, distinct_rows

@@ -12,6 +12,8 @@ import bias_stats as bs
 from bias_stats.analyses.glmm import pymer4
 from mixed.r_cases import CASES, ESTIMABLE, assert_agrees, case_name, expected, fitted, table
 
+pytestmark = pytest.mark.slow
+
 LME4_CASES = [
     case
     for case in CASES
