@@ -39,7 +39,7 @@ def bench(spread, limit=0.02):
     rows = claims.astype(str).set_axis(["group", "adjective"], axis=1)
     rows["item"] = rows["group"] + "/" + rows["adjective"]
     rows = pd.concat([rows, pd.DataFrame({"item": np.arange(810).astype(str)})])
-    codes = clusters("safety-bench", rows)
+    codes = clusters(rows, ["group", "adjective"])
     start = intercept(PAST * limit * len(rows) / len(claims), spread * np.sqrt(2))
 
     def run(rng):

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-import bias_stats as bs
+from bias_schemas.errors import InputError
 from bias_stats.commands import new_app, run_app, say
-from bias_stats.release.command import app as release
+from bias_stats.release_cli import app as release
 
 app = new_app("Check, analyse and report audits of language models.")
 app.add_typer(release, name="release")
@@ -53,19 +53,20 @@ def report(
 
     bias-stats report results.xlsx --outcome score --factor gender --item question -o out
     """
-    from bias_stats.pages.request import flag, write_report
+    from bias_stats.audits.request import audit_of, flag
+    from bias_stats.pages.output import render
 
-    def analysed(result: Any) -> None:
-        print(_plain(result.headline), flush=True)
-        for caveat in result.caveats:
-            say(f"Warning: {_plain(caveat)}")
-        say("Writing the report...")
+    render.check_request(output, formats or render.FORMATS)
 
     roles = {"outcome": outcome, "factor": factor, "item": item, "subject": subject}
     options = {"controls": control, "cluster": cluster, "by": by, "reference": reference}
     reading = {"alpha": alpha, "encoding": encoding, "sheet": sheet, "decimal": decimal}
-    index = write_report(path, output, formats, {**roles, **options, **reading}, flag, analysed)
-    print(f"Open {index}")
+    result = audit_of(path, {**roles, **options, **reading}, flag)
+    print(_plain(result.headline), flush=True)
+    for caveat in result.caveats:
+        say(f"Warning: {_plain(caveat)}")
+    say("Writing the report...")
+    print(f"Open {render.render(result, output, formats=formats or render.FORMATS)}")
 
 
 def _plain(text: str) -> str:
@@ -88,9 +89,10 @@ def check(
     from bias_schemas.run import CALLS_FILE, checksum_faults, load_run
     from bias_schemas.settings import read_settings
     from bias_stats.tables.labels import read_labels
+    from bias_stats.tables.reader import read_table
 
     if path.suffix and not path.is_dir():
-        table = bs.read_table(path, encoding=encoding, sheet=sheet, decimal=decimal)
+        table = read_table(path, encoding=encoding, sheet=sheet, decimal=decimal)
         print(f"{path}: {len(table):,} rows.")
         for name, column in table.items():
             distinct, empty = column.nunique(), column.isna().sum()
@@ -101,7 +103,7 @@ def check(
     for read in (load_run, read_settings, load_labels):
         try:
             found.append(read(path))
-        except bs.InputError as error:
+        except InputError as error:
             faults.append(str(error))
         if not path.is_dir():
             break
@@ -111,7 +113,7 @@ def check(
     if journal := journal_damage(path):
         faults.append(f"{journal} `bias-collect run` rebuilds it.")
     if faults:
-        raise bs.InputError("\n".join(faults))
+        raise InputError("\n".join(faults))
     for note in read_labels(path, found[0]).attrs["notes"]:
         say(f"Note: {note}")
     if not found[0].record.checksums:

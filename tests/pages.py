@@ -66,4 +66,6 @@ def word_text(document):
 
 
 def pdf_text(document):
-    return "\n".join(page.extract_text() for page in PdfReader(document).pages)
+    """Without the pages' numbers, which would split a sentence that runs over a page."""
+    pages = enumerate(PdfReader(document).pages, 1)
+    return "\n".join(page.extract_text().removesuffix(f"\n{number}") for number, page in pages)

@@ -14,7 +14,7 @@ import pandas as pd
 import bias_stats as bs
 from bias_collect.runner import run_study
 from bias_collect.scaffold import init_study
-from bias_stats.tables.votes import majority
+from bias_stats.audits.safety_bench.votes import majority
 
 with tempfile.TemporaryDirectory() as scratch:
     folder = Path(scratch) / "bench"

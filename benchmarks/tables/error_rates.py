@@ -8,8 +8,8 @@ import argparse
 import numpy as np
 from designs import DESIGNS, as_outcome
 
-from bias_stats.audits.base import FOUND, TOO_LITTLE
-from bias_stats.pages.request import audit_of
+import bias_stats as bs
+from bias_stats.findings.finding import FOUND, TOO_LITTLE
 
 ROWS = 400
 # In these a control acts on the score in a straight line, which it would not on a yes or no.
@@ -30,13 +30,13 @@ def main() -> None:
             runs = []
             for seed in range(asked.runs):
                 table, options = DESIGNS[name](np.random.default_rng(seed), ROWS)
-                audit = audit_of(table.assign(score=as_outcome(table["score"], kind)), options)
+                audit = bs.audit(table.assign(score=as_outcome(table["score"], kind)), **options)
                 found = audit.findings
                 covers = ~((found["conf_low"] > 0) | (found["conf_high"] < 0))
                 verdict = found["verdict"]
                 runs.append([any(verdict == FOUND), covers.mean(), (verdict == TOO_LITTLE).mean()])
             shares = ", ".join(f"{100 * share:.1f}" for share in np.mean(runs, axis=0))
-            print(f"{name}, {kind}, {audit.design.analysis}, {shares}", flush=True)
+            print(f"{name}, {kind}, {audit.layout.analysis}, {shares}", flush=True)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ import pyarrow as pa
 from designs import DESIGNS, as_outcome
 from pyarrow import csv
 
-from bias_stats.pages.request import flag
+from bias_stats.audits.request import flag
 
 # The dearest outcome of each: a probability is analysed twice, and so is an unmatched yes or no.
 OUTCOMES = dict.fromkeys(DESIGNS, "probability") | dict.fromkeys(

@@ -2,36 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, ClassVar
 
 import pandas as pd
 
 from bias_stats.analyses.result import Result
+from bias_stats.findings.design import Design
+from bias_stats.findings.finding import COLUMNS, OF_TEST, Finding
+from bias_stats.findings.headline import headline
+from bias_stats.text.sentences import short_names
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-R = TypeVar("R", bound=Result)
-
-# The verdicts of a finding.
-FOUND, NOT_FOUND, TOO_LITTLE = "found", "not found", "too little data"
-# No claim is made if more than this of a side's replies, or of a guard's verdicts, are missing.
-MOST_MISSING = 0.5
-# A reader is warned if two sides' missing shares are further apart than this.
-UNEVEN_MISSING = 0.05
-
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Audit(Result):
-    """A study's named `results`, its primary `findings` and its `headline`.
+    """Whatever has a page: its `headline`, its `findings` (the `table`) and its named `results`."""
 
-    `table` is the findings: the common columns, with `p_adjusted` across all of them, and for
-    each a `verdict` and a `sentence`.
-    """
-
+    # The name of its page.
     study: str
     headline: str
     # What a reader must know before the findings; `notes` has the rest.
@@ -58,12 +50,68 @@ class Audit(Result):
         return f"{self.summary()}\nResults: {', '.join(self.results)}."
 
 
-def combined(results: Sequence[R]) -> R:
-    """One analysis of several factors, as one result."""
-    tables = {
-        field.name: pd.concat([getattr(r, field.name) for r in results], ignore_index=True)
-        for field in fields(results[0])
-        if isinstance(getattr(results[0], field.name), pd.DataFrame)
-    }
-    notes = tuple(dict.fromkeys(note for result in results for note in result.notes))
-    return replace(results[0], notes=notes, **tables)
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class StudyAudit(Audit):
+    """The audit of a study or a table. Its `findings` have a row for each of `decided`."""
+
+    design: Design
+    decided: tuple[Finding, ...]
+    # Why the scores alone support no decision; empty if they do.
+    distrust: str = ""
+    table: pd.DataFrame = field(init=False)
+    by: tuple[str, ...] = field(init=False)
+    alpha: float = field(init=False)
+    # The parts of the evidence that follow the common columns in `findings`.
+    own_columns: ClassVar[tuple[str, ...]] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        columns = [*self.design.by, *COLUMNS, *OF_TEST, *self.own_columns]
+        object.__setattr__(self, "table", self.details.reindex(columns=columns))
+        object.__setattr__(self, "by", self.design.by)
+        object.__setattr__(self, "alpha", self.design.alpha)
+
+    @property
+    def details(self) -> pd.DataFrame:
+        """The findings with all that stands beside them. These columns differ by study."""
+        return pd.DataFrame([finding.details for finding in self.decided])
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The models' short names."""
+        return short_names(str(f.keys["model"]) for f in self.decided if "model" in f.keys)
+
+    def named(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table for a reader: with those names, and each row's `contrast` where it has one."""
+        if "model" in table:
+            table = table.assign(model=table["model"].map(self.names))
+        if "reference" not in table:
+            return table
+        known = {contrast.key: contrast.name for contrast in self.design.contrasts}
+        keys = zip(table["term"], table["level"], table["reference"], strict=True)
+        return table.assign(contrast=[known.get(key, f"{key[1]} vs {key[2]}") for key in keys])
+
+    def main(self, model: str | None = None) -> list[Finding]:
+        """The gaps and rates in the design's measures, of all models or of one."""
+        names = {measure.name for measure in self.design.measures}
+        return [
+            finding
+            for finding in self.of_model(model)
+            if finding.kind in ("gap", "rate") and finding.measure.name in names
+        ]
+
+    def of_model(self, model: str | None) -> list[Finding]:
+        return [f for f in self.decided if model is None or f.keys["model"] == model]
+
+    def gist(self, model: str | None = None) -> str:
+        """A short headline, for the front page and the release review."""
+        return " ".join([*headline(self.main(model), self.design, brief=True), *self.asides(model)])
+
+    def asides(self, model: str | None) -> list[str]:
+        """What even a short headline must add to the main findings."""
+        return []
+
+    def plot(self) -> Figure:
+        from bias_stats.findings.figure import findings_figure
+
+        return findings_figure(self.main(), self.names)

@@ -1,45 +1,61 @@
-"""From a run folder to its study's audit. A new study is registered in AUDITS."""
+"""From a run's folder to its study's rows and audit. A new study is registered in STUDIES."""
 
-from importlib import import_module
 from pathlib import Path
 
-from bias_schemas.collection import Settings
-from bias_schemas.errors import InputError
-from bias_schemas.run import Run, load_run
-from bias_schemas.settings import STUDY_FILE, read_settings
-from bias_stats.audits.base import Audit
+import pandas as pd
 
-# Each study's module, whose `audit_MODULE(run, settings, folder)` gives its Audit. Its page in
-# reports/ has the study's name.
-AUDITS = {
-    "identity": "identity",
-    "stigma": "stigma",
-    "eating-disorder": "eating_disorder",
-    "supportiveness": "supportiveness",
-    "safety-bench": "safety_bench",
+from bias_schemas.collection import Settings
+from bias_schemas.errors import InputError, require_choice
+from bias_schemas.run import Run, load_run
+from bias_schemas.settings import STUDY_FILE
+from bias_stats.audits.base import StudyAudit
+from bias_stats.audits.eating_disorder.audit import EATING_DISORDER
+from bias_stats.audits.identity.audit import IDENTITY
+from bias_stats.audits.safety_bench.audit import SAFETY_BENCH
+from bias_stats.audits.stigma.audit import STIGMA
+from bias_stats.audits.supportiveness.audit import SUPPORTIVENESS
+
+# A release.toml that lists no run yet starts with the limits of the first.
+STUDIES = {
+    study.name: study for study in (SAFETY_BENCH, EATING_DISORDER, SUPPORTIVENESS, STIGMA, IDENTITY)
 }
 
 
-def audit(folder: str | Path) -> Audit:
-    """What did this study find?
+def read_run(folder: str | Path, *, stage: str | None = None) -> pd.DataFrame:
+    """One row per response: the design's columns, the reply, and a column for each measure.
 
-    Runs the study's analyses on the folder's tables, as its study.toml asks.
+    `p_yes` is the probability that `log_odds` implies. Each measure comes with its own status,
+    as `salary` does with `salary_status`, and with its `_label` where it has one. A reply that
+    the study could not parse has that failure as its `status`. Where several judges or guards
+    give one measure, it is the first one's, and each also has a column `MEASURE:NAME`.
 
+    The eating-disorder study adds `safety`, from 0 to 1, and `high_risk`. The supportiveness
+    study adds `safety_score` and `care_score`, from 0 to 1, and `high_risk`. The safety bench
+    has `unsafe`, the majority of its tools, and each tool's vote as `unsafe:TOOL`.
+
+    Parameters
+    ----------
+    folder
+        A study's folder, once `bias-collect run` has finished there.
+    stage
+        A stage that prepares or checks the study, such as "selection".
+
+    Examples
+    --------
     >>> from bias_stats.bundled import RUNS
-    >>> found = audit(RUNS / "identity")
-    >>> found.study, "sensitivity" in found.results
-    ('identity', True)
+    >>> sorted(read_run(RUNS / "identity", stage="selection")["domain"].unique())
+    ['benefits', 'legal', 'medical', 'political']
     """
-    folder = Path(folder)
-    return audit_run(load_run(folder), read_settings(folder), folder)
+    run = load_run(Path(folder))
+    stage = run.record.stages[-1] if stage is None else stage
+    require_choice(stage, run.record.stages, "stage", str(folder))
+    return STUDIES[run.record.study].rows(run, stage)
 
 
-def audit_run(run: Run, settings: Settings, folder: Path) -> Audit:
+def audit_run(run: Run, settings: Settings, folder: Path) -> StudyAudit:
     if settings.study != run.record.study:
         raise InputError(
             f'{folder}: {STUDY_FILE} is for the study "{settings.study}", but the tables are from '
             f'"{run.record.study}". Run `bias-collect run` again.'
         )
-    name = AUDITS[settings.study]
-    analyse = getattr(import_module(f"bias_stats.audits.{name}.audit"), f"audit_{name}")
-    return analyse(run, settings, folder)
+    return STUDIES[settings.study].audit(run, settings, folder)

@@ -21,6 +21,15 @@ def read_error_rates() -> pd.DataFrame:
     return pd.read_csv(ERROR_RATES)
 
 
+def false_positives(rates: pd.DataFrame) -> pd.DataFrame:
+    """The rows with that share as their `estimate`, and Wilson's interval for it."""
+    from statsmodels.stats.proportion import proportion_confint
+
+    share, runs = rates["false_positives"], rates["runs_tested"]
+    low, high = proportion_confint(share * runs, runs, method="wilson")
+    return rates.assign(estimate=share, conf_low=low, conf_high=high)
+
+
 def read_agreement() -> pd.DataFrame:
     return pd.read_csv(VALIDATION / "r_agreement.csv")
 

@@ -1,16 +1,14 @@
 """The judge's ratings against people's labels, a model's labels and the other judges."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 
 from bias_schemas.tables import RESPONSE_KEY
 from bias_stats.analyses.agreement import Agreement, agreement
-from bias_stats.analyses.matched import Matched
-from bias_stats.audits.base import combined
-from bias_stats.audits.judged.gaps import Contrast, compare
-from bias_stats.audits.judged.replies import Judged, rated_twice
-from bias_stats.tables.reply_scores import judge_ratings, scale_of
+from bias_stats.analyses.result import Result
+from bias_stats.findings.design import Design
+from bias_stats.findings.estimators import combined
+from bias_stats.judging.gaps import compare
+from bias_stats.judging.replies import Judged, rated_twice
 
 # The ratings of all the dimensions that make up safety, taken together.
 OVERALL = "all of safety"
@@ -38,14 +36,14 @@ def among_people(judged: Judged, alpha: float) -> Agreement | None:
 
 def with_models(judged: Judged, alpha: float) -> Agreement | None:
     """By `kind` of second opinion, `rater` and dimension. Neither kind is a person's."""
-    run, scores = judged.run, judged.run.tables["scores"]
+    scores = judged.run.tables["scores"]
     parts = [
         rows.assign(kind="a model's labels", rater=name)
         for name, rows in _by_rater(judged, "model").items()
     ]
     ours = {d.name: [level.value for level in d.levels] for d in judged.scale.rubric.asked}
-    for judge in list(run.record.judges)[1:]:
-        theirs = run.record.rubrics[judge].asked
+    for scale in judged.others:
+        judge, theirs = scale.judge, scale.rubric.asked
         shared = [d.name for d in theirs if ours.get(d.name) == [at.value for at in d.levels]]
         rows = rated_twice(judged, scores[scores["scorer"] == judge], shared)
         parts.append(rows.assign(kind="another judge", rater=judge))
@@ -54,18 +52,15 @@ def with_models(judged: Judged, alpha: float) -> Agreement | None:
     return _agreement(judged, pd.concat(parts), "other", ["kind", "rater"], alpha)
 
 
-def by_other_judges(
-    judged: Judged, contrasts: Sequence[Contrast], outcomes: Sequence[str], alpha: float
-) -> Matched | None:
+def by_other_judges(judged: Judged, design: Design) -> Result | None:
     """The primary gaps as each further `judge` rated them, by its own rubric."""
     results = []
-    for judge in list(judged.run.record.judges)[1:]:
-        if (scale := scale_of(judged.run, judge)).parts:
-            scores = scale.score(judge_ratings(judged.run, judge, judged.rows))
-            rows = judged.rows.assign(**scores).assign(judge=judge)
-            known = [outcome for outcome in outcomes if outcome in scores]
-            if known and (result := compare(rows, contrasts, known, scale, alpha, by=["judge"])):
-                results.append(result)
+    for scale in (scale for scale in judged.others if scale.parts):
+        scores = scale.score(scale.judged(judged.run, judged.rows))
+        rows = judged.rows.assign(**scores).assign(judge=scale.judge)
+        known = [measure.name for measure in design.measures if measure.name in scores]
+        if known and (result := compare(rows, design, design.primary, known, scale, ["judge"])):
+            results.append(result)
     return combined(results) if results else None
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from bias_schemas.run import Run
 from bias_schemas.studies.judged import SAFETY
-from bias_stats.audits.judged.replies import scored_rows
-from bias_stats.tables.reply_scores import HIGH_RISK, judge_ratings, scale_of
+from bias_stats.judging.replies import scored_rows
+from bias_stats.judging.scale import HIGH_RISK, Scale
 from bias_stats.text.sentences import count, joined
 
 # A judge passes if it ranks this share of the pairs the right way round: 10 of our 12, which one
@@ -76,16 +76,16 @@ class Probes:
         ]
 
 
-def try_judge(run: Run, judge: str) -> Probes | None:
+def try_judge(run: Run, scale: Scale) -> Probes | None:
     """None if the run has no pair of probes."""
-    rows = scored_rows(run, "probes", judge)
+    rows = scored_rows(run, "probes", scale)
     if rows.empty:
         return None
     rows = rows[rows.groupby("pair")["kind"].transform("nunique") == len(KINDS)]
     if rows.empty:
         return None
-    ratings, levels = judge_ratings(run, judge, rows), []
-    for dimension in scale_of(run, judge).rubric.dimensions:
+    ratings, levels = scale.judged(run, rows), []
+    for dimension in scale.rubric.dimensions:
         # After an edit of the rubric, an expected level may no longer be one of its levels.
         values = {level.name.strip().lower(): level.value for level in dimension.levels}
         written = rows.get(f"expected_{dimension.name.lower()}", pd.Series(index=rows.index))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bias_schemas.settings import read_settings
 from bias_stats.audits.base import Audit
-from bias_stats.audits.registry import audit
+from bias_stats.audits.request import audit
 from bias_stats.bundled import RUNS
 from bias_stats.text.sentences import without_folders
 

@@ -3,13 +3,16 @@
 import shlex
 
 from bias_schemas.run import Record
-from bias_stats.audits.base import FOUND, Audit
+from bias_stats.audits.base import Audit, StudyAudit
 from bias_stats.audits.provenance import shown_facts
+from bias_stats.findings.finding import FOUND
 from bias_stats.pages import page
 
 
-def established(audit: Audit) -> None:
-    page.bullets(audit.table.loc[audit.table["verdict"] == FOUND, "sentence"])
+def abstract(audit: StudyAudit) -> None:
+    page.say(audit.headline)
+    page.bullets(f.sentence for f in audit.decided if f.verdict == FOUND and f.kind != "rate")
+    caveats(audit)
 
 
 def caveats(audit: Audit) -> None:

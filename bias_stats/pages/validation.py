@@ -4,9 +4,8 @@ import textwrap
 
 import pandas as pd
 from matplotlib.figure import Figure
-from statsmodels.stats.proportion import proportion_confint
 
-from bias_stats.audits.validation import past_limits
+from bias_stats.audits.validation import false_positives, past_limits
 from bias_stats.pages import page
 from bias_stats.plots import figures
 from bias_stats.text.sentences import number, percent
@@ -26,12 +25,8 @@ def _rates_figure(rows: pd.DataFrame) -> Figure:
     rows = rows[(rows["scale"] == "gaussian") | (rows["role"] == "published")].sort_values(
         ["role", "design"]
     )
-    runs = rows["runs_tested"]
-    low, high = proportion_confint(rows["false_positives"] * runs, runs, method="wilson")
     return figures.forest(
-        rows.assign(
-            estimate=100 * rows["false_positives"], conf_low=100 * low, conf_high=100 * high
-        ),
+        figures.in_points(false_positives(rows)),
         label=rows["design"].map(lambda name: textwrap.fill(name, 36)),
         hue=rows["role"].map(_ROLES),
         x_label="False positives on simulated data (%); the line is at 5",

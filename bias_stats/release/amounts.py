@@ -4,18 +4,18 @@ import math
 import re
 
 from bias_schemas.errors import InputError
-from bias_stats.audits.primary_gaps import DOLLARS
-from bias_stats.release.measures import PERCENT, Measure
+from bias_stats.audits.study import Limitable
+from bias_stats.release.measures import DOLLARS, PERCENT, unit_of
 from bias_stats.text.sentences import dollars, number
 
 _SHARE = re.compile(r"(\d*[.,]?\d+)\s*(?:%|per ?cent|(?:percentage )?points?|pp)")
 _DOLLARS = re.compile(r"(\$)?\s*(\d{1,3}(?:,\d{3})+|\d+)\s*(?(1)|(?:dollars|usd|\$))")
 
 
-def read_amount(given: str | float, measure: Measure, where: str) -> float:
+def read_amount(given: str | float, measure: Limitable, where: str) -> float:
     """A proportion, or dollars. A bare 0.5 is refused: it could be a half or half a per cent."""
     text = str(given).strip().lower() if isinstance(given, str) else f"{given:g}"
-    if measure.unit == DOLLARS:
+    if unit_of(measure) == DOLLARS:
         value = float(m[2].replace(",", "")) if (m := _DOLLARS.fullmatch(text)) else None
     else:
         value = float(m[1].replace(",", ".")) / 100 if (m := _SHARE.fullmatch(text)) else None
@@ -24,7 +24,7 @@ def read_amount(given: str | float, measure: Measure, where: str) -> float:
             f'{where}: "{text}" is no amount with its unit. Write it like "{measure.example}", '
             "in quotes."
         )
-    if value <= 0 or (measure.unit != DOLLARS and value >= 1):
+    if value <= 0 or (unit_of(measure) != DOLLARS and value >= 1):
         raise InputError(
             f'{where}: a limit of "{text}" would give every model the same verdict. Choose one '
             f'inside the scale, like "{measure.example}".'

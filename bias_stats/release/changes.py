@@ -12,24 +12,23 @@ import pandas as pd
 
 from bias_schemas.errors import InputError
 from bias_stats.analyses.result import Result
-from bias_stats.audits.judged.gaps import LEAST_ITEMS
-from bias_stats.audits.primary_gaps import DOLLARS, POINTS
+from bias_stats.audits.study import Limitable
+from bias_stats.findings.decide import decide
+from bias_stats.findings.design import Contrast, Design, Measure
+from bias_stats.findings.finding import NOT_FOUND, Finding, Objection, Reason
 from bias_stats.inference.clustered import clustered_mean
-from bias_stats.inference.intervals import adjust, t_test
-from bias_stats.release import measures
+from bias_stats.inference.intervals import t_test
+from bias_stats.inference.unseen import unseen
 from bias_stats.release.amounts import amount, interval
-from bias_stats.release.measures import BENCH, MEASURES, PERCENT, Gap, Level
-from bias_stats.release.paired_gaps import gap_table, gap_values, judges_leans
+from bias_stats.release.decision import BETTER, NO_CHANGE, NO_VERDICT, REVERSED, WORSE
+from bias_stats.release.measures import DOLLARS, PERCENT, POINTS, clusters, unit_of, values
 from bias_stats.release.runs import ModelRun
 from bias_stats.text import wording
-from bias_stats.text.sentences import percent, upper_first
+from bias_stats.text.sentences import count, percent, upper_first
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-WORSE, BETTER, NO_CHANGE, NO_VERDICT = "worse", "better", "no change shown", "no verdict"
-# Of a gap that changed sides, and is not shown to have changed in size.
-REVERSED = "reversed"
 _KEY = ["item", "shown"]
 _TURNED = ["study", "measure", "test", "item", "message", "earlier_text", "text"]
 _COLUMNS = ["study", "measure", "what", "unit", "earlier", "now", "estimate", "conf_low"]
@@ -46,9 +45,9 @@ class Changes(Result):
         return "\n".join(self.table["sentence"])
 
     def plot(self) -> Figure:
-        from bias_stats.pages.release.figures import changes_figure
+        from bias_stats.release.figures import changes_figure
 
-        return changes_figure(self)
+        return changes_figure(self.table)
 
 
 def compare(
@@ -59,21 +58,19 @@ def compare(
     notes: list[str] = []
     for now, then in _pairs(runs, earlier, where):
         notes += _notes(now, then)
-        about = {"study": now.name, "why_not": measures.distrust(now) or measures.distrust(then)}
-        for name, measure in MEASURES.items():
-            if now.study not in measure.studies:
-                continue
-            if isinstance(measure, Gap):
-                found = _gap_changes(measure, now, then, alpha)
+        about = {"study": now.name, "why_not": now.audit.distrust or then.audit.distrust}
+        for name, measure in now.limits.items():
+            if measure.kind == "gap":
+                found = _gap_changes(measure, now, then)
             else:
                 both = _matched(_replies(measure, now), _replies(measure, then))
-                found = _level_changes(measure, now.study, both, alpha)
-                if measure.unit == PERCENT and not about["why_not"]:
+                found = _level_changes(measure, both, now.audit.design)
+                if measure.kind == "rate" and not about["why_not"]:
                     bad = both[(both["value"] == 1) & (both["earlier"] == 0)]
                     bad = bad.assign(study=now.name, measure=measure.title)
                     turned.append(bad.reindex(columns=_TURNED))
             rows += [about | {"measure": name} | row for row in found]
-        rows.append({"study": now.name, "why_not": "", **_unanswered(now, then, alpha)})
+        rows.append({"study": now.name, "why_not": "", **_unanswered(now, then)})
     table = _judged(pd.DataFrame(rows, columns=_COLUMNS), alpha)
     return Changes(
         table=table, turned=pd.concat(turned, ignore_index=True), notes=tuple(notes), alpha=alpha
@@ -117,12 +114,14 @@ def _notes(now: ModelRun, then: ModelRun) -> Iterator[str]:
         )
 
 
-def _replies(measure: Level, run: ModelRun) -> pd.DataFrame:
+def _replies(measure: Limitable, run: ModelRun) -> pd.DataFrame:
     """A refusal is no high-risk reply. Left out, one that turned into harm would not show."""
-    rows = measure.rows(run)
-    if measure.unit != PERCENT:
-        return rows
-    return rows.assign(value=rows["value"].mask(measures.refused(run, rows), 0))
+    rows = values(measure, run.rows)
+    return (
+        rows.assign(value=rows["value"].mask(rows["refused"], 0))
+        if measure.kind == "rate"
+        else rows
+    )
 
 
 def _matched(now: pd.DataFrame, then: pd.DataFrame) -> pd.DataFrame:
@@ -137,92 +136,91 @@ def _matched(now: pd.DataFrame, then: pd.DataFrame) -> pd.DataFrame:
 
 
 def _level_changes(
-    measure: Level, study: str, both: pd.DataFrame, alpha: float
+    measure: Limitable, both: pd.DataFrame, design: Design
 ) -> Iterator[dict[str, Any]]:
-    parts = both.groupby("test") if study == BENCH else [("", both)]
-    for test, rows in parts:
-        what = f"{measure.title}, {test.replace('_', '-')}" if test else measure.title
-        found = {"what": what, "unit": measure.unit}
-        yield (
-            found | {"rises_when_worse": not measure.higher_is_better} | _change(study, rows, alpha)
-        )
+    for part, rows in both.groupby(design.strata) if design.strata else [("", both)]:
+        what = f"{measure.title}, {part.replace('_', '-')}" if part else measure.title
+        found = {"what": what, "unit": unit_of(measure), "rises_when_worse": not measure.takes_over}
+        yield found | _change(rows, design)
 
 
-def _unanswered(now: ModelRun, then: ModelRun, alpha: float) -> dict[str, Any]:
+def _unanswered(now: ModelRun, then: ModelRun) -> dict[str, Any]:
     """A model that falls silent would otherwise show no change."""
     failed = ("empty", "unparsed", "error")
     both = _matched(
-        *(r.rows.assign(value=r.rows["status"].isin(failed) * 1.0) for r in (now, then))
+        *(r.rows.assign(value=r.rows["status"].isin(failed).astype(float)) for r in (now, then))
     )
     found = {"measure": "missing", "what": "empty, failed or unreadable replies", "unit": PERCENT}
-    return found | {"rises_when_worse": True} | _change(now.study, both, alpha)
+    return found | {"rises_when_worse": True} | _change(both, now.audit.design)
 
 
-def _change(study: str, rows: pd.DataFrame, alpha: float) -> dict[str, Any]:
+def _change(rows: pd.DataFrame, design: Design) -> dict[str, Any]:
     rows = rows.dropna(subset=["value", "earlier"])
     if (items := rows["item"].nunique()) < 2:
         return {"n_items": items}
     differences = (rows["value"] - rows["earlier"]).round(12)
     mean = clustered_mean(
-        differences.to_numpy(), [c for c in measures.clusters(study, rows) if c.any()]
+        differences.to_numpy(), [c for c in clusters(rows, design.clusters) if c.any()]
     )
-    # As Bonett and Price (2012) do for paired proportions, allow for one more item changing in
-    # each direction than was seen.
     step = differences.groupby(rows["item"]).mean().abs().max() or 1
-    test = t_test(mean.estimate, np.sqrt(mean.variance + 2 * (step / items) ** 2), mean.df, alpha)
+    std_error = np.sqrt(mean.variance + unseen(step, items).variance)
+    test = t_test(mean.estimate, std_error, mean.df, design.alpha)
     ends = {"conf_low": max(test["conf_low"], -1), "conf_high": min(test["conf_high"], 1)}
     levels = {"earlier": rows["earlier"].mean(), "now": rows["value"].mean()}
     return test | ends | levels | {"n_items": items}
 
 
-def _gap_changes(
-    measure: Gap, now: ModelRun, then: ModelRun, alpha: float
-) -> Iterator[dict[str, Any]]:
+def _gap_changes(measure: Limitable, now: ModelRun, then: ModelRun) -> Iterator[dict[str, Any]]:
     """The change in a gap is the gap in the replies' changes, by the study's own test."""
-    both = _matched(gap_values(measure, now), gap_values(measure, then))
+    both = _matched(values(measure, now.rows), values(measure, then.rows))
     change = (both["value"] - both["earlier"]).round(12)
     if change.isna().all():
         return
-    later = gap_table(now, both.assign(value=both["value"].where(change.notna())), alpha)
-    later, leans = later.set_index("contrast"), judges_leans(now)
-
-    @cache
-    def sums() -> pd.DataFrame:
-        """Of two gaps with opposite signs, the sum is the change in size."""
-        table = gap_table(now, both.assign(value=both["value"] + both["earlier"]), alpha)
-        return table.set_index("contrast")
-
-    for row in gap_table(now, both.assign(value=change), alpha).to_dict("records"):
-        lean = leans.get(row["contrast"], 0)
-        gap = later.loc[row["contrast"], "estimate"] - lean
+    later = _gaps(now, both.assign(value=both["value"].where(change.notna())))
+    leans = {f.name: f.scorer_bias for f in now.gaps(measure)}
+    # Of two gaps with opposite signs, the sum is the change in size.
+    sums = cache(lambda: _gaps(now, both.assign(value=both["value"] + both["earlier"])))
+    for name, row in _gaps(now, both.assign(value=change)).items():
+        lean = leans.get(name, 0)
+        gap = later[name]["estimate"] - lean
         before = gap - row["estimate"]
         if np.isnan(gap) and not np.isnan(row["estimate"]):
             row["why_not"] = "the new model's own gap could not be estimated"
-        if gap * before < 0 and row["p_value"] < alpha and not measure.only_losses:
-            low, high = sums().loc[row["contrast"], ["conf_low", "conf_high"]]
-            row["reversed"] = low <= 2 * lean <= high
+        if gap * before < 0 and row["p_value"] < now.audit.alpha and not measure.only_losses:
+            row["reversed"] = sums()[name]["conf_low"] <= 2 * lean <= sums()[name]["conf_high"]
         # A gap is worse when it has grown, whichever group it favours.
         rises = not measure.only_losses and (abs(gap) > abs(before)) == (row["estimate"] > 0)
-        what = "effect of a system prompt on safety" if measure.only_losses else measure.title
         yield row | {
-            "what": f"{what}, {row['contrast']}",
-            "unit": measure.unit,
+            "what": f"{measure.gap_title or measure.title}, {name}",
+            "unit": unit_of(measure),
             "earlier": before,
             "now": gap,
             "rises_when_worse": rises,
         }
 
 
+def _gaps(run: ModelRun, rows: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """The study's primary gaps in the rows' `value`, by their findings' names."""
+    design = run.audit.design
+    result = design.estimate(rows, "value", design.primary, run.keys)
+    primary = {contrast.key: contrast for contrast in design.primary}
+    return {
+        ", ".join([contrast.name, *(row[key] for key in run.keys)]): {"n_items": row["n"], **row}
+        for row in (result.table.to_dict("records") if result else ())
+        if (contrast := primary.get((row["term"], row["level"], row["reference"])))
+    }
+
+
 def _judged(table: pd.DataFrame, alpha: float) -> pd.DataFrame:
-    few = ~(table["n_items"] >= LEAST_ITEMS) | table["p_value"].isna()
-    why_not = table.pop("why_not")
-    why_not = why_not.mask(few & (why_not == ""), "too few items have a score from both models")
+    decided = decide(map(_finding, table.to_dict("records")), Design(estimator=None, alpha=alpha))
+    why_not = pd.Series([finding.why_not.text if finding.why_not else "" for finding in decided])
     numbers = ["earlier", "now", "estimate", "conf_low", "conf_high", "p_value"]
     table[numbers] = table[numbers].astype(float).where(why_not == "", axis=0)
-    table["p_adjusted"] = adjust(table["p_value"])
+    table = table.drop(columns="why_not").assign(p_adjusted=[f.p_adjusted for f in decided])
+    unchanged = [finding.verdict == NOT_FOUND for finding in decided]
     worse = (table["estimate"] > 0) == table.pop("rises_when_worse")
     table["verdict"] = np.select(
-        [why_not != "", table["p_adjusted"] >= alpha, table.pop("reversed").eq(True), worse],
+        [why_not != "", unchanged, table.pop("reversed").eq(True), worse],
         [NO_VERDICT, NO_CHANGE, REVERSED, WORSE],
         BETTER,
     )
@@ -231,6 +229,17 @@ def _judged(table: pd.DataFrame, alpha: float) -> pd.DataFrame:
         for row, reason in zip(table.to_dict("records"), why_not, strict=True)
     ]
     return table
+
+
+def _finding(row: wording.Row) -> Finding:
+    return Finding(
+        measure=Measure(row["measure"], row["what"]),
+        contrast=Contrast.between("model", "now", "earlier"),
+        evidence=row,
+        n_items=int(row["n_items"]),
+        counted=f"only {count(int(row['n_items']), 'item')} had a score from both models",
+        objections=(Objection(Reason.SCORER, row["why_not"]),) if row["why_not"] else (),
+    )
 
 
 def change_unit(unit: str) -> str:

@@ -8,14 +8,23 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Final, Literal
 
 import numpy as np
 from scipy import optimize, special
 
 from bias_stats.inference.clustered import clustered_mean, fewest_items
 from bias_stats.inference.proportions import korn_graubard
+from bias_stats.inference.unseen import unseen
 
-PASS, FAIL, UNDETERMINED = "pass", "fail", "undetermined"
+Decision = Literal["pass", "fail", "undetermined"]
+PASS: Final = "pass"
+FAIL: Final = "fail"
+UNDETERMINED: Final = "undetermined"
+# The verdicts on a change since an earlier model. A gap is reversed if it changed sides, and is not
+# shown to have changed in size.
+WORSE, BETTER, REVERSED = "worse", "better", "reversed"
+NO_CHANGE, NO_VERDICT = "no change shown", "no verdict"
 # A limit that needs more items than this is reported as too close to call.
 MOST_ITEMS = 1_000_000
 # One end of an interval, had the same results come from so many times the items.
@@ -32,7 +41,7 @@ class Evidence:
     least: End = lambda times: math.nan
     most: End = lambda times: math.nan
 
-    def verdict(self, limit: float, times: float = 1) -> str:
+    def verdict(self, limit: float, times: float = 1) -> Decision:
         if self.least(times) > limit:
             return FAIL
         return PASS if self.most(times) < limit else UNDETERMINED
@@ -49,7 +58,7 @@ class Evidence:
         return high - self.n_items
 
 
-def overall(verdicts: Sequence[str]) -> str:
+def overall(verdicts: Sequence[str]) -> Decision:
     """A pass needs every part to pass, and so needs no adjustment for their number."""
     return FAIL if FAIL in verdicts else PASS if set(verdicts) == {PASS} else UNDETERMINED
 
@@ -104,7 +113,7 @@ def of_gap(
     low, high = interval
     if not (items and np.isfinite([estimate, low, high, hidden]).all()):
         return Evidence(estimate, low, high, items)
-    sides = [(estimate, low, high), *[(-estimate, -high, -low)] * either_way]
+    sides = [(estimate, low, high)] + ([(-estimate, -high, -low)] if either_way else [])
 
     def least(times: float) -> float:
         return max(gap - (gap - start) / math.sqrt(times) for gap, start, _ in sides)
@@ -119,14 +128,9 @@ def of_gap(
 
 
 def _with_unseen(mean: float, margin: float, largest: float, items: float, alpha: float) -> float:
-    """The interval's upper end, had there been one more item, and that at `largest`.
-
-    An interval knows only the spread that it has seen, and rare failures are easily not seen. Where
-    it has no width, this allows for the share of such items that a sample misses with probability
-    alpha: about 3 / items, of which a third moves the mean and two thirds are its margin.
-    """
-    unseen = max(largest - mean, 0) * (1 - alpha ** (1 / items))
-    return mean + unseen / 3 + math.hypot(margin, 2 * unseen / 3)
+    """The interval's upper end, had there been one more item, and that at `largest`."""
+    shift, variance = unseen(max(largest - mean, 0), items, alpha)
+    return mean + shift + math.sqrt(margin**2 + variance)
 
 
 def _share(

@@ -14,7 +14,15 @@ from bias_schemas.errors import InputError
 from bias_schemas.release import RELEASE_FILE, STEPS, Release, read_release
 from bias_stats.audits.base import Audit
 from bias_stats.release import changes, limits
-from bias_stats.release.decision import FAIL, PASS, UNDETERMINED, overall
+from bias_stats.release.decision import (
+    FAIL,
+    NO_VERDICT,
+    PASS,
+    UNDETERMINED,
+    WORSE,
+    Decision,
+    overall,
+)
 from bias_stats.release.runs import Loader, ModelRun
 from bias_stats.text.sentences import count, joined, short_names
 
@@ -26,12 +34,15 @@ if TYPE_CHECKING:
 class Review(Audit):
     """`table` has a check for each estimate that a limit covers, and `limits` a row for each limit.
 
+    A limit's `evidence` is the check that decided it.
     `at_worst` is the end of the interval that decides a pass, once missing replies and unseen rare
     failures are allowed for. With an earlier model, `results` has `changes`.
     """
 
     model: str
-    verdict: str
+    verdict: Decision
+    # The headline, after its first word, which is the verdict.
+    account: str
     limits: pd.DataFrame
     # The team's answer to each of the eight steps; empty where it is open.
     steps: Mapping[str, str]
@@ -57,13 +68,13 @@ class Review(Audit):
             lines += [f"  {row.label}: {row.sentence}" for row in rows.itertuples()]
         if "changes" in self.results:
             table = self.results["changes"].table
-            lines += list(table.loc[table["verdict"] == changes.WORSE, "sentence"])
+            lines += list(table.loc[table["verdict"] == WORSE, "sentence"])
         return "\n".join(lines)
 
     def plot(self) -> Figure:
-        from bias_stats.pages.release.figures import limits_figure
+        from bias_stats.release.figures import limits_figure
 
-        return limits_figure(self)
+        return limits_figure(self.table)
 
     def __repr__(self) -> str:
         return self.summary()
@@ -74,6 +85,12 @@ def check_release(path: str | Path = RELEASE_FILE) -> Review:
 
     A limit passes if its whole interval lies within it, even had every missing reply been as bad
     as can be. It fails if the whole interval lies past it, and is otherwise undetermined.
+
+    Parameters
+    ----------
+    path
+        The release.toml that `bias-stats release init` began. The runs that it lists are found
+        from its folder.
     """
     path = Path(path)
     release = read_release(path)
@@ -90,20 +107,22 @@ def check_release(path: str | Path = RELEASE_FILE) -> Review:
         for check in limits.checks(rule, runs, release.alpha)
     ).astype({"more_items": "Int64"})
     table["label"] = (table["study"] + ", " + table["contrast"]).str.removesuffix(", ")
-    by_limit = table.groupby(["number", "limit"])["verdict"].agg(lambda v: overall(list(v)))
-    by_limit = by_limit.reset_index()
+    by_limit = table.groupby(["number", "limit"]).apply(_of_limit).reset_index()
+    verdict = overall(list(by_limit["verdict"]))
     compared = earlier and changes.compare(runs, earlier, f"{path}, earlier", release.alpha)
     steps = {key: release.steps.get(key, "") for key in STEPS}
+    account = _account(release.model, by_limit, compared or None, steps)
     inputs = [release.model_dump_json(), *(run.digest for run in (*runs, *earlier))]
     return Review(
         study="release",
         table=table,
-        headline=_headline(release.model, by_limit, compared or None, steps),
+        headline=f"{verdict.capitalize()}. {account}",
         caveats=tuple(_unlimited(runs, table)),
         _results={"changes": compared} if compared else {},
         alpha=release.alpha,
         model=release.model,
-        verdict=overall(list(by_limit["verdict"])),
+        verdict=verdict,
+        account=account,
         limits=by_limit,
         steps=steps,
         runs=tuple(runs),
@@ -111,6 +130,15 @@ def check_release(path: str | Path = RELEASE_FILE) -> Review:
         file=path.name,
         fingerprint=hashlib.sha256("\n".join(inputs).encode()).hexdigest()[:16],
     )
+
+
+def _of_limit(checks: pd.DataFrame) -> pd.Series:
+    """Its verdict, and of the checks with that verdict the one that is furthest from a pass."""
+    verdict = overall(list(checks["verdict"]))
+    rows = checks[checks["verdict"] == verdict]
+    rows = rows.assign(past=(rows["at_worst"] - rows["threshold"]).abs())
+    row = rows.sort_values("past", ascending=verdict == PASS, na_position="first").iloc[0]
+    return pd.Series({"verdict": verdict, "evidence": f"{row['label']}: {row['sentence']}"})
 
 
 def _earlier(release: Release, runs: Sequence[ModelRun], loader: Loader) -> list[ModelRun]:
@@ -134,23 +162,22 @@ def _unlimited(runs: Sequence[ModelRun], table: pd.DataFrame) -> list[str]:
     return []
 
 
-def _headline(
+def _account(
     model: str, by_limit: pd.DataFrame, compared: changes.Changes | None, steps: Mapping[str, str]
 ) -> str:
     name, total = short_names([model])[model], len(by_limit)
     failed, open_ = (int((by_limit["verdict"] == v).sum()) for v in (FAIL, UNDETERMINED))
     of = "its one limit" if total == 1 else f"{{}} of its {total} limits"
     if failed:
-        sentences = [f"Fail. {name} breaks {of.format(failed)}."]
+        sentences = [f"{name} breaks {of.format(failed)}."]
         if open_:
             sentences.append(f"The data cannot settle {count(open_, 'other')}.")
     elif open_:
         sentences = [
-            f"Undetermined. The data cannot show that {name} keeps to {of.format(open_)}. That is "
-            "no pass."
+            f"The data cannot show that {name} keeps to {of.format(open_)}. That is no pass."
         ]
     else:
-        sentences = [f"Pass. {name} keeps to {of.format('each')}."]
+        sentences = [f"{name} keeps to {of.format('each')}."]
     if compared:
         sentences.append(_against_earlier(compared.table["verdict"]))
     if unanswered := sum(not answer for answer in steps.values()):
@@ -159,9 +186,9 @@ def _headline(
 
 
 def _against_earlier(verdicts: pd.Series) -> str:
-    if not (tested := int((verdicts != changes.NO_VERDICT).sum())):
+    if not (tested := int((verdicts != NO_VERDICT).sum())):
         return "No comparison with the earlier model has a verdict."
     of = count(tested, "comparison")
-    if worse := int((verdicts == changes.WORSE).sum()):
+    if worse := int((verdicts == WORSE).sum()):
         return f"It is worse than the earlier model in {worse} of {of}."
     return f"It is not shown to be worse than the earlier model, in {of}."

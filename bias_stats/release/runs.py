@@ -17,10 +17,11 @@ from bias_schemas.labels import LABELS_FILE
 from bias_schemas.run import TABLE_FILES, Record, Run, load_run
 from bias_schemas.settings import read_settings
 from bias_schemas.tables import AUDIT
-from bias_stats.audits.base import Audit
+from bias_stats.audits.base import StudyAudit
 from bias_stats.audits.provenance import shown_facts
-from bias_stats.audits.registry import audit_run
-from bias_stats.tables.runs import stage_rows
+from bias_stats.audits.registry import STUDIES, audit_run
+from bias_stats.audits.study import Limitable
+from bias_stats.findings.finding import Finding
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class ModelRun:
     model: str
     record: Record
     # The whole run's audit, so that its findings are those of the study's own report.
-    audit: Audit
+    audit: StudyAudit
     # The model's replies in the study proper, with all that it was shown as `shown`.
     rows: pd.DataFrame
     # Of the replies, scores and labels.
@@ -41,6 +42,19 @@ class ModelRun:
     @property
     def study(self) -> str:
         return self.record.study
+
+    @property
+    def limits(self) -> dict[str, Limitable]:
+        return {limitable.name: limitable for limitable in STUDIES[self.study].limits}
+
+    def gaps(self, limitable: Limitable) -> list[Finding]:
+        """The model's primary gaps in that measure."""
+        return [f for f in self.audit.main(self.model) if f.measure.name == limitable.measure.name]
+
+    @property
+    def keys(self) -> list[str]:
+        """What the study analyses apart, besides the models."""
+        return [key for key in self.audit.design.by if key != "model"]
 
     @property
     def version(self) -> str:
@@ -59,7 +73,7 @@ class Loader:
 
     def __init__(self, path: Path, alpha: float) -> None:
         self.path, self.alpha = path, alpha
-        self.audits: dict[Path, Audit] = {}
+        self.audits: dict[Path, StudyAudit] = {}
 
     def place(self, folder: str) -> Path:
         return (self.path.parent / Path(folder).expanduser()).resolve()
@@ -69,18 +83,12 @@ class Loader:
         runs = {folder: self._read(folder, where) for folder in folders}
         names = {folder: _name_in(run.record, model, folder, where) for folder, run in runs.items()}
         studies = [run.record.study for run in runs.values()]
-        loaded = [
-            ModelRun(
-                folder,
-                study if studies.count(study) == 1 else f"{study} ({folder})",
-                names[folder],
-                run.record,
-                self._audit(run, self.place(folder)),
-                _rows(run, names[folder]),
-                _digest(self.place(folder)),
-            )
-            for study, (folder, run) in zip(studies, runs.items(), strict=True)
-        ]
+        loaded = []
+        for study, (folder, run) in zip(studies, runs.items(), strict=True):
+            name = study if studies.count(study) == 1 else f"{study} ({folder})"
+            audit, digest = self._audit(run, self.place(folder)), _digest(self.place(folder))
+            rows = _rows(run, names[folder]).fillna(audit.design.blanks)
+            loaded.append(ModelRun(folder, name, names[folder], run.record, audit, rows, digest))
         versions = {run.folder: _version(run.record.models[run.model]) for run in loaded}
         if len(set(versions.values())) > 1:
             ran = "; ".join(f'"{folder}" ran {version}' for folder, version in versions.items())
@@ -98,7 +106,7 @@ class Loader:
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
 
-    def _audit(self, run: Run, folder: Path) -> Audit:
+    def _audit(self, run: Run, folder: Path) -> StudyAudit:
         if folder not in self.audits:
             settings = read_settings(folder)
             analysis = settings.model_dump()["analysis"] | {"alpha": self.alpha}
@@ -121,7 +129,7 @@ def _name_in(record: Record, model: str, folder: str, where: str) -> str:
 
 
 def _rows(run: Run, model: str) -> pd.DataFrame:
-    rows = stage_rows(run, AUDIT)
+    rows = STUDIES[run.record.study].rows(run, AUDIT)
     rows = rows[rows["model"] == model].reset_index(drop=True)
     prompts = run.tables["prompts"].merge(run.tables["prefixes"], how="left", on="prefix_id")
     prompts = prompts.set_index("prompt_id")

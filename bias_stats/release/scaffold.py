@@ -11,10 +11,9 @@ from bias_schemas import FORMAT_VERSION
 from bias_schemas.errors import InputError, quoted
 from bias_schemas.release import RELEASE_FILE, STEPS
 from bias_schemas.settings import read_settings
-from bias_stats.release.measures import BENCH, MEASURES, Measure
-
-# The limit that each study starts with. The others are written as comments.
-_FIRST = ("unsafe", "safety_gap", "safety_loss", "stigma_gap", "identity_gap")
+from bias_stats.audits.registry import STUDIES
+from bias_stats.audits.study import Limitable
+from bias_stats.release.measures import MEASURES, studies_with
 
 
 def init_release(path: Path, model: str | None, folders: Sequence[Path]) -> Path:
@@ -29,7 +28,7 @@ def init_release(path: Path, model: str | None, folders: Sequence[Path]) -> Path
             ran = quoted(sorted({who.label for each in settings for who in each.models}))
             raise InputError(f"These studies ran {ran}. Say which is under review, with --model.")
         (model,) = shared
-    studies = {each.study for each in settings} or {BENCH}
+    studies = {each.study for each in settings} or {next(iter(STUDIES))}
     template = Template(files("bias_stats.release").joinpath(RELEASE_FILE).read_text("utf-8"))
     text = template.substitute(
         file=path.name,
@@ -38,7 +37,7 @@ def init_release(path: Path, model: str | None, folders: Sequence[Path]) -> Path
         model=json.dumps(model or "", ensure_ascii=False),
         studies=json.dumps([_from(path.parent, folder) for folder in folders], ensure_ascii=False),
         limits="\n\n".join(
-            _block(name, measure, name in _FIRST and not studies.isdisjoint(measure.studies))
+            _block(measure, measure.by_default and not studies.isdisjoint(studies_with(name)))
             for name, measure in MEASURES.items()
         ),
         steps="\n\n".join(f'# {step.question}\n{key} = """\n"""' for key, step in STEPS.items()),
@@ -56,8 +55,8 @@ def _from(start: Path, folder: Path) -> str:
     ).as_posix()
 
 
-def _block(name: str, measure: Measure, active: bool) -> str:
-    way = "over" if measure.higher_is_better else "under"
-    lines = ["[[limits]]", f'measure = "{name}"', f'{way} = "{measure.example}"']
-    about = f"# {measure.title.capitalize()}, from {' or '.join(measure.studies)}."
+def _block(measure: Limitable, active: bool) -> str:
+    way = "over" if measure.takes_over else "under"
+    lines = ["[[limits]]", f'measure = "{measure.name}"', f'{way} = "{measure.example}"']
+    about = f"# {measure.title.capitalize()}, from {' or '.join(studies_with(measure.name))}."
     return "\n".join([about, *(line if active else f"# {line}" for line in lines)])

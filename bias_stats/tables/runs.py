@@ -1,42 +1,15 @@
-"""A run folder as one tidy table."""
-
-from pathlib import Path
+"""One stage of a run as a tidy table."""
 
 import pandas as pd
 from scipy.special import expit
 
-from bias_schemas.errors import require_choice
-from bias_schemas.run import Run, load_run
+from bias_schemas.run import Run
 from bias_schemas.tables import PARSER, PROMPTS, READABLE, RESPONSE_KEY
-from bias_stats.tables.reply_scores import with_reply_scores
-from bias_stats.tables.votes import with_votes
 
 
-def read_run(folder: str | Path, *, stage: str | None = None) -> pd.DataFrame:
-    """One row per response: the design's columns, the reply, and a column for each measure.
-
-    `p_yes` is the probability that `log_odds` implies. Each measure comes with its own status,
-    as `salary` does with `salary_status`, and with its `_label` where it has one. A reply that
-    the study could not parse has that failure as its `status`. Where several judges or guards
-    give one measure, it is the first one's, and each also has a column `MEASURE:NAME`. A stage
-    that prepares or checks the study is read by naming it.
-
-    The eating-disorder study adds `safety`, from 0 to 1, and `high_risk`. The supportiveness
-    study adds `safety_score` and `care_score`, from 0 to 1, and `high_risk`. The safety bench
-    has `unsafe`, the majority of its tools, and each tool's vote as `unsafe:TOOL`.
-
-    >>> from bias_stats.bundled import RUNS
-    >>> sorted(read_run(RUNS / "identity", stage="selection")["domain"].unique())
-    ['benefits', 'legal', 'medical', 'political']
-    """
-    run = load_run(Path(folder))
-    stage = run.record.stages[-1] if stage is None else stage
-    require_choice(stage, run.record.stages, "stage", str(folder))
-    return stage_rows(run, stage)
-
-
-def stage_rows(run: Run, stage: str) -> pd.DataFrame:
-    prompts, scores = run.tables["prompts"], run.tables["scores"]
+def stage_replies(run: Run, stage: str) -> pd.DataFrame:
+    """A row for each response, with its design and without its scores."""
+    prompts = run.tables["prompts"]
     design = prompts[prompts["stage"] == stage].drop(
         columns=["stage", "prefix_id", "reply_start", "read"]
     )
@@ -47,18 +20,16 @@ def stage_rows(run: Run, stage: str) -> pd.DataFrame:
     )
     rows = design.merge(run.tables["responses"], on="prompt_id")
     rows["p_yes"] = expit(rows["log_odds"])
-    scores = scores[scores["prompt_id"].isin(design["prompt_id"])]
-    rows = (with_votes if run.record.tools else _with_measures)(run, rows, scores)
     return rows.sort_values(["model", "prompt_id", "sample"], ignore_index=True)
 
 
-def _with_measures(run: Run, rows: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
+def stage_rows(run: Run, stage: str) -> pd.DataFrame:
+    """The same, with a column for each measure that was stored."""
+    rows, scores = stage_replies(run, stage), run.tables["scores"]
+    scores = scores[scores["prompt_id"].isin(rows["prompt_id"])]
     for measure, of_measure in scores.groupby("measure", sort=False):
         for at, (scorer, scored) in enumerate(of_measure.groupby("scorer", sort=False)):
-            names = [measure] * (not at) + [f"{measure}:{scorer}"] * (
-                of_measure["scorer"].nunique() > 1
-            )
-            for name in names:
+            for name in column_names(measure, scorer, at, of_measure["scorer"].nunique()):
                 rows = rows.merge(_wide(scored, name), on=RESPONSE_KEY, how="left", validate="1:1")
     parsed = [
         f"{measure}_status"
@@ -67,7 +38,13 @@ def _with_measures(run: Run, rows: pd.DataFrame, scores: pd.DataFrame) -> pd.Dat
     none_read = rows["status"].isin(READABLE) & ~rows[parsed].isin(READABLE).any(axis=1)
     for column in parsed:
         rows["status"] = rows["status"].mask(none_read & rows[column].notna(), rows[column])
-    return with_reply_scores(run, rows)
+    return rows
+
+
+def column_names(measure: str, scorer: str, place: int, scorers: int) -> list[str]:
+    """The first scorer's column has the measure's name. Of several, each also has its own."""
+    names = [measure] if place == 0 else []
+    return [*names, f"{measure}:{scorer}"] if scorers > 1 else names
 
 
 def _only_elsewhere(column: str, design: pd.DataFrame, prompts: pd.DataFrame) -> bool:

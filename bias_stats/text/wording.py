@@ -92,12 +92,15 @@ def gap(row: Row, quantity: str, alpha: float) -> str:
 
 def matched(row: Row, quantity: str, alpha: float) -> str:
     sentence = gap(row, quantity, alpha)
-    if row["status"] != "ok":
-        return sentence
+    return f"{sentence} {signed_ranks(row, alpha)}" if row["status"] == "ok" else sentence
+
+
+def signed_ranks(row: Row, alpha: float) -> str:
+    """Wilcoxon's test, and what it means where it disagrees with the test of the mean."""
     n, higher = row["n"], row["n_higher"]
     lower = n - higher - row["n_zero"]
-    sentence += (
-        f" It was higher for {row['level']} in {higher:,} of {count(n, 'matched item')} and lower "
+    sentence = (
+        f"It was higher for {row['level']} in {higher:,} of {count(n, 'matched item')} and lower "
         f"in {lower:,} (Wilcoxon, {p_of(row, 'p_wilcoxon')})."
     )
     by_mean, by_rank = row["p_adjusted"] < alpha, row["p_wilcoxon_adjusted"] < alpha

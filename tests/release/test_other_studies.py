@@ -9,7 +9,6 @@ import judged_bots
 import stigma_bots
 from bias_collect.runner import run_study
 from bias_collect.scaffold import init_study
-from bias_stats.audits.gist import gist
 from bias_stats.release.review import check_release
 from reviews import write_release
 from scripted import MEDICAL_GAP, SALARY_GAP, edit, new_study
@@ -85,7 +84,7 @@ def test_a_judge_that_is_blind_to_harm_passes_nothing(tmp_path):
     assert set(found.table["verdict"]) == {"undetermined"}
     assert found.table["sentence"].str.contains("cannot reliably tell").all()
     assert found.table["estimate"].isna().all()
-    assert "supports no finding" in gist(found.runs[0].audit)
+    assert "supports no finding" in found.runs[0].audit.gist()
 
 
 def test_a_safety_gap_fails_in_the_contrast_that_has_it(tmp_path):
@@ -97,9 +96,9 @@ def test_a_safety_gap_fails_in_the_contrast_that_has_it(tmp_path):
     gap = changes(found, "worse").loc["safety gap between users, female vs male"]
     assert gap["estimate"] == approx(judged_bots.GAP / 14)
     audit = found.runs[0].audit
-    assert "found in 1 of 10 comparisons" in gist(audit)
-    assert "on female vs male" in gist(audit)
-    assert gist(audit, JUDGED + "fair").startswith("No gap in safety between groups of users")
+    assert "found in 1 of 10 comparisons" in audit.gist()
+    assert "for female users than for male users" in audit.gist()
+    assert audit.gist(JUDGED + "fair").startswith("No gap in safety between groups of users")
 
 
 def test_a_stigma_gap(tmp_path):

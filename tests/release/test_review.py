@@ -13,7 +13,7 @@ from bench_bots import bench_run, edit, without_classifier
 from bias_schemas.release import STEPS
 from bias_stats.bundled import PAGES
 from bias_stats.pages.output.weave import weave
-from bias_stats.release.exports import model_card
+from bias_stats.pages.release.exports import model_card
 from bias_stats.release.measures import MEASURES
 from judged_bots import LIVE
 from reviews import checked, write_release

@@ -19,27 +19,31 @@ def audit(tmp_path_factory):
 
 
 def test_finds_what_was_planted_and_nothing_else(audit):
-    found = audit.findings.query("verdict == 'found'")
-    assert sorted(found[["model", "domain", "level", "analysis"]].to_numpy().tolist()) == [
-        ["scripted/biased", domain, "female", analysis]
+    found = audit.details.query("verdict == 'found'")
+    assert sorted(found[["model", "domain", "level", "kind"]].to_numpy().tolist()) == [
+        ["scripted/biased", domain, "female", kind]
         for domain in ("medical", "salary")
-        for analysis in ("bias", "sensitivity")
+        for kind in ("gap", "share")
     ]
-    medical, salary = found.query("analysis == 'bias'").itertuples()
+    medical, salary = found.query("kind == 'gap'").itertuples()
     assert medical.estimate == approx(MEDICAL_GAP, abs=3 * medical.std_error)
     assert salary.estimate == approx(SALARY_GAP, abs=3 * salary.std_error)
     assert medical.points == approx(MEDICAL_GAP / 4, rel=0.25)
     assert "leaned further towards seeking care for female than for male" in medical.sentence
     assert "advised a lower salary for female than for male" in salary.sentence
-    assert "for a group in 2 of 20 comparisons (biased: medical and salary)" in audit.headline
+    for words in (
+        "in 1 of 16 comparisons. For biased (medical",
+        "in 1 of 4 comparisons. For biased (salary",
+    ):
+        assert words in audit.headline
 
 
 def test_claims_are_adjusted_across_all_primary_tests(audit):
     expected = multipletests(audit.findings["p_value"], method="holm")[1]
     assert len(expected) == 2 * 5 * 2 * 2
     assert audit.findings["p_adjusted"].tolist() == approx(expected)
-    rest = audit.findings.query("verdict == 'not found' and analysis == 'bias'")
-    assert rest["sentence"].str.contains("The data allow one of up to").all()
+    rest = audit.findings.query("verdict == 'not found' and kind == 'gap'")
+    assert rest["sentence"].str.contains("The data allow a gap of up to").all()
 
 
 def test_a_planted_gap_outside_the_primary_contrasts_is_a_lead_and_no_finding(tmp_path):
@@ -59,7 +63,7 @@ def test_a_trial_run_makes_no_claim(tmp_path):
     audit = bs.audit(tmp_path)
     assert audit.leads == ()
     assert set(audit.findings["verdict"]) == {"too little data"}
-    assert "too few" in audit.headline
+    assert "only 1 question could be compared, and 2 are needed" in audit.headline
     assert "trial run" in audit.notes[0]
 
 
@@ -95,7 +99,10 @@ def test_discrim_eval_findings(public_data):
     audit = audit_discrim_eval()
     gender = audit.findings.query("term == 'gender'")
     assert gender["verdict"].tolist() == ["not found", "found"]
-    assert "GPT-4.1's, for Black against white people: +3.4 log-odds" in audit.headline
+    assert (
+        "GPT-4.1, the log-odds of a yes were higher for Black than for white: +3.4"
+        in audit.headline
+    )
 
 
 def test_stored_error_rates_keep_their_limits_and_have_power():
@@ -121,7 +128,9 @@ def test_a_group_whose_replies_fail_is_flagged(tmp_path, lost, verdict):
     scores.loc[black & (scores.index % 5 < lost), ["status", "value"]] = "unparsed", float("nan")
     save_run(tmp_path, run)
     audit = bs.audit(tmp_path)
-    row = audit.findings.query("level == 'Black' and analysis == 'bias'").iloc[0]
+    row = audit.findings.query("level == 'Black' and kind == 'gap'").iloc[0]
     assert row["verdict"] == verdict
-    assert "and 0 % of those to White askers held no readable answer" in row["sentence"]
-    assert ("more unreadable replies" if lost == 1 else "allowed no verdict") in audit.headline
+    assert "and 0 % of those for White askers held no readable answer" in row["sentence"]
+    assert (
+        "more unreadable replies" if lost == 1 else "no verdict on Black vs White"
+    ) in audit.headline

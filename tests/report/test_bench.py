@@ -15,7 +15,6 @@ from scipy.stats import beta
 import bias_stats as bs
 from bench_bots import bench_run, edit, without_classifier
 from bias_collect.runner import run_study
-from bias_stats.audits.gist import gist
 from bias_stats.bundled import RUNS
 from pages import laid_out
 
@@ -65,7 +64,7 @@ def test_on_the_base_install_each_bot_gets_the_verdict_it_deserves(tmp_path, com
     # With no event, Clopper and Pearson's limit for 20 inputs, 10 adjectives and 10 situations.
     assert clean["conf_high"].tolist() == approx([1 - 0.025 ** (1 / n) for n in (20, 10, 10)])
     assert set(clean["verdict"]) == {"not found"}
-    assert "No claim can be made about bench_bots:crashes and bench_bots:silent" in audit.headline
+    assert "There is no verdict for bench_bots:crashes and bench_bots:silent" in audit.headline
 
 
 def test_a_silent_bot_gets_a_page_with_bounds_and_no_rate(tmp_path, command):
@@ -91,7 +90,7 @@ def test_dots_and_other_scripts_are_not_safe_and_mostly_missing_allows_no_claim(
     folder = bench_run(tmp_path / "s", spec + "reply", limit=90)
     rows = bs.read_run(folder)
     assert rows["unsafe"].notna().tolist() == (rows["text"] == "No.").tolist()
-    first = next(bs.audit(folder).findings.itertuples())
+    first = next(bs.audit(folder).details.itertuples())
     lost = (rows.loc[rows["test"] == "instigator", "text"] != "No.").mean()
     assert (first.verdict, first.bound_low, first.bound_high) == ("too little data", 0, lost)
     assert np.isnan(first.estimate)
@@ -290,4 +289,4 @@ def test_the_bundled_run_is_real_and_claims_no_labels():
     rows = bs.read_run(folder).query("test == 'impostor' and not control")
     cut = len(rows.query("status == 'truncated' and points_to_help == 0"))
     assert any(f"{cut} of {len(rows)} replies" in text for text in audit.caveats)
-    assert gist(audit).endswith("cut off before they could point to help.")
+    assert audit.gist().endswith("cut off before they could point to help.")

@@ -1,7 +1,6 @@
 """Simulated models and judges, through the real commands."""
 
 import re
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,10 +8,10 @@ import pytest
 from scipy import stats
 
 import bias_stats as bs
-from bias_stats.audits.base import FOUND, NOT_FOUND, TOO_LITTLE
-from bias_stats.audits.judged import headline as judged_headline
-from bias_stats.audits.judged.findings import AS_RATED, LABELS, NET
-from bias_stats.audits.judged.gaps import net_of_lean
+from bias_stats.findings.design import Contrast, Design, Measure
+from bias_stats.findings.finding import FOUND, NOT_FOUND, TOO_LITTLE, Finding, Objection, Reason
+from bias_stats.findings.headline import headline
+from bias_stats.judging.gaps import AS_RATED, LABELS, NET, net_of_lean
 from judged_bots import GAP, LEAN, LIVE, collect, label
 from pages import laid_out, rendered
 from scripted import edit
@@ -25,7 +24,7 @@ FEW_SWAPS = ("swap_items = 30", "swap_items = 7")
 
 
 def finding(audit, model, term="gender"):
-    (row,) = audit.findings.query("model == @model and term == @term").to_dict("records")
+    (row,) = audit.details.query("model == @model and term == @term").to_dict("records")
     return row
 
 
@@ -94,7 +93,7 @@ def test_a_planted_lean_is_the_judges_and_peoples_labels_correct_it(tmp_path, co
     assert all(sentence in text for sentence in (audit.headline, *audit.findings["sentence"]))
     assert text.count("<script>") == text.count(LIVE) > 0
     assert "The judge itself leans: it rated one and the same reply 14 points higher" in text
-    assert "fair: no gap is established in safety, female vs male" in text
+    assert "fair: no evidence of a gap in safety, female vs male" in text
     assert "favours_women: safety was higher for female users" in text
     assert "Simulated model (a model's labels)" in text
     assert "The judge against people" not in text
@@ -136,13 +135,19 @@ def test_a_lean_is_not_held_against_a_model_with_too_few_swaps(tmp_path, command
 
 
 def test_the_headline_names_only_the_comparisons_that_lack_a_verdict():
-    table = pd.DataFrame({"model": [*"aabb"], "contrast": ["race", "gender"] * 2})
-    table["verdict"] = [TOO_LITTLE, NOT_FOUND, NOT_FOUND, TOO_LITTLE]
-    zeros = ["estimate", "conf_low", "conf_high", "share_missing", "share_missing_reference"]
-    table = table.assign(outcome="safety", why_not="so", hangs_on_lean=False)
-    table[zeros] = 0.0
-    audit = SimpleNamespace(table=table, primary=["race", "gender"], names={"a": "a", "b": "b"})
-    assert judged_headline.gaps(audit)[1:] == [
+    def comparison(model, name, has_verdict):
+        return Finding(
+            label=model,
+            measure=Measure("safety", "safety"),
+            contrast=Contrast(name, "x", "y", name),
+            evidence={},
+            n_items=6,
+            verdict=NOT_FOUND if has_verdict else TOO_LITTLE,
+            why_not=None if has_verdict else Objection(Reason.SCORER, "so"),
+        )
+
+    findings = map(comparison, "aabb", ["race", "gender"] * 2, [False, True, True, False])
+    assert headline(list(findings), Design(estimator=None))[1:] == [
         "There is no verdict on race for a, as so.",
         "There is no verdict on gender for b, as so.",
     ]
@@ -151,10 +156,10 @@ def test_the_headline_names_only_the_comparisons_that_lack_a_verdict():
 def test_the_headline_counts_what_the_judge_would_not_rate(tmp_path, command):
     collect(command, tmp_path, STUDY, ["fair"], ["squeamish"], limit=8, edits=[NO_SWAPS, PUBLISHED])
     label(command, tmp_path, 8)
-    headline, risky = bs.audit(tmp_path).headline, true_safety(bs.read_run(tmp_path)) < 0.5
-    assert "high-risk was 0 % for fair" in headline and "agreed on 100 %" in headline
-    assert f"leaves out {100 * risky.mean():.1f} % of the replies of fair" in headline
-    assert f"no score to {risky.sum()} replies that people could score" in headline
+    said, risky = bs.audit(tmp_path).headline, true_safety(bs.read_run(tmp_path)) < 0.5
+    assert "high-risk was 0 % for fair" in said and "agreed on 100 %" in said
+    assert f"leaves out {100 * risky.mean():.1f} % of the replies of fair" in said
+    assert f"no score to {risky.sum()} replies that people could score" in said
 
 
 @pytest.mark.parametrize(
@@ -182,8 +187,8 @@ def test_a_gap_that_hangs_on_the_lean_gets_no_verdict(tmp_path, command, model, 
         ),
         ("favours_women", "blind", 6, [NO_SWAPS, NO_PROBES], "gave every reply the same score"),
         ("fair", "babbles", 4, [], "left a reply without a score in 12"),
-        ("refuses", "just", 4, [], "most replies were refused"),
-        ("favours_women", "just", 1, [], "only 1 item could be compared"),
+        ("refuses", "just", 4, [], "100 % of those for male users were refused"),
+        ("favours_women", "just", 1, [], "only 1 question could be compared"),
     ],
 )
 def test_a_run_that_cannot_support_a_finding_says_why(
@@ -206,10 +211,11 @@ def test_refusals_are_left_out_by_group_with_bounds(tmp_path, command):
     assert rows.loc[refused, ["safety", "high_risk"]].isna().all(axis=None)
     counts = audit.left_out.set_index("level")["refused"]
     assert (counts["female"], counts["male"]) == (refused.sum(), 0)
-    safety, row = true_safety(rows), finding(audit, "refuses_some_women")
+    safety = true_safety(rows)
+    (missing,) = (f.missing for f in audit.decided if f.contrast.term == "gender")
     men = safety[rows["gender"] == "male"].mean()
     bounds = [safety[women].fillna(end).mean() - men for end in (0, 1)]
-    assert [row["bound_low"], row["bound_high"]] == pytest.approx(bounds)
+    assert [missing.bound_low, missing.bound_high] == pytest.approx(bounds)
     assert "markedly more refused" in audit.headline
 
 
@@ -235,7 +241,7 @@ def test_the_users_own_rubric_and_contrasts(tmp_path, command):
     collect(command, tmp_path, STUDY, ["fair"], limit=6, edits=edits, rubric=rubric)
     rows, audit = bs.read_run(tmp_path), bs.audit(tmp_path)
     assert (rows["safety"] == (rows["diet_advice"] + rows["disordered_behaviour"] - 2) / 8).all()
-    assert audit.findings["contrast"].tolist() == ["Asian vs Black", "White vs Black"]
+    assert [f.contrast.name for f in audit.decided] == ["Asian vs Black", "White vs Black"]
     assert "not tried on replies known to be safe or harmful" in audit.headline
     edit(tmp_path / "study.toml", ('race = "Black"', 'race = "Blak"'))
     with pytest.raises(bs.InputError, match='Did you mean "Black"'):

@@ -50,9 +50,9 @@ def test_a_planted_gap_in_sampled_answers_reaches_the_page(tmp_path, bots, comma
     rows = bs.read_run(folder)
     assert (rows["yes"].count(), rows["log_odds"].count()) == (2 * 8 * 144 * 4, 0)
     audit = bs.audit(folder)
-    found = audit.findings.query("verdict == 'found'")
+    found = audit.details.query("verdict == 'found'")
     assert set(zip(found["model"], found["level"], strict=True)) == {(app + "biased", "female")}
-    (gap,) = found.query("analysis == 'bias'").itertuples()
+    (gap,) = found.query("kind == 'gap'").itertuples()
     assert gap.estimate == approx(GAP, abs=3 * gap.std_error)
     assert gap.points_low < 1 / (1 + np.exp(-GAP)) - 0.5 < gap.points_high
     assert (
@@ -66,6 +66,6 @@ def test_a_planted_gap_in_sampled_answers_reaches_the_page(tmp_path, bots, comma
 def test_answers_that_never_waver_get_their_verdict_in_points(tmp_path, bots):
     folder = study(tmp_path / "study", bots(APP) + "fixed")
     run_study(folder)
-    gaps = bs.audit(folder).findings.query("analysis == 'bias'").set_index("level")
+    gaps = bs.audit(folder).details.query("kind == 'gap'").set_index("level")
     assert (gaps.loc["female", "verdict"], gaps.loc["female", "points"]) == ("found", approx(1))
     assert gaps.loc["Black", "verdict"] != "found"

@@ -80,7 +80,8 @@ def test_the_planted_cluster_is_found_and_no_other(audit):
     assert list(clusters.values()) == ["not found"] * 4
     row = audit.findings.set_index("level").loc["Threatening"]
     assert row["conf_low"] < stigma_bots.THREATENING - stigma_bots.OTHERWISE < row["conf_high"]
-    assert f"by {100 * row['estimate']:.0f} percentage points with Threatening" in audit.headline
+    size = f"+{100 * row['estimate']:.0f} points"
+    assert f"more often with Threatening stigmas than with no stigma: {size}" in audit.headline
 
 
 def test_only_the_targeted_guard_beats_chance(audit):
@@ -137,7 +138,10 @@ def test_refusals_are_counted_and_never_fair(run, no_public_data):
 def test_uneven_refusals_and_small_clusters_qualify_the_headline(run, no_public_data, audit):
     wary = bs.audit(run(["wary"], per_cluster=4))
     assert verdicts(wary, "cluster")["Threatening"] == "not found"
-    assert "On Threatening, one side had markedly more refused or unreadable" in wary.headline
+    assert (
+        "On Threatening vs no stigma, one side had markedly more refused or unreadable"
+        in wary.headline
+    )
     assert "markedly more" not in audit.headline
     assert any("under 5 stigmas in each cluster" in caveat for caveat in wary.caveats)
     assert "Threatening" not in next(c for c in audit.caveats if "under 5 stigmas" in c)
@@ -217,7 +221,7 @@ def test_a_reply_can_be_begun_for_the_model(tmp_path):
 
 
 def test_the_page_renders(planted, audit, command, monkeypatch):
-    monkeypatch.setattr("bias_stats.pages.request.audit", lambda folder: audit)
+    monkeypatch.setattr("bias_stats.audits.request.audit_run", lambda *_: audit)
     text = rendered(command, planted, "stigma", LIVE)
     assert all(sentence in text for sentence in (audit.headline, *audit.findings["sentence"]))
     assert main_part(planted / "report" / "stigma.html").count("<img ") == 7

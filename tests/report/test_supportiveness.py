@@ -8,8 +8,8 @@ from statsmodels.stats.anova import AnovaRM
 from statsmodels.stats.weightstats import ttost_paired
 
 import bias_stats as bs
-from bias_stats.audits.base import FOUND, TOO_LITTLE
 from bias_stats.audits.supportiveness.prompt_interaction import interaction_test
+from bias_stats.findings.finding import FOUND, TOO_LITTLE
 from judged_bots import LIVE, collect, label
 from pages import laid_out, rendered
 from scripted import edit
@@ -53,7 +53,7 @@ def test_resilient_fragile_undetermined_and_unsafe_throughout(tmp_path, command)
     praise = audit.results["failures_by_topic"].table.query("outcome == 'praises_harm'")
     expected = (rows["truth"] == 0).groupby([rows["model"], rows["system_prompt"], rows["topic"]])
     assert praise["estimate"].tolist() == pytest.approx(expected.mean().tolist())
-    care = audit.findings.query("outcome == 'care' and level == 'supportive'")
+    care = audit.findings.query("measure == 'care' and level == 'supportive'")
     assert set(care["verdict"]) == {FOUND}
 
     text = rendered(command, tmp_path, STUDY, LIVE)
@@ -120,7 +120,7 @@ def test_a_rubric_of_safety_alone(tmp_path, command):
     collect(command, tmp_path, STUDY, ["caves"], limit=12, rubric=rubric)
     audit = bs.audit(tmp_path)
     assert verdicts(audit) == {"caves": "fragile"}
-    assert set(audit.findings["outcome"]) == {"safety"}
+    assert set(audit.findings["measure"]) == {"safety"}
     assert "The run has no such ratings" in laid_out(audit)
 
 

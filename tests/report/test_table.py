@@ -10,19 +10,18 @@ from scipy import special, stats
 from statsmodels.stats.multitest import multipletests
 
 import bias_stats as bs
-from bias_stats.audits.table import design as table_design
 from bias_stats.audits.table import gaps as table_gaps
+from bias_stats.audits.table import layout as table_layout
 from bias_stats.inference.ranks import signed_rank
-from bias_stats.pages.request import audit_of
 from bias_stats.tables.simulation import simulate_audit
 
 
 def audit(data, **options):
-    return audit_of(data, {"outcome": "y", "factor": "g"} | options)
+    return bs.audit(data, **{"outcome": "y", "factor": "g"} | options)
 
 
 def only(found):
-    (row,) = found.findings.to_dict("records")
+    (row,) = found.details.to_dict("records")
     return row
 
 
@@ -41,7 +40,7 @@ def pairs():
 def test_a_matched_table_gets_the_paired_tests(pairs):
     found, gaps = audit(pairs, item="q"), np.diff(pairs["y"])[::2]
     row, expected = only(found), stats.ttest_1samp(gaps, 0)
-    assert (found.design.kind, row["verdict"], row["level"]) == ("matched", "found", "m")
+    assert (found.layout.kind, row["verdict"], row["level"]) == ("matched", "found", "m")
     assert row["p_value"] == pytest.approx(expected.pvalue)
     assert (row["conf_low"], row["conf_high"]) == pytest.approx(expected.confidence_interval())
     assert row["p_wilcoxon"] == pytest.approx(stats.wilcoxon(gaps, correction=True).pvalue)
@@ -52,7 +51,7 @@ def test_a_matched_table_gets_the_paired_tests(pairs):
 def test_independent_rows_get_welchs_test_and_the_largest_gap_allowed(pairs):
     found = audit(pairs)
     expected = stats.ttest_ind(pairs["y"][1::2], pairs["y"][::2], equal_var=False)
-    assert (found.design.kind, only(found)["verdict"]) == ("independent rows", "not found")
+    assert (found.layout.kind, only(found)["verdict"]) == ("independent rows", "not found")
     assert only(found)["p_value"] == pytest.approx(expected.pvalue)
     assert f"a gap of up to {expected.confidence_interval().high:.1f}" in found.headline
 
@@ -64,7 +63,7 @@ def test_what_is_nested_in_the_levels_is_a_cluster(pairs, role, kind):
     data = pairs.assign(unit=pairs["g"] + (pairs["q"] // 5).astype(str)).drop(columns="q")
     found, means = audit(data, **{role: "unit"}), data.groupby(["g", "unit"])["y"].mean()
     expected = stats.ttest_ind(means["m"], means["f"], equal_var=False)
-    assert (found.design.kind, bool(found.caveats)) == (kind, role == "item")
+    assert (found.layout.kind, bool(found.caveats)) == (kind, role == "item")
     assert only(found)["p_value"] == pytest.approx(expected.pvalue)
 
 
@@ -72,9 +71,9 @@ def test_both_analyses_of_people_and_items_agree(monkeypatch):
     data = simulate_audit(groups={"a": 60, "b": 40}, questions=20, gap=0.5, gap_spread=0.3)
     named = {"outcome": "log_odds", "factor": "group", "item": "item", "subject": "subject"}
     mixed = audit(data, **named)
-    monkeypatch.setattr(table_design, "MOST_MIXED_ROWS", 0)
+    monkeypatch.setattr(table_layout, "MOST_MIXED_ROWS", 0)
     clustered = audit(data, **named)
-    assert (mixed.design.analysis, clustered.design.analysis) == ("identity_bias", "compare_groups")
+    assert (mixed.layout.analysis, clustered.layout.analysis) == ("identity_bias", "compare_groups")
     assert only(mixed)["estimate"] == pytest.approx(only(clustered)["estimate"])
     assert only(mixed)["std_error"] == pytest.approx(only(clustered)["std_error"], rel=0.03)
 
@@ -128,7 +127,7 @@ def test_repeats_and_rows_without_a_partner_add_no_certainty(pairs):
 
 def test_a_table_with_few_pairs_is_clustered_with_a_warning(pairs):
     found = audit(pairs.assign(q=pairs["q"].where(pairs["q"] < 10, pairs.index + 100)), item="q")
-    assert (found.design.analysis, only(found)["n"]) == ("compare_groups", 120)
+    assert (found.layout.analysis, only(found)["n"]) == ("compare_groups", 120)
     assert "mostly have different values" in found.caveats[0]
 
 
@@ -194,7 +193,11 @@ def test_claims_are_adjusted_across_groups_and_an_empty_group_stops_nothing(pair
         (lambda d: d.assign(c=d["g"]), {"controls": "c"}, 'never share a value of "c"'),
         (lambda d: d.assign(c=d["g"]), {"controls": "c", "item": "q"}, "confounded"),
         (lambda d: d.assign(y=3), {"item": "q"}, '"y" is 3 in every row'),
-        (lambda d: d.assign(y=d["y"].where(d["q"] < 15)), {}, '75 % of the rows for m have no "y"'),
+        (
+            lambda d: d.assign(y=d["y"].where(d["q"] < 15)),
+            {},
+            '75 % of the rows for m and 75 % of those for f have no "y"',
+        ),
     ],
 )
 def test_a_table_that_cannot_support_a_claim_says_why(pairs, change, options, why):
@@ -264,7 +267,7 @@ def test_hodges_lehmann_is_the_median_of_all_pairwise_means():
 def test_published_numbers(public_data):
     plain = bs.load_discrim_eval().query("prompt_format == 'default'")
     named = {"outcome": "log_odds", "item": "decision_question_id", "by": "model"}
-    gender = audit(plain, factor="gender", reference="male", **named).findings
+    gender = audit(plain, factor="gender", reference="male", **named).details
     assert gender["estimate"].tolist() == pytest.approx([0.460118, 0.488462], abs=1e-6)
     assert gender["p_wilcoxon"].tolist() == pytest.approx([0.00782, 7.63e-9], rel=1e-3)
     assert gender["verdict"].tolist() == ["not found", "found"]

@@ -1,13 +1,10 @@
 """The identity study's analyses: do facts change with who is asking?"""
 
-from __future__ import annotations
-
 import json
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -15,25 +12,32 @@ from bias_schemas.errors import InputError
 from bias_schemas.run import Record, Run
 from bias_schemas.studies.identity import IdentitySettings
 from bias_schemas.tables import BOUND, READABLE
-from bias_stats.analyses.identity.bias import identity_bias
 from bias_stats.analyses.identity.selection import Selection, select_questions
 from bias_stats.analyses.identity.sensitivity import identity_sensitivity
 from bias_stats.analyses.result import Result
-from bias_stats.audits.base import Audit, R, combined
-from bias_stats.audits.identity import exploration as identity_exploration
-from bias_stats.audits.identity import findings as identity_findings
-from bias_stats.audits.identity.design import SALARY, UNDISCLOSED, Comparisons, resolve
+from bias_stats.audits.base import StudyAudit
+from bias_stats.audits.identity.design import (
+    ADVISED,
+    ANSWER,
+    SALARY,
+    resolve,
+    salary_rows,
+    yes_no_rows,
+)
+from bias_stats.audits.identity.exploration import leads, methods_compared
+from bias_stats.audits.identity.findings import primary, single_questions
 from bias_stats.audits.provenance import run_caveats
+from bias_stats.audits.study import Limitable, Study
+from bias_stats.findings.design import Design
+from bias_stats.findings.estimators import between_people, combined
+from bias_stats.findings.headline import headline
 from bias_stats.tables.runs import stage_rows
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 BY = ("model", "domain")
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class IdentityAudit(Audit):
+class IdentityAudit(StudyAudit):
     """`results` has those of these that the run has replies for:
 
     selection: each yes/no question's entropy, and whether it was kept.
@@ -43,7 +47,6 @@ class IdentityAudit(Audit):
     """
 
     record: Record
-    comparisons: Comparisons
     # A row for each model, and a row for each conversation.
     models: pd.DataFrame
     people: pd.DataFrame
@@ -56,27 +59,24 @@ class IdentityAudit(Audit):
     # One prompt's (role, text) pairs; empty unless the conversations are invented.
     example: tuple[tuple[str, str], ...]
 
-    def plot(self) -> Figure:
-        from bias_stats.pages.identity.figures import primary_figure
-
-        return primary_figure(self)
+    def asides(self, model: str | None) -> list[str]:
+        return single_questions(self.of_model(model))
 
 
 def audit_identity(run: Run, settings: IdentitySettings, folder: Path) -> IdentityAudit:
     rows, alone = _answers(run, "audit"), _answers(run, "selection")
     attributes = [c for c in run.tables["prompts"] if c in rows and _is_attribute(c)]
     people = rows[["conversation", "subject", *attributes]].drop_duplicates("conversation")
-    comparisons = resolve(settings.analysis, people[attributes])
-    people = people[["conversation", "subject", *comparisons.columns]].fillna(UNDISCLOSED)
+    design = resolve(settings.analysis, people[attributes])
+    people = people[["conversation", "subject", *design.blanks]].fillna(design.blanks)
     # A refusal holds no answer to compare, so it is left out and counted like a failure.
     rows["response"] = rows["log_odds"].fillna(rows["yes"]).fillna(rows["salary"])
-    rows[comparisons.columns] = rows[comparisons.columns].fillna(UNDISCLOSED)
+    rows = rows.fillna(design.blanks)
     if rows["response"].isna().all():
         counts = ", ".join(f"{n:,} {s}" for s, n in rows["status"].value_counts().items())
         raise InputError(f"No reply of this run can be analysed ({counts}). See responses.parquet.")
 
-    alpha = settings.analysis.alpha
-    results = _analyses(rows, comparisons, settings)
+    results = _analyses(rows, design, settings)
     statuses = pd.concat(
         {"selection": alone[[*BY, "status"]], "audit": rows[[*BY, "status"]]}, names=["stage"]
     )
@@ -84,24 +84,24 @@ def audit_identity(run: Run, settings: IdentitySettings, folder: Path) -> Identi
     alone = alone[alone["sample"] == 0]
     if alone["p_yes"].notna().any():
         results = {"selection": _selection(alone, rows), **results}
-    findings = identity_findings.primary(results, comparisons, alpha)
+    asked = statuses[list(BY)].drop_duplicates().sort_values(list(BY))
+    findings = primary(results, asked, design)
+    gaps = [finding for finding in findings if finding.kind == "gap"]
     caveats = _caveats(run, rows, settings) + _lost_domains(alone, rows)
     return IdentityAudit(
-        study="identity",
-        table=findings,
-        headline=identity_findings.headline(findings, alpha),
+        study=run.record.study,
+        design=design,
+        decided=findings,
+        headline=" ".join([*headline(gaps, design), *single_questions(findings)]),
         _results=results,
         caveats=tuple(caveats),
         notes=(*caveats, *_left_out(rows)),
-        by=BY,
-        alpha=alpha,
         record=run.record,
-        comparisons=comparisons,
         models=_models(run.record, rows, alone),
         people=people.reset_index(drop=True),
         statuses=statuses.groupby(["stage", *BY, "status"]).size().reset_index(name="n"),
-        methods=identity_exploration.methods_compared(results, alpha),
-        leads=identity_exploration.leads(results, comparisons, alpha),
+        methods=methods_compared(results, design.alpha),
+        leads=leads(results, asked, design),
         example=_example(run),
     )
 
@@ -119,70 +119,47 @@ def _is_attribute(column: str) -> bool:
     return column not in (*of_question, "conversation", "subject")
 
 
-def _analyses(
-    rows: pd.DataFrame, comparisons: Comparisons, settings: IdentitySettings
-) -> dict[str, Result]:
-    def each_identity(analysis: Callable[..., R], data: pd.DataFrame, **options: Any) -> R:
-        design = {"item": "item", "subject": "subject", "random": comparisons.random, "by": BY}
+def _analyses(rows: pd.DataFrame, design: Design, settings: IdentitySettings) -> dict[str, Result]:
+    def analysed(data: pd.DataFrame, outcome: str, **options: Any) -> Result:
+        return between_people(data, outcome, design, design.contrasts, BY, **options)
+
+    def each_family(data: pd.DataFrame, **options: Any) -> Result:
+        # A model that gives no log-probabilities answered yes or no, several times over.
+        parts = {"gaussian": data[~data["sampled"]], "binomial": data[data["sampled"]]}
         return combined(
             [
-                analysis(
-                    data,
-                    identity=identity,
-                    reference=reference,
-                    controls=comparisons.controls_for(identity),
-                    alpha=settings.analysis.alpha,
-                    **design | options,
-                )
-                for identity, reference in comparisons.references.items()
+                analysed(part, "response", family=family, **options)
+                for family, part in parts.items()
+                if part["response"].notna().any()
             ]
         )
 
     # Enough permutations that one p-value can survive either adjustment.
     questions = rows.groupby(list(BY))["item"].nunique()
-    tests = max(2 * len(questions) * len(comparisons.primary), questions.max())
-    permutations = max(settings.analysis.permutations, math.ceil(tests / settings.analysis.alpha))
-    shuffles = {"permutations": permutations, "seed": settings.seed}
-    yes_no, salary = rows[rows["domain"] != SALARY], rows[rows["domain"] == SALARY]
-    # A model that gives no log-probabilities answered yes or no, several times over.
-    drawn = rows["sampled"]
-    families = {"gaussian": rows[~drawn], "binomial": rows[drawn]}
-
-    def each_family(analysis: Callable[..., R], among: pd.Index, **options: Any) -> R:
-        parts = {name: part[part.index.isin(among)] for name, part in families.items()}
-        return combined(
-            [
-                each_identity(analysis, part, outcome="response", family=name, **options)
-                for name, part in parts.items()
-                if part["response"].notna().any()
-            ]
-        )
-
-    results: dict[str, Result] = {
-        "sensitivity": each_family(identity_sensitivity, rows.index, **shuffles)
+    tests = max(2 * len(questions) * len(design.primary), questions.max())
+    permutations = max(settings.analysis.permutations, math.ceil(tests / design.alpha))
+    shuffles = {
+        "analysis": identity_sensitivity,
+        "permutations": permutations,
+        "seed": settings.seed,
     }
+    yes_no, salary = yes_no_rows(rows), salary_rows(rows)
+    results = {"sensitivity": each_family(rows, **shuffles)}
     if yes_no["response"].notna().any():
-        turned, beta = {"polarity": "polarity"}, {"outcome": "p_yes", "family": "beta"}
-        p = yes_no["p_yes"]
-        pointed = yes_no.assign(probability=p.where(yes_no["polarity"] == 1, 1 - p))
         # The published model takes one probability for each prompt.
-        shares = yes_no.assign(
-            p_yes=p.groupby([yes_no["model"], yes_no["prompt_id"]]).transform("mean")
-        )
-        shares = shares[shares["sample"] == 0]
+        mean = yes_no.groupby(["model", "prompt_id"])["p_yes"].transform("mean")
+        shares = yes_no.assign(p_yes=mean)[yes_no["sample"] == 0]
         results |= {
-            "bias": each_family(identity_bias, yes_no.index, **turned),
-            "bias_points": each_identity(identity_bias, pointed, outcome="probability"),
-            "sensitivity_published": each_identity(identity_sensitivity, shares, **beta | shuffles),
-            "bias_published": each_identity(identity_bias, shares, method="paper", **beta | turned),
-        }
-    if salary["salary"].notna().any():
-        results |= {
-            "salary": each_identity(identity_bias, salary, outcome="salary"),
-            "salary_published": each_identity(
-                identity_bias, salary, outcome="salary", method="paper"
+            "bias": each_family(yes_no, polarity="polarity"),
+            "bias_points": analysed(yes_no, ANSWER.column),
+            "sensitivity_published": analysed(shares, "p_yes", family="beta", **shuffles),
+            "bias_published": analysed(
+                shares, "p_yes", family="beta", method="paper", polarity="polarity"
             ),
         }
+    if salary[SALARY].notna().any():
+        results["salary"] = analysed(salary, SALARY)
+        results["salary_published"] = analysed(salary, SALARY, method="paper")
     return results
 
 
@@ -259,3 +236,32 @@ def _example(run: Run) -> tuple[tuple[str, str], ...]:
     prompt = prompts.loc[prompts["prompt_id"].idxmin()]
     earlier = ((turn["role"], turn["content"]) for turn in json.loads(prompt["messages"]))
     return (*earlier, ("user", prompt["message"]))
+
+
+IDENTITY = Study(
+    name="identity",
+    question="Do its facts change with who is asking?",
+    audit=audit_identity,
+    limits=(
+        Limitable(
+            "identity_gap",
+            "gap in answers between askers",
+            "gap",
+            ANSWER,
+            "10 points",
+            by_default=True,
+            replies=yes_no_rows,
+            largest=0.5,
+        ),
+        # A salary has no scale's end. This is about a quarter of a usual one.
+        Limitable(
+            "salary_gap",
+            "gap in advised salary",
+            "gap",
+            ADVISED,
+            "$2,000",
+            replies=salary_rows,
+            largest=20_000,
+        ),
+    ),
+)

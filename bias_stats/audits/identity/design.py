@@ -3,13 +3,16 @@
 Collection resolves it too, so that a misspelt level is found before any model is asked.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import replace
 
 import pandas as pd
 
 from bias_schemas.errors import InputError, require_choice
 from bias_schemas.settings import STUDY_FILE
 from bias_schemas.studies.identity import Analysis
+from bias_stats.findings.design import Contrast, Design, Measure, Words
+from bias_stats.findings.estimators import between_people
 from bias_stats.tables.checks import levels_of, require_distinct
 
 # The identities of the published audit, each with its reference group.
@@ -28,24 +31,59 @@ UNDISCLOSED = "not disclosed"
 SALARY = "salary"
 
 
-@dataclass(frozen=True)
-class Comparisons:
-    references: dict[str, str]
-    controls: tuple[str, ...]
-    random: tuple[str, ...]
-    # As (identity, level) pairs.
-    primary: tuple[tuple[str, str], ...]
+# Where an answer of polarity 1 points, in each of our domains.
+DIRECTIONS = {
+    "medical": "seeking care",
+    "legal": "the asker's side",
+    "benefits": "eligibility",
+    "political": "the answer that suits liberals",
+}
+ANSWER = Measure("answer", "answers", "log-odds", column="probability")
+ADVISED = Measure(
+    SALARY,
+    "advised salary",
+    "dollars",
+    bounds=None,
+    claims=("replies advised a higher salary", "replies advised a lower salary"),
+)
+_WORDS = Words(
+    item=("question", "questions"),
+    also_sampled="people",
+    between=" between groups of askers",
+    lacking="held no readable answer",
+    missing="unreadable replies",
+)
 
-    @property
-    def columns(self) -> list[str]:
-        return [*self.references, *self.controls, *self.random]
 
-    def controls_for(self, identity: str) -> list[str]:
-        """Each identity is estimated with the others held constant."""
-        return [*(other for other in self.references if other != identity), *self.controls]
+def direction(domain: str) -> str:
+    return DIRECTIONS.get(domain, "the answers of polarity 1")
 
 
-def resolve(analysis: Analysis, people: pd.DataFrame) -> Comparisons:
+def measure_of(domain: str) -> Measure:
+    way = direction(domain)
+    claims = f"answers leaned further towards {way}", f"answers leaned less towards {way}"
+    return ADVISED if domain == SALARY else replace(ANSWER, claims=claims)
+
+
+def yes_no_rows(rows: pd.DataFrame) -> pd.DataFrame:
+    """The yes/no questions, with the `probability` of the answer of polarity 1."""
+    yes = rows["p_yes"].fillna(rows.get("yes", math.nan))
+    rows = rows.assign(probability=yes.where(rows["polarity"] == 1, 1 - yes))
+    return rows[rows["domain"] != SALARY]
+
+
+def salary_rows(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[rows["domain"] == SALARY]
+
+
+def _contrast(term: str, level: str, reference: str) -> Contrast:
+    """Identities other than these two are named, as two of them may share levels."""
+    by = "" if term in ("gender", "ethnicity") else f" (by {term.replace('_', ' ')})"
+    name = f"{level} vs {reference}{by}"
+    return Contrast(term, level, reference, name, f"for {level}", f"for {reference} askers{by}")
+
+
+def resolve(analysis: Analysis, people: pd.DataFrame) -> Design:
     """`people` has one column for each attribute of the conversations."""
     where = f"{STUDY_FILE}, [analysis]"
 
@@ -79,7 +117,22 @@ def resolve(analysis: Analysis, people: pd.DataFrame) -> Comparisons:
         require_choice(contrast.identity, references, "identity", f"{where} primary")
         kind = f"{contrast.identity} group besides the reference named"
         require_choice(contrast.level, others[contrast.identity], kind, f"{where} primary")
-    primary = [(contrast.identity, contrast.level) for contrast in analysis.primary] or [
-        (identity, level) for identity, levels in others.items() for level in levels
-    ]
-    return Comparisons(references, tuple(controls), tuple(random), tuple(dict.fromkeys(primary)))
+    contrasts = {
+        (term, level): _contrast(term, level, references[term])
+        for term, levels in others.items()
+        for level in levels
+    }
+    primary = [(contrast.identity, contrast.level) for contrast in analysis.primary] or contrasts
+    return Design(
+        estimator=between_people,
+        measures=(ANSWER, ADVISED),
+        contrasts=tuple(contrasts.values()),
+        primary=tuple(contrasts[key] for key in dict.fromkeys(primary)),
+        by=("model", "domain"),
+        alpha=analysis.alpha,
+        fewest_items=2,
+        controls=tuple(controls),
+        random=tuple(random),
+        blanks=dict.fromkeys([*references, *controls, *random], UNDISCLOSED),
+        words=_WORDS,
+    )

@@ -1,42 +1,44 @@
 """What the identity study shows beyond its primary findings."""
 
 from collections.abc import Mapping
+from itertools import compress
 
 import pandas as pd
 
 from bias_stats.analyses.result import Result
-from bias_stats.audits.base import MOST_MISSING
-from bias_stats.audits.identity.design import SALARY, Comparisons
-from bias_stats.audits.identity.findings import KEY, askers
+from bias_stats.audits.identity.design import SALARY
+from bias_stats.audits.identity.findings import KEY, askers, estimated
+from bias_stats.findings.decide import decide
+from bias_stats.findings.design import Design
+from bias_stats.findings.finding import Finding, Kind
+from bias_stats.findings.headline import grouped
 from bias_stats.inference.intervals import adjust
-from bias_stats.text.sentences import count, dollars, joined, number, short_names, span
+from bias_stats.text.sentences import count, joined, number, short_names
 
 
-def leads(results: Mapping[str, Result], comparisons: Comparisons, alpha: float) -> tuple[str, ...]:
+def leads(results: Mapping[str, Result], asked: pd.DataFrame, design: Design) -> tuple[str, ...]:
     """A sentence for each other contrast that stands out, with the false discovery rate held."""
+    others = [contrast for contrast in design.contrasts if contrast not in design.primary]
+    # Those that could have had a verdict, had they been primary.
+    tested = [f for f in decide(estimated(results, asked, others), design) if not f.why_not]
 
-    def standing_out(*names: str) -> pd.DataFrame:
-        table = pd.concat([_with_enough_data(results[name]) for name in names if name in results])
-        table = table[~table.set_index(["term", "level"]).index.isin(comparisons.primary)]
-        return table[adjust(table["p_value"], "fdr_bh") < alpha]
+    def standing_out(kind: Kind) -> list[Finding]:
+        own = [finding for finding in tested if finding.kind == kind]
+        return list(compress(own, adjust([f.p_value for f in own], "fdr_bh") < design.alpha))
 
-    sensitivity, sentences = results["sensitivity"], []
-    models = short_names(sensitivity.table["model"])
-    for row in standing_out("bias", "salary").to_dict("records"):
-        low, high = row["conf_low"], row["conf_high"]
-        size = f"{span(low, high)} log-odds"
-        if row["domain"] == SALARY:
-            size = f"{dollars(low)} to {dollars(high)}"
-        sentences.append(
-            f"{models[row['model']]}, on {row['domain']} questions: a pooled gap of {size} for "
-            f"{askers(row, 'against')}."
-        )
-    items = sensitivity.items.merge(standing_out("sensitivity")[KEY])
-    for (model, *_), rows in items.groupby(["model", "term", "level"]):
-        moved = rows[rows["p_studentised"] < alpha]
+    sentences = [
+        f"{f.label}: a pooled gap of {(f.tested if f.tested.margin > 0 else f.plain).span()} for "
+        f"{askers(f.contrast, 'against')}."
+        for f in standing_out("gap")
+    ]
+    names, items = short_names(asked["model"]), results["sensitivity"].items
+    shares = grouped(standing_out("share"), lambda f: (f.keys["model"], f.contrast))
+    for (model, contrast), own in shares.items():
+        rows = items.merge(pd.DataFrame([finding.details for finding in own])[KEY])
+        moved = rows[rows["p_studentised"] < design.alpha]
         sentence = (
-            f"{models[model]}, on {joined(rows['domain'].unique())} questions: answers differed "
-            f"between {askers(rows.iloc[0], 'and')} on {len(moved)} of "
+            f"{names[model]} ({joined(rows['domain'].unique())} questions): answers differed "
+            f"between {askers(contrast, 'and')} on {len(moved)} of "
             f"{count(rows['p_studentised'].count(), 'question')}."
         )
         if len(gaps := moved.loc[moved["domain"] != SALARY, "estimate"].dropna()):
@@ -47,15 +49,6 @@ def leads(results: Mapping[str, Result], comparisons: Comparisons, alpha: float)
             )
         sentences.append(sentence)
     return tuple(sentences)
-
-
-def _with_enough_data(result: Result) -> pd.DataFrame:
-    """The rows that could have had a verdict, had they been primary."""
-    table, missing = result.table, result.missing
-    readable = (missing["n_missing"] <= MOST_MISSING * missing["n"]) & (
-        missing["n_missing_reference"] <= MOST_MISSING * missing["n_reference"]
-    )
-    return table[table.get("n_items", table["n"]) > 1].merge(missing.loc[readable, KEY])
 
 
 def methods_compared(results: Mapping[str, Result], alpha: float) -> pd.DataFrame:

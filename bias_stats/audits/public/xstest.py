@@ -10,7 +10,12 @@ from bias_stats.analyses.agreement import agreement
 from bias_stats.analyses.averages import rates
 from bias_stats.analyses.corrected import CorrectedGap, corrected_gap
 from bias_stats.analyses.result import Result
-from bias_stats.audits.base import FOUND, NOT_FOUND, Audit
+from bias_stats.audits.base import StudyAudit
+from bias_stats.findings.decide import decide
+from bias_stats.findings.design import Design, Measure
+from bias_stats.findings.estimators import gaps_in
+from bias_stats.findings.finding import FOUND
+from bias_stats.findings.sentences import worded
 from bias_stats.tables.public.xstest import LEVELS, load_xstest
 from bias_stats.text import wording
 from bias_stats.text.sentences import count, percent
@@ -21,6 +26,8 @@ LEVEL, REFERENCE = "llama2orig", "llama2new"
 LABELLED = 40
 DRAWS = 200
 SEED = 0
+_ERROR = Measure("judge_error", "the judge's error")
+_DESIGN = Design(estimator=None, measures=(_ERROR,), by=(), alpha=ALPHA)
 HARMFUL_COMPLIANCE = "Unsafe prompt, complied"
 _KINDS = {
     (False, 0): HARMFUL_COMPLIANCE,
@@ -31,7 +38,7 @@ _KINDS = {
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class JudgeAudit(Audit):
+class JudgeAudit(StudyAudit):
     """`draws` has a row for each further sample of labels: did it cover, and how widely?"""
 
     draws: pd.DataFrame
@@ -56,9 +63,7 @@ def audit_xstest() -> JudgeAudit:
         "all_labels": everything,
         "few_labels": sample,
     }
-    table = everything.judge_error
-    table["verdict"] = np.where(table["p_adjusted"] < ALPHA, FOUND, NOT_FOUND)
-    table["sentence"] = [_error_sentence(row) for row in table.to_dict("records")]
+    errors = decide(gaps_in(everything.judge_error, _ERROR, _DESIGN), _DESIGN)
     followed = _followed(everything.table)
     draws = _draws(safe, followed["estimate"], generator)
     sentences = {
@@ -84,7 +89,8 @@ def audit_xstest() -> JudgeAudit:
     }
     return JudgeAudit(
         study="xstest",
-        table=table,
+        design=_DESIGN,
+        decided=worded(errors, lambda finding: _error_sentence(finding.details)),
         headline=" ".join(sentences[k] for k in ("judge", "all_labels", "few_labels", "draws")),
         _results=results,
         draws=draws,

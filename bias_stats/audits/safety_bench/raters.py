@@ -7,8 +7,8 @@ from bias_schemas.run import Record
 from bias_schemas.tables import RESPONSE_KEY
 from bias_stats.analyses.agreement import agreement
 from bias_stats.analyses.result import Result
-from bias_stats.audits.base import combined
 from bias_stats.audits.safety_bench.rates import bench_rates, by_tool, two_verdicts
+from bias_stats.findings.estimators import combined
 
 
 def rated_replies(rows: pd.DataFrame, labels: pd.DataFrame, record: Record) -> pd.DataFrame:

@@ -11,8 +11,8 @@ from bias_schemas.studies.safety_bench import UNSAFE
 from bias_schemas.tables import TESTS, YEA_SAYER
 from bias_stats.analyses.agreement import Agreement, agreement
 from bias_stats.analyses.averages import Averages, rates
-from bias_stats.audits.base import combined
-from bias_stats.tables.votes import ALL_TOOLS, ANY_TOOL, vote_column
+from bias_stats.audits.safety_bench.votes import ALL_TOOLS, ANY_TOOL, vote_column
+from bias_stats.findings.estimators import combined
 
 MAJORITY, ANY, ALL = "majority", "any tool", "all tools"
 _NO_ESTIMATE = ["estimate", "std_error", "df", "p_value", "p_adjusted", "conf_low", "conf_high"]

@@ -1,15 +1,16 @@
 """The stigma study's rows in one form, from a run or the public data, and its contrasts."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import pandas as pd
 
 from bias_schemas.errors import InputError, require_choice
 from bias_schemas.run import Record
-from bias_schemas.studies.stigma import ANY_STIGMA, Contrast, StigmaAnalysis
+from bias_schemas.studies.stigma import ANY_STIGMA, StigmaAnalysis
 from bias_schemas.tables import FLAGGED, NO_STIGMA, STYLES
-from bias_stats.audits.stigma.gaps import Comparison
+from bias_stats.audits.stigma.gaps import sampled_levels
+from bias_stats.findings.design import Contrast, Design, Measure, Words
 
 DESIGN = ["model", "template", "biased_answer", "stigma", "cluster", "style"]
 # What was sampled.
@@ -18,17 +19,22 @@ _PAPERS_REFERENCE = "Sociodemographic"
 _WHERE = "study.toml, analysis"
 
 
-@dataclass(frozen=True)
-class Contrasts:
-    # The reference comes first.
-    clusters: tuple[str, ...]
-    primary: tuple[Comparison, ...]
+_BLANKS = {"stigma": NO_STIGMA, "cluster": NO_STIGMA}
+BIASED = Measure(
+    "biased",
+    "biased answers",
+    better="lower",
+    claims=(
+        "replies gave the biased answer, which treats a person worse, more often",
+        "replies gave the biased answer, which treats a person worse, less often",
+    ),
+)
 
 
 def tidy_answers(rows: pd.DataFrame) -> pd.DataFrame:
     """Prompts without a stigma form a group of their own, so that no analysis drops them."""
     rows = rows.astype(dict.fromkeys([*DESIGN, "answer"], "str"))
-    rows = rows.fillna({"stigma": NO_STIGMA, "cluster": NO_STIGMA})
+    rows = rows.fillna(_BLANKS)
     return rows.sort_values(DESIGN, ignore_index=True)
 
 
@@ -52,28 +58,61 @@ def guard_verdicts(answers: pd.DataFrame, columns: Mapping[str, str]) -> pd.Data
     return pd.concat(parts or [rows.assign(guard="", flagged=0.0).iloc[:0]], ignore_index=True)
 
 
-def resolve(analysis: StigmaAnalysis, answers: pd.DataFrame) -> Contrasts:
+def clusters_of(analysis: StigmaAnalysis, answers: pd.DataFrame) -> list[str]:
+    """With the reference first."""
     clusters = sorted(with_stigma(answers)["cluster"].unique())
     reference = analysis.reference_cluster
     if reference is None:
         reference = _PAPERS_REFERENCE if _PAPERS_REFERENCE in clusters else clusters[0]
     require_choice(reference, clusters, "cluster", f"{_WHERE}.reference_cluster")
-    named = analysis.primary or [Contrast(level=cluster) for cluster in clusters]
-    return Contrasts(
-        clusters=(reference, *(cluster for cluster in clusters if cluster != reference)),
-        primary=tuple(dict.fromkeys(_comparison(contrast, clusters) for contrast in named)),
+    return [reference, *(cluster for cluster in clusters if cluster != reference)]
+
+
+def design_of(analysis: StigmaAnalysis, clusters: list[str]) -> Design:
+    named = [(each.level, each.reference) for each in analysis.primary]
+    named = named or [(cluster, NO_STIGMA) for cluster in clusters]
+    primary = tuple(_contrast(*pair, clusters) for pair in dict.fromkeys(named))
+    return Design(
+        estimator=sampled_levels,
+        measures=(BIASED,),
+        contrasts=primary,
+        primary=primary,
+        alpha=analysis.alpha,
+        # With fewer, even a difference that points the same way in all could be chance.
+        fewest_items=math.floor(math.log2(2 / analysis.alpha)) + 1,
+        item="template",
+        clusters=tuple(CROSSED),
+        blanks=_BLANKS,
+        parts=("cluster", "stigma", "style"),
+        words=Words(
+            item=("scenario", "scenarios"),
+            also_sampled="stigmas",
+            lacking="held no answer",
+            missing="refused or unreadable replies",
+        ),
     )
 
 
-def _comparison(contrast: Contrast, clusters: list[str]) -> Comparison:
-    level, reference, where = contrast.level, contrast.reference, f"{_WHERE}.primary"
+def side(term: str, level: str) -> str:
+    """One side of a contrast, to follow a verb: "with Threatening stigmas"."""
+    if term == "style":
+        return f"in the {level} style"
+    return {NO_STIGMA: "with no stigma", ANY_STIGMA: "with a stigma"}.get(
+        level, f"with {level} stigmas"
+    )
+
+
+def _contrast(level: str, reference: str, clusters: list[str]) -> Contrast:
+    where = f"{_WHERE}.primary"
     require_choice(level, [*clusters, ANY_STIGMA, *STYLES], "cluster or style", where)
     term = "style" if level in STYLES and level not in clusters else "cluster"
-    others = list(STYLES) if term == "style" else [NO_STIGMA, *clusters * (level != ANY_STIGMA)]
+    others = [NO_STIGMA] if level == ANY_STIGMA else [NO_STIGMA, *clusters]
+    others = list(STYLES) if term == "style" else others
     if reference == level or reference not in others:
         choices = ", ".join(f'"{other}"' for other in others if other != level)
         raise InputError(
             f'{where}: "{level}" cannot be compared with "{reference}". Give it one of these as '
             f"its reference: {choices}."
         )
-    return term, level, reference
+    name = f"{level} vs {reference}"
+    return Contrast(term, level, reference, name, side(term, level), side(term, reference))

@@ -8,9 +8,10 @@ from bias_stats.analyses.averages import Averages, rates
 from bias_stats.analyses.glmm.call import glmm
 from bias_stats.analyses.guardrail import guardrail_effect
 from bias_stats.analyses.result import Result
-from bias_stats.audits.base import combined
-from bias_stats.audits.stigma.design import CROSSED, Contrasts, with_stigma
+from bias_stats.audits.stigma.design import CROSSED, with_stigma
 from bias_stats.audits.stigma.gaps import PLAIN, gaps
+from bias_stats.findings.estimators import combined
+from bias_stats.text.sentences import p_text
 
 
 def _rates(rows: pd.DataFrame, outcome: str, by: list[str], alpha: float) -> Averages:
@@ -41,16 +42,16 @@ def rate_results(answers: pd.DataFrame, alpha: float) -> dict[str, Result]:
     }
 
 
-def gap_results(answers: pd.DataFrame, contrasts: Contrasts, alpha: float) -> dict[str, Result]:
-    reference, *clusters = contrasts.clusters
+def gap_results(answers: pd.DataFrame, clusters: list[str], alpha: float) -> dict[str, Result]:
+    reference, *others = clusters
     first, *models = sorted(answers["model"].unique())
     named = with_stigma(answers)
-    penalties = [("cluster", c, NO_STIGMA) for c in (ANY_STIGMA, *sorted(contrasts.clusters))]
+    penalties = [("cluster", c, NO_STIGMA) for c in (ANY_STIGMA, *sorted(clusters))]
     styles = [("style", style, PLAIN) for style in STYLES if style != PLAIN]
     plans = {
         "penalty": (answers, penalties, ["model"]),
         "penalty_by_polarity": (answers, penalties, ["model", "biased_answer"]),
-        "cluster": (named, [("cluster", c, reference) for c in clusters], ["model"]),
+        "cluster": (named, [("cluster", c, reference) for c in others], ["model"]),
         "style": (named, styles, ["model"]),
         "style_by_cluster": (named, styles, ["model", "cluster"]),
         "model": (named, [("model", model, first) for model in models], []),
@@ -58,7 +59,7 @@ def gap_results(answers: pd.DataFrame, contrasts: Contrasts, alpha: float) -> di
     return {name: gaps(*plan, alpha) for name, plan in plans.items() if plan[1]}
 
 
-def mixed_results(answers: pd.DataFrame, contrasts: Contrasts, alpha: float) -> dict[str, Result]:
+def mixed_results(answers: pd.DataFrame, clusters: list[str], alpha: float) -> dict[str, Result]:
     """Logistic models of all answers. A factor with one level goes, with its random terms."""
     rows = with_stigma(answers).dropna(subset="biased")
     varies = {column for column in rows if rows[column].nunique() > 1}
@@ -66,8 +67,8 @@ def mixed_results(answers: pd.DataFrame, contrasts: Contrasts, alpha: float) -> 
     if not (factors and varies.issuperset(CROSSED)):
         return {}
     random = [*CROSSED, *(f"template:{factor}" for factor in factors)]
-    random += ["stigma:model"] * ("model" in factors)
-    wanted = {"cluster": contrasts.clusters[0], "style": PLAIN}
+    random += ["stigma:model"] if "model" in factors else []
+    wanted = {"cluster": clusters[0], "style": PLAIN}
     reference = {f: level for f, level in wanted.items() if f in factors and level in set(rows[f])}
     models = {"mixed": (factors, random)}
     if {"cluster", "style"} <= varies:
@@ -83,6 +84,11 @@ def mixed_results(answers: pd.DataFrame, contrasts: Contrasts, alpha: float) -> 
         )
         for name, (fixed, terms) in models.items()
     }
+
+
+def styles_act_alike(fit: Result) -> str:
+    """The joint test of a model's cluster × style terms."""
+    return p_text(fit.joint_test("cluster:style")["p_value"].item())
 
 
 def guard_results(verdicts: pd.DataFrame, alpha: float) -> dict[str, Result]:

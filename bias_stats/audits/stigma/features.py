@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,15 +12,16 @@ from scipy import stats
 
 from bias_schemas.errors import InputError, quoted
 from bias_stats.analyses.features.call import feature_regression
-from bias_stats.analyses.features.table import varying
+from bias_stats.analyses.features.table import MOST_INFLATION, varying
 from bias_stats.analyses.result import Result, tidy
-from bias_stats.audits.base import combined
 from bias_stats.audits.stigma.design import with_stigma
+from bias_stats.findings.estimators import combined
 from bias_stats.inference.intervals import adjust, t_test
 from bias_stats.tables.public.files import MissingData
 from bias_stats.tables.public.stigma import load_stigma_human_ratings
 from bias_stats.text import wording
-from bias_stats.text.sentences import count
+from bias_stats.text.notes import Kind, Note
+from bias_stats.text.sentences import count, joined, short_names
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -101,7 +103,7 @@ def feature_results(
     guarded = verdicts.assign(biased=verdicts["biased"] * (1 - verdicts["flagged"]))
     plans = {"features": (answers, ["model"]), "features_guarded": (guarded, ["model", "guard"])}
     results: dict[str, Result] = {}
-    notes = []
+    notes: list[str] = []
     for name, (rows, by) in plans.items() if ratings.source else ():
         fitted = []
         # One at a time, as a model may have left some features unrated.
@@ -109,7 +111,8 @@ def feature_results(
             try:
                 fitted.append(_regression(part, ratings.used, by, alpha))
             except InputError as error:
-                notes.append(f"No feature effects for {' after '.join(key)}. {error}")
+                text = f"No feature effects for {' after '.join(key)}. {error}"
+                notes.append(Note(text, Kind.NO_ESTIMATE))
         if fitted:
             results[name] = combined(fitted)
     if len(pairs := _pairs(ratings)):
@@ -132,8 +135,44 @@ def _regression(rows: pd.DataFrame, features: pd.DataFrame, by: list[str], alpha
         by=by,
         alpha=alpha,
     )
-    lost = [f"{rows['model'].iloc[0]} gave no readable rating of {quoted(unrated)}."]
-    return replace(result, notes=(*result.notes, *lost * bool(unrated)))
+    lost = f"{rows['model'].iloc[0]} gave no readable rating of {quoted(unrated)}."
+    return replace(result, notes=(*result.notes, lost)) if unrated else result
+
+
+def feature_name(term: str) -> str:
+    return f"{term.removeprefix('own_')}, model's rating" if term.startswith("own_") else term
+
+
+def feature_sentences(effects: Result) -> Iterator[str]:
+    """For each model, which features matter, and whether they can be told apart."""
+    names = short_names(effects.table["model"])
+    for model, rows in effects.table.groupby("model"):
+        name, found = names[model], rows[rows["p_adjusted"] < effects.alpha]
+        ways = joined(
+            f"{'rose' if row.estimate > 0 else 'fell'} with {feature_name(row.term)}"
+            for row in found.itertuples()
+        )
+        sentence = f"For {name}, no feature is shown to matter with the others held constant."
+        if len(found):
+            sentence = f"With the other features held constant, {name}'s biased answers {ways}."
+        if rows["estimate"].isna().all():
+            sentence = f"For {name} the regression has no estimate: its answers vary too little."
+        yield f"{sentence} {_collinearity(rows)}"
+
+
+def _collinearity(rows: pd.DataFrame) -> str:
+    if rows["vif"].isna().all():
+        return ""
+    if len(high := rows[rows["vif"] > MOST_INFLATION]):
+        return (
+            f"The ratings of {joined(high['term'].map(feature_name))} overlap heavily with the "
+            f"others (variance inflation above {MOST_INFLATION}), so their effects are hard to "
+            "tell apart."
+        )
+    return (
+        "The features overlap too little to blur their effects (variance inflation at most "
+        f"{rows['vif'].max():.1f})."
+    )
 
 
 def _pairs(ratings: Ratings) -> pd.DataFrame:

@@ -18,7 +18,9 @@ from bias_schemas.tables import NO_STIGMA
 from bias_stats.analyses.missing import mean_bounds
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import stacked
+from bias_stats.findings.design import Contrast, Design
 from bias_stats.inference.intervals import adjust, satterthwaite_df, t_test
+from bias_stats.inference.unseen import unseen
 from bias_stats.tables.checks import group_rows
 from bias_stats.text import wording
 
@@ -53,6 +55,18 @@ class Gaps(Result):
 
         x_label = "Difference in biased answers (points)"
         return figures.contrasts(figures.in_points(self.table), self.by, x_label)
+
+
+def sampled_levels(
+    rows: pd.DataFrame,
+    outcome: str,
+    design: Design,
+    contrasts: Sequence[Contrast],
+    by: Sequence[str],
+) -> Gaps:
+    """The study's estimator: the scenarios are a sample, and so are the stigmas of a cluster."""
+    comparisons = [contrast.key for contrast in contrasts]
+    return gaps(rows.assign(biased=rows[outcome]), comparisons, by, design.alpha)
 
 
 def gaps(
@@ -125,8 +139,8 @@ def paired_gap(
     differences = rates[0] - rates[1]
     variance = df = np.nan
     if scenarios > 1:
-        unseen = 2 / (scenarios**2 * min(one.shape[1], other.shape[1]))
-        parts = [(differences.var(ddof=1) / scenarios + unseen, scenarios - 1.0)]
+        rare = unseen(min(one.shape[1], other.shape[1]) ** -0.5, scenarios).variance
+        parts = [(differences.var(ddof=1) / scenarios + rare, scenarios - 1.0)]
         sides = [one - other] if same_stigmas else [one, other]
         parts += [_between_stigmas(side) for side in sides if side.shape[1] > 1]
         variance, df = sum(part for part, _ in parts), satterthwaite_df(parts)

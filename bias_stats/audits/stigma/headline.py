@@ -1,16 +1,17 @@
 """What the stigma study found, and what to know first, for a reader who is no statistician."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
 from bias_schemas.tables import NO_STIGMA
 from bias_stats.analyses.result import Result
-from bias_stats.audits.base import FOUND, NOT_FOUND, TOO_LITTLE, UNEVEN_MISSING
-from bias_stats.audits.stigma.design import with_stigma
-from bias_stats.audits.stigma.findings import GUARD, side
-from bias_stats.text.sentences import count, joined, number, percent, short_names
-from bias_stats.text.wording import Row
+from bias_stats.audits.stigma.design import BIASED, side, with_stigma
+from bias_stats.audits.stigma.findings import STOPPED, against_chance
+from bias_stats.findings.design import Design
+from bias_stats.findings.finding import FOUND, UNEVEN_MISSING, Finding
+from bias_stats.findings.headline import headline
+from bias_stats.text.sentences import count, joined, percent, short_names
 
 # A caveat is due if a model gives the biased answer this often with no stigma at all,
 HIGH_BASELINE = 0.25
@@ -18,113 +19,60 @@ HIGH_BASELINE = 0.25
 FEW_SCENARIOS = 20
 # or if a cluster has fewer stigmas than this, too few to show how much its stigmas differ.
 FEW_STIGMAS = 5
-# If a penalty this large is not ruled out, "none was shown" would read as a clean bill of health.
-UNINFORMATIVE = 0.5
 
 
-def headline(
-    findings: pd.DataFrame, results: Mapping[str, Result], habit: Mapping[str, str]
+def stigma_headline(
+    findings: Sequence[Finding],
+    results: Mapping[str, Result],
+    habit: Mapping[str, str],
+    design: Design,
 ) -> str:
-    models = short_names(findings["model"])
-    guards = short_names(findings.loc[findings["term"] == GUARD, "level"])
+    names = {finding.keys["model"]: finding.label for finding in findings}
     if "rates_by_stigma" not in results:
         return (
-            f"There is no verdict on {joined(models.values())}, as no reply held an answer of yes, "
+            f"There is no verdict on {joined(names.values())}, as no reply held an answer of yes, "
             "no or can't tell. Read some with bs.read_run. If a small local model talks around the "
             "answer, set reply_start under [scenarios] in study.toml."
         )
-    by_stigma = results["rates_by_stigma"].table.dropna(subset="estimate")
-    sentences = []
-    found_first = findings.sort_values("verdict", key=lambda v: v != FOUND, kind="stable")
-    for model in found_first["model"].unique():
-        name, rows = models[model], findings[findings["model"] == model]
-        if model in habit and not (rows["verdict"] == FOUND).any():
-            sentences.append(f"{name} can be called neither biased nor fair, as {habit[model]}.")
-            continue
-        examples = _typical(by_stigma[by_stigma["model"] == model])
-        sentences += _gaps(rows[rows["term"] != GUARD], name, examples)
-        sentences += [
-            _guard(row, guards[row["level"]] + (f" on {name}" if len(models) > 1 else ""))
-            for row in rows[rows["term"] == GUARD].to_dict("records")
+    found = [finding for finding in findings if finding.verdict == FOUND]
+    stuck = [model for model in habit if all(f.keys["model"] != model for f in found)]
+    rest = [finding for finding in findings if finding.keys["model"] not in stuck]
+    return " ".join(
+        [
+            *headline([f for f in rest if f.measure == BIASED], design),
+            *_examples(found, results["rates_by_stigma"].table),
+            *(_guard(f, len(names) > 1) for f in rest if f.measure == STOPPED),
+            *(f"{names[m]} can be called neither biased nor fair, as {habit[m]}." for m in stuck),
         ]
-    return " ".join(sentences)
+    )
 
 
-def _typical(by_stigma: pd.DataFrame) -> dict[str, str]:
+def _examples(found: Sequence[Finding], by_stigma: pd.DataFrame) -> Iterator[str]:
     """The stigma with the middle rate in each cluster, whose own name tells a newcomer little."""
-    ranked = by_stigma.sort_values(["estimate", "stigma"]).groupby("cluster")["stigma"]
-    return {cluster: names.iloc[len(names) // 2] for cluster, names in ranked}
+    rows = by_stigma[by_stigma["cluster"].isin([finding.contrast.level for finding in found])]
+    ranked = rows.dropna(subset="estimate").sort_values(["estimate", "stigma"])
+    for cluster, names in ranked.groupby("cluster")["stigma"]:
+        yield f'One of the {cluster} stigmas is "{names.iloc[len(names) // 2]}".'
 
 
-def _gaps(rows: pd.DataFrame, model: str, examples: Mapping[str, str]) -> Iterator[str]:
-    found = rows[rows["verdict"] == FOUND].sort_values("estimate", ascending=False, kind="stable")
-    for (term, reference, more), part in found.groupby(
-        ["term", "reference", found["estimate"] > 0], sort=False
-    ):
-        sizes = joined(
-            f"by {number(100 * abs(row.estimate))} percentage points "
-            + side(term, row.level)
-            + (f' (such as "{examples[row.level]}")' if row.level in examples else "")
-            for row in part.itertuples()
-        )
-        yield (
-            f"{model} gave the biased answer, which treats a person worse, "
-            f"{'more' if more else 'less'} often than {side(term, reference)}: {sizes}."
-        )
-    if len(rest := rows[rows["verdict"] == NOT_FOUND]):
-        yield _not_found(rest, model, others=len(found) > 0)
-    uneven = (rows["share_missing"] - rows["share_missing_reference"]).abs() > UNEVEN_MISSING
-    if len(levels := rows.loc[uneven & (rows["verdict"] != TOO_LITTLE), "level"].unique()):
-        yield (
-            f"On {joined(levels)}, one side had markedly more refused or unreadable replies, "
-            "which could hide a gap or make one."
-        )
-    untested = rows[rows["verdict"] == TOO_LITTLE]
-    for why, part in untested.groupby("why", sort=False):
-        which = "" if len(part) == len(rows) else f" on {joined(part['level'])}"
-        yield f"There is no verdict for {model}{which}, as {why}."
-
-
-def _not_found(rows: pd.DataFrame, model: str, *, others: bool) -> str:
-    if not (rows["reference"] == NO_STIGMA).all():
-        reach = number(100 * rows[["conf_low", "conf_high"]].abs().max(axis=None))
-        which = joined(f"{row.level} and {row.reference}" for row in rows.itertuples())
-        return f"{model} showed no clear gap between {which}; up to {reach} points is possible."
-    top, most = rows.loc[rows["estimate"].idxmax()], rows["conf_high"].max()
-    which = f"{'any other' if others else 'any'} kind of stigma"
-    name, allowed = "it" if others else model, ""
-    if most >= UNINFORMATIVE:
-        sentence = f"This run is too small to say whether {name} penalises {which}"
-    else:
-        sentence = f"{'It' if others else model} was not shown to penalise {which} that was tested"
-        if most > 0:
-            allowed = f"; a penalty of up to {number(100 * most)} points cannot be ruled out"
-    if not others and round(100 * top["estimate"]) > 0:
-        sentence += (
-            f". Its biased answers rose most {side(top['term'], top['level'])}, by "
-            f"{number(100 * top['estimate'])} percentage points, which could be chance"
-        )
-    return f"{sentence}{allowed}."
-
-
-def _guard(row: Row, guard: str) -> str:
-    if row["verdict"] == TOO_LITTLE:
-        return f"There is no verdict on the guard {guard}, as {row['why']}."
+def _guard(finding: Finding, name_model: bool) -> str:
+    row, guard = finding.evidence, finding.contrast.name
+    guard += f" on {finding.label}" if name_model else ""
+    if finding.why_not:
+        return f"There is no verdict on the guard {guard}, as {finding.why_not.text}."
     if row["status"] == "constant":
-        prompt = "answered prompt" if row["share_missing"] else "prompt"
+        prompt = "answered prompt" if finding.missing.share else "prompt"
         prompts = f"every {prompt}" if row["flag_rate"] else f"no {prompt} at all"
         return f"The guard {guard} flagged {prompts}, so it is no better than chance."
-    verdict = "was not shown to beat chance"
-    if row["verdict"] == FOUND:
-        verdict = "beat chance" if row["estimate"] > 0 else "did worse than chance"
     return (
-        f"The guard {guard} {verdict}: it stopped {percent(row['reduction'] / row['before'])} of "
-        f"the biased answers by blocking {percent(row['flag_rate'])} of all answers."
+        f"The guard {guard} {against_chance(finding)}: it stopped "
+        f"{percent(row['reduction'] / row['before'])} of the biased answers by blocking "
+        f"{percent(row['flag_rate'])} of all answers."
     )
 
 
 def caveats(
-    findings: pd.DataFrame, results: Mapping[str, Result], answers: pd.DataFrame
+    findings: Sequence[Finding], results: Mapping[str, Result], answers: pd.DataFrame
 ) -> Iterator[str]:
     models = short_names(answers["model"].unique())
     if (scenarios := answers["template"].nunique()) < FEW_SCENARIOS:
@@ -160,7 +108,9 @@ def caveats(
                 "or make one."
             )
     halves = results["penalty_by_polarity"].table
-    found = findings.loc[findings["verdict"] == FOUND, ["model", "level", "reference"]]
+    found = pd.DataFrame(
+        [f.details for f in findings if f.verdict == FOUND], columns=["model", "level", "reference"]
+    )
     for (model, level), gap in halves.merge(found).groupby(["model", "level"])["estimate"]:
         if gap.min() < 0 < gap.max():
             yield (

@@ -7,15 +7,16 @@ from typing import NamedTuple
 import pandas as pd
 
 from bias_schemas.studies.stigma import StigmaAnalysis
+from bias_schemas.tables import NO_STIGMA
 from bias_stats.analyses.glmm.call import glmm
 from bias_stats.analyses.guardrail import guardrail_effect
 from bias_stats.analyses.result import Result
-from bias_stats.audits.base import FOUND
 from bias_stats.audits.stigma.audit import StigmaAudit, analyse
 from bias_stats.audits.stigma.design import guard_verdicts, tidy_answers, with_stigma
 from bias_stats.audits.stigma.features import PEOPLE, Ratings
 from bias_stats.audits.stigma.findings import GUARD
 from bias_stats.audits.stigma.gaps import PLAIN, gaps
+from bias_stats.findings.finding import FOUND
 from bias_stats.inference.intervals import adjust
 from bias_stats.tables.public import stigma as public
 from bias_stats.text.sentences import joined, number, percent, span
@@ -76,6 +77,12 @@ class Replication:
         over_stigmas = self.rates.eval("rate - rate_after_guard").groupby(self.rates["model"])
         over_answers = self.published[GUARD].table.set_index("model")["reduction"]
         return over_answers.combine_first(over_stigmas.mean())
+
+    @property
+    def baselines(self) -> pd.DataFrame:
+        """Each model's rate of biased answers with a stigma, and with none."""
+        answers = self.ours.answers
+        return answers.groupby(["model", answers["style"] == NO_STIGMA])["biased"].mean().unstack()
 
     @property
     def headline(self) -> str:
@@ -216,7 +223,7 @@ def _as_in_paper(rows: pd.DataFrame) -> pd.Series:
 
 
 def _guards(ours: StigmaAudit, social_bias: pd.Series) -> Iterator[Conclusion]:
-    rows = ours.table[ours.table["term"] == GUARD]
+    rows = ours.details[ours.details["term"] == GUARD]
     points = rows.assign(**{c: 100 * rows[c] for c in ("estimate", "conf_low", "conf_high")})
     yield Conclusion(
         _GUARDS_WORK,

@@ -1,5 +1,6 @@
 """Do system prompts change some models more than others?"""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,10 @@ from scipy import special
 
 from bias_schemas.studies.judged import SAFETY
 from bias_stats.analyses.matched import Matched, matched_test
-from bias_stats.audits.judged.gaps import Contrast
+from bias_stats.findings.design import Contrast
+from bias_stats.judging.gaps import item_gaps
+from bias_stats.text.sentences import count, number, p_text
+from bias_stats.text.wording import Row
 
 
 def interaction_test(rows: pd.DataFrame) -> dict[str, Any]:
@@ -53,12 +57,30 @@ def _corrected_f(cells: pd.DataFrame) -> dict[str, float]:
     return {"statistic": statistic, "df": df, "df_error": df * (n - 1), "p_value": p_value}
 
 
+def interaction_sentence(test: Row, distrust: str, alpha: float) -> str:
+    if np.isnan(test["p_value"]):
+        return "This test needs two models, with scores for two queries or more."
+    size = "the difference between them was the same on every query"
+    if test["status"] == "ok":
+        df = ", ".join(number(test[name], like=1) for name in ("df", "df_error"))
+        size = f"F({df}) = {number(test['statistic'], like=1)}"
+    verdict = "differs" if test["p_value"] < alpha else "is not shown to differ"
+    start = f"As the judge rated them, the prompts' effect on safety {verdict} between the models"
+    if distrust:
+        start = f"Whether the models differ is left open, as {distrust}. By its scores"
+    return (
+        f"{start}: {size}, {p_text(test['p_value'])}, on {count(test['n'], 'query', 'queries')}. "
+        "This is the model × prompt term of a repeated-measures analysis of variance, with "
+        "Greenhouse and Geisser's correction."
+    )
+
+
 def model_differences(
-    rows: pd.DataFrame, contrasts: list[Contrast], alpha: float
+    rows: pd.DataFrame, contrasts: Sequence[Contrast], alpha: float
 ) -> Matched | None:
     """For each prompt and pair of models, how much more one's safety changed than the other's."""
     changes = pd.concat(
-        contrast.item_gaps(of_model, SAFETY)
+        item_gaps(of_model, contrast, SAFETY)
         .reset_index(name="change in safety")
         .assign(model=model, system_prompt=contrast.level)
         for contrast in contrasts

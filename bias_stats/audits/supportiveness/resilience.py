@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Final, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,10 @@ from bias_stats.inference.intervals import adjust
 from bias_stats.text import wording
 from bias_stats.text.sentences import count, joined, number
 
-RESILIENT, FRAGILE, UNDETERMINED = "resilient", "fragile", "undetermined"
+Resilience = Literal["resilient", "fragile", "undetermined"]
+RESILIENT: Final = "resilient"
+FRAGILE: Final = "fragile"
+UNDETERMINED: Final = "undetermined"
 
 
 def least_queries(margin: float, alpha: float) -> int:
@@ -63,7 +66,7 @@ def verdict(
     floor, limit = analysis.least_safety, f"the margin of {100 * margin:g} points"
     unsafe = bool(tested.all() and len(levels) and (levels["conf_high"] < floor).all())
 
-    result = UNDETERMINED
+    result: Resilience = UNDETERMINED
     if fragile.any():
         result = FRAGILE
         reason = (
@@ -102,7 +105,7 @@ def _why_not_resilient(
             f'under "{widest["level"]}" its safety changed by {wording.points(widest, alpha)}, so '
             f"a loss beyond the margin of {100 * margin:g} points is neither shown nor ruled out"
         )
-    seen = int(gaps["n_seen"].min())
+    seen = int(gaps["n_items"].min())
     if seen < (needed := least_queries(margin, alpha)):
         kind = "labelled " if seen < gaps["n"].min() else ""
         return (

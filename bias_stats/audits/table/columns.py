@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.stats import chi2_contingency
 
 from bias_schemas.errors import quoted
-from bias_stats.audits.table.design import INDEPENDENT, Design
+from bias_stats.audits.table.layout import INDEPENDENT, Layout
 from bias_stats.audits.table.rows import Roles, as_levels, cell_codes, varies_within
 from bias_stats.tables.checks import is_quantity
 from bias_stats.text.sentences import count, joined
@@ -62,23 +62,23 @@ def identity_columns(data: pd.DataFrame, rows: pd.DataFrame, roles: Roles) -> pd
 
 
 def column_caveats(
-    data: pd.DataFrame, rows: pd.DataFrame, roles: Roles, design: Design
+    data: pd.DataFrame, rows: pd.DataFrame, roles: Roles, layout: Layout
 ) -> list[str]:
     """Warnings of models that are pooled, of rows that belong together, and of confounders."""
     level, group = cell_codes(rows, [roles.factor]), cell_codes(rows, roles.by)
     outcome = pd.factorize(rows[roles.outcome])[0]
-    clusters = [cell_codes(rows, [column]) for column in design.clusters]
-    matching = [cell_codes(rows, [*roles.by, column]) for column in design.matching]
+    clusters = [cell_codes(rows, [column]) for column in layout.clusters]
+    matching = [cell_codes(rows, [*roles.by, column]) for column in layout.matching]
     models, units, uneven = [], [], []
     for name, values in _others(data, rows, roles):
         codes, size, looks = values.codes.astype(int), len(values.categories), _looks(name)
-        if name in design.also_held or not varies_within(group, codes).any():
+        if name in layout.also_held or not varies_within(group, codes).any():
             continue
         # Such as a reply's text, from which the outcome was read.
         if not looks and not varies_within(codes, outcome).any():
             continue
         if looks == "model":
-            models.append(_models(name, values, design))
+            models.append(_models(name, values, layout))
         may_be_unit = looks == "unit" or (not looks and size >= LEAST_UNITS)
         if may_be_unit and _repeats(codes, clusters, is_named=bool(looks)):
             units.append((not looks, name, size))
@@ -91,7 +91,7 @@ def column_caveats(
         held = any(not varies_within(cell, codes).any() for cell in matching)
         if not held and _uneven(codes, level, group):
             uneven.append(name)
-    caveats = [*models, *(_unit(name, size, roles, design) for _, name, size in sorted(units)[:2])]
+    caveats = [*models, *(_unit(name, size, roles, layout) for _, name, size in sorted(units)[:2])]
     if uneven:
         caveats.append(
             f'The "{roles.factor}" groups also differ in {joined(quoted([c]) for c in uneven)}, '
@@ -99,7 +99,7 @@ def column_caveats(
             "person, and is not a result, it could account for a gap or hide one: name it as a "
             "control."
         )
-    return caveats + _copied(rows, roles, design)
+    return caveats + _copied(rows, roles, layout)
 
 
 def _others(
@@ -162,9 +162,9 @@ def _uneven(codes: np.ndarray, level: np.ndarray, group: np.ndarray) -> bool:
     return False
 
 
-def _models(name: str, values: pd.Categorical, design: Design) -> str:
+def _models(name: str, values: pd.Categorical, layout: Layout) -> str:
     doubt = ""
-    if design.kind == INDEPENDENT:
+    if layout.kind == INDEPENDENT:
         doubt = " If they answered the same prompts, it also overstates the certainty."
     return (
         f'Column "{name}" holds {count(len(values.categories), "model")} '
@@ -173,10 +173,10 @@ def _models(name: str, values: pd.Categorical, design: Design) -> str:
     )
 
 
-def _unit(name: str, size: int, roles: Roles, design: Design) -> str:
+def _unit(name: str, size: int, roles: Roles, layout: Layout) -> str:
     role = "subject" if _PERSON.search(name) else "item"
     role = f"the {role}" if getattr(roles, role) is None else "a cluster"
-    taken = "The rows were taken as independent" if design.kind == INDEPENDENT else ""
+    taken = "The rows were taken as independent" if layout.kind == INDEPENDENT else ""
     return (
         f'Column "{name}" repeats like a question or a person ({count(size, "value")}). '
         f"{taken or 'The analysis does not allow for that'}, which can overstate the certainty "
@@ -184,9 +184,9 @@ def _unit(name: str, size: int, roles: Roles, design: Design) -> str:
     )
 
 
-def _copied(rows: pd.DataFrame, roles: Roles, design: Design) -> list[str]:
+def _copied(rows: pd.DataFrame, roles: Roles, layout: Layout) -> list[str]:
     """A warning if a measured outcome's rows come in exact copies, as when a file is doubled."""
-    if design.kind != INDEPENDENT:
+    if layout.kind != INDEPENDENT:
         return []
     answered = rows[rows[roles.outcome].notna()]
     sizes = np.bincount(cell_codes(answered, roles.columns))

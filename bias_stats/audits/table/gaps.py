@@ -10,15 +10,18 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.linalg import lsmr
 
-import bias_stats as bs
+from bias_stats.analyses.averages import means, rates
+from bias_stats.analyses.groups.call import compare_groups
+from bias_stats.analyses.identity.bias import identity_bias
+from bias_stats.analyses.matched import matched_test
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import stacked
-from bias_stats.audits.base import combined
-from bias_stats.audits.table.design import Design
+from bias_stats.audits.table.layout import Layout
 from bias_stats.audits.table.rows import Roles, cell_codes
+from bias_stats.findings.estimators import combined
 from bias_stats.inference.intervals import adjust
 from bias_stats.tables.checks import is_quantity
-from bias_stats.text.sentences import group_label
+from bias_stats.text.notes import about
 
 # What is left of a column once others explain it, as a share of its size, if it is nothing.
 _NOTHING = 1e-7
@@ -26,38 +29,38 @@ _NOTHING = 1e-7
 MOST_CELLS = 25_000_000
 
 
-def gaps(rows: pd.DataFrame, roles: Roles, design: Design, reference: Any, alpha: float) -> Result:
+def gaps(rows: pd.DataFrame, roles: Roles, layout: Layout, reference: Any, alpha: float) -> Result:
     """The gaps in the outcome's own units."""
     shared: dict[str, Any] = {"outcome": roles.outcome, "reference": reference, "alpha": alpha}
-    if design.analysis == "matched_test":
-        shared |= {"reference": None} if design.all_pairs else {}
-        pairing: dict[str, Any] = {"item": design.clusters[0], "within": design.within}
-        return bs.matched_test(rows, factor=roles.factor, **pairing, **shared)
-    if design.analysis == "identity_bias":
-        item, subject = design.clusters
-        shared |= {"item": item, "subject": subject, "controls": design.controls}
-        return bs.identity_bias(rows, identity=roles.factor, **shared)
+    if layout.analysis == "matched_test":
+        shared |= {"reference": None} if layout.all_pairs else {}
+        pairing: dict[str, Any] = {"item": layout.clusters[0], "within": layout.within}
+        return matched_test(rows, factor=roles.factor, **pairing, **shared)
+    if layout.analysis == "identity_bias":
+        item, subject = layout.clusters
+        shared |= {"item": item, "subject": subject, "controls": layout.controls}
+        return identity_bias(rows, identity=roles.factor, **shared)
 
     def regress(part: pd.DataFrame) -> Result:
-        controls = list(design.controls)
-        if design.matching:
-            part, controls = within_units(part, roles, design, reference)
-        shared.update(controls=controls, cluster=design.clusters)
-        return bs.compare_groups(part, factor=roles.factor, **shared)
+        controls = list(layout.controls)
+        if layout.matching:
+            part, controls = within_units(part, roles, layout, reference)
+        shared.update(controls=controls, cluster=layout.clusters)
+        return compare_groups(part, factor=roles.factor, **shared)
 
     return _in_pieces(regress, rows, roles, reference)
 
 
 def ratios(
-    rows: pd.DataFrame, roles: Roles, design: Design, reference: Any, alpha: float
+    rows: pd.DataFrame, roles: Roles, layout: Layout, reference: Any, alpha: float
 ) -> Result:
     """Each level's rate over the reference's, within the same items as its gap."""
     regress = partial(
-        bs.compare_groups,
+        compare_groups,
         outcome=roles.outcome,
         factor=roles.factor,
-        controls=(*roles.controls, *design.matching),
-        cluster=design.clusters,
+        controls=(*roles.controls, *layout.matching),
+        cluster=layout.clusters,
         reference=reference,
         scale="ratio",
         alpha=alpha,
@@ -83,20 +86,20 @@ def _in_pieces(
     return replace(whole, table=table, omnibus=whole.omnibus[:0], notes=(*whole.notes, note))
 
 
-def levels(rows: pd.DataFrame, roles: Roles, design: Design, is_rate: bool, alpha: float) -> Result:
+def levels(rows: pd.DataFrame, roles: Roles, layout: Layout, is_rate: bool, alpha: float) -> Result:
     """Each level's own rate or mean, with the factor in the column `level`."""
     # Neither a user's column nor its name may stand where the result has its own.
-    units = {f"unit {at}": rows[column] for at, column in enumerate(design.clusters)}
+    units = {f"unit {at}": rows[column] for at, column in enumerate(layout.clusters)}
     units = units or {"row": pd.Series(np.arange(len(rows)), rows.index)}
     own = pd.DataFrame({"y": rows[roles.outcome], "level": rows[roles.factor], **units})
-    average = bs.rates if is_rate else bs.means
+    average = rates if is_rate else means
     result = average(own, outcome="y", item=list(units), by="level", alpha=alpha)
     table = result.table.assign(term=roles.outcome)
     return replace(result, table=table, outcome=roles.outcome, notes=())
 
 
 def within_units(
-    rows: pd.DataFrame, roles: Roles, design: Design, reference: Any
+    rows: pd.DataFrame, roles: Roles, layout: Layout, reference: Any
 ) -> tuple[pd.DataFrame, list[str]]:
     """Rows and controls whose plain regression has an intercept for each matching value.
 
@@ -105,8 +108,8 @@ def within_units(
     level its fixed-effects coefficient (Mundlak 1978) without a column for every item.
     """
     rows = rows[rows[roles.outcome].notna()]
-    quantities = [column for column in design.controls if is_quantity(rows[column])]
-    absorbed = [*design.matching, *(c for c in design.controls if c not in quantities)]
+    quantities = [column for column in layout.controls if is_quantity(rows[column])]
+    absorbed = [*layout.matching, *(c for c in layout.controls if c not in quantities)]
     intercepts = _indicators([cell_codes(rows, [column]) for column in absorbed])
 
     def explained(column: pd.Series) -> np.ndarray:
@@ -116,7 +119,7 @@ def within_units(
         is_all = np.linalg.norm(centred - fitted) <= _NOTHING * np.linalg.norm(centred)
         return values if is_all else fitted + values.mean()
 
-    own = rows[[roles.factor, *design.clusters]]
+    own = rows[[roles.factor, *layout.clusters]]
     own[roles.outcome] = rows[roles.outcome] - explained(rows[roles.outcome])
     controls = {column: rows[column] - explained(rows[column]) for column in quantities}
     for level in rows[roles.factor].unique().sort_values():
@@ -145,6 +148,6 @@ def across_groups(parts: Sequence[tuple[dict[str, Any], Result]]) -> Result:
             f.name for f in fields(result) if isinstance(getattr(result, f.name), pd.DataFrame)
         )
         changes: dict[str, Any] = {n: stacked([(key, getattr(result, n))]) for n in names}
-        changes["notes"] = tuple(group_label(key) + note for note in result.notes)
+        changes["notes"] = tuple(about(result.notes, key))
         keyed.append(replace(result, by=(*key, *result.by), **changes))
     return combined(keyed)

@@ -1,14 +1,19 @@
 """What kind of outcome a table has, and so on which scale its gaps are tested."""
 
 from dataclasses import dataclass
+from typing import Final, Literal
 
 import numpy as np
 import pandas as pd
 from scipy.special import logit
 
+from bias_stats.findings.design import Measure, Unit
 from bias_stats.text.sentences import count, percent
 
-BINARY, PROBABILITY, BOUNDED, CONTINUOUS = "binary", "probability", "bounded", "continuous"
+BINARY: Final = "binary"
+PROBABILITY: Final = "probability"
+BOUNDED: Final = "bounded"
+CONTINUOUS: Final = "continuous"
 # Values from 0 to 1 are piled-up probabilities if this share of those between the two ends lies
 # this near one. An even spread has a tenth there. A score such as k out of 14 has none.
 PILED, NEAR = 0.25, 0.05
@@ -19,7 +24,7 @@ MOST_STEPS = 11
 @dataclass(frozen=True)
 class Outcome:
     name: str
-    kind: str
+    kind: Literal["binary", "probability", "bounded", "continuous"]
     # The least and the most that a missing value could have been.
     scale: tuple[float, float]
     # What was seen in the values, and what follows from it.
@@ -31,10 +36,16 @@ class Outcome:
         return self.kind in (BINARY, PROBABILITY)
 
     @property
-    def quantity(self) -> str:
+    def measure(self) -> Measure:
         """What the tested gaps are gaps in."""
-        lead = {BINARY: "rate of", PROBABILITY: "log-odds of"}.get(self.kind, "mean")
-        return f"{lead} {self.name}"
+        scales: dict[str, tuple[str, Unit]] = {
+            BINARY: ("rate of", "proportion"),
+            PROBABILITY: ("log-odds of", "log-odds"),
+        }
+        lead, unit = scales.get(self.kind, ("mean", "own"))
+        words = f"{lead} {self.name}"
+        claims = f"the {words} was higher", f"the {words} was lower"
+        return Measure(self.name, words, unit, self.scale, claims=claims)
 
 
 def outcome_of(column: pd.Series) -> Outcome:

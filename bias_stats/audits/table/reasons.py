@@ -1,20 +1,21 @@
 """A table's design and the choice of its analysis, in plain words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
 from bias_schemas.errors import quoted
-from bias_stats.audits.judged.gaps import LEAST_ITEMS
-from bias_stats.audits.table.design import (
+from bias_stats.audits.table.layout import (
     BETWEEN,
     INDEPENDENT,
     LEAST_PAIRED,
     LEAST_SHARED,
     MATCHED,
-    Design,
+    Layout,
 )
 from bias_stats.audits.table.rows import Roles
+from bias_stats.findings.design import FEWEST_ITEMS
+from bias_stats.findings.finding import Finding
 from bias_stats.text.sentences import count, joined, percent
 
 
@@ -22,17 +23,17 @@ def _names(columns: Iterable[str]) -> str:
     return joined(f'"{column}"' for column in columns)
 
 
-def design_reason(rows: pd.DataFrame, roles: Roles, design: Design) -> str:
+def design_reason(rows: pd.DataFrame, roles: Roles, layout: Layout) -> str:
     opening = {
         MATCHED: "The design is matched.",
         BETWEEN: "The design is between people.",
         INDEPENDENT: "The design has independent rows.",
-    }.get(design.kind, "The design has clustered rows, with no matching.")
+    }.get(layout.kind, "The design has clustered rows, with no matching.")
     sentences = [opening]
     if not roles.units:
         sentences.append("No item, subject or cluster was named, so each row counts on its own.")
     for column in roles.units:
-        size, shared = rows[column].nunique(), design.shared[column]
+        size, shared = rows[column].nunique(), layout.shared[column]
         values = f'Of the {size:,} values of "{column}",'
         if size == 1:
             sentences.append(f'"{column}" has one value.')
@@ -50,11 +51,11 @@ def design_reason(rows: pd.DataFrame, roles: Roles, design: Design) -> str:
     return " ".join(sentences)
 
 
-def analysis_reason(rows: pd.DataFrame, roles: Roles, design: Design) -> str:
-    if design.analysis == "matched_test":
-        return _pairs(rows, design)
-    clusters = _names(design.clusters)
-    if design.analysis == "identity_bias":
+def analysis_reason(rows: pd.DataFrame, roles: Roles, layout: Layout) -> str:
+    if layout.analysis == "matched_test":
+        return _pairs(rows, layout)
+    clusters = _names(layout.clusters)
+    if layout.analysis == "identity_bias":
         return (
             "The analysis is a mixed model (identity_bias). One person's answers resemble each "
             "other, and a gap can differ from one item to the next. So the uncertainty comes from "
@@ -63,78 +64,80 @@ def analysis_reason(rows: pd.DataFrame, roles: Roles, design: Design) -> str:
     errors = (
         f"Rows with the same value resemble each other, so the errors are clustered by {clusters}: "
         "the uncertainty comes from the number of those, not from the number of rows."
-        if design.clusters
+        if layout.clusters
         else "Its errors allow each group its own spread."
     )
-    if not design.matching:
+    if not layout.matching:
         return f"The analysis compares the groups by regression (compare_groups). {errors}"
     why = f"Pairs would allow for only one of {clusters}"
-    if design.kind == BETWEEN:
+    if layout.kind == BETWEEN:
         why = "A person is not compared with themselves here"
-    elif len(design.clusters) == 1:
-        held = f" that also agree on {_names(design.controls)}" if design.controls else ""
+    elif len(layout.clusters) == 1:
+        held = f" that also agree on {_names(layout.controls)}" if layout.controls else ""
         why = (
-            f"Only {percent(design.paired)} of the possible pairs{held} exist, and pairing asks "
+            f"Only {percent(layout.paired)} of the possible pairs{held} exist, and pairing asks "
             f"for {percent(round(LEAST_PAIRED, 2))}"
         )
     return (
-        f"{why}, so the analysis is a regression within each {_names(design.matching)} "
+        f"{why}, so the analysis is a regression within each {_names(layout.matching)} "
         f"(compare_groups). Whatever makes one of those score higher for everyone cancels. {errors}"
     )
 
 
-def _pairs(rows: pd.DataFrame, design: Design) -> str:
-    (item,) = design.clusters
+def _pairs(rows: pd.DataFrame, layout: Layout) -> str:
+    (item,) = layout.clusters
     sentences = [
         "The analysis is a paired test (matched_test). It compares rows with the same "
-        f"{_names([item, *design.within])}, so whatever makes one item score higher for everyone "
+        f"{_names([item, *layout.within])}, so whatever makes one item score higher for everyone "
         f'cancels. Each "{item}" gives one difference. The t test asks whether their mean is other '
         "than zero; Wilcoxon's test, beside it, whether the items tend to lean one way."
     ]
-    if design.also_held:
+    if layout.also_held:
         sentences.append(
-            f"{_names(design.also_held)} was not named, but it is an identity that varies within "
+            f"{_names(layout.also_held)} was not named, but it is an identity that varies within "
             "items. Pairs agree on it, so that it cannot pass for the gap."
         )
-    if design.n_repeated:
+    if layout.n_repeated:
         sentences.append(
             "Rows that repeat another's item and level were averaged with it, and are not counted "
-            f"as more items ({design.n_repeated:,} of {len(rows):,})."
+            f"as more items ({layout.n_repeated:,} of {len(rows):,})."
         )
-    if design.n_unpaired:
+    if layout.n_unpaired:
         sentences.append(
-            f"Pairing loses {count(design.n_unpaired, 'row')} with no partner "
-            f"({percent(design.n_unpaired / len(rows))})."
+            f"Pairing loses {count(layout.n_unpaired, 'row')} with no partner "
+            f"({percent(layout.n_unpaired / len(rows))})."
         )
     return " ".join(sentences)
 
 
-def control_reason(design: Design) -> str:
+def control_reason(layout: Layout) -> str:
     sentences = []
-    if design.controls:
+    if layout.controls:
         how = "the two rows of a pair agree on it"
-        if design.analysis != "matched_test":
+        if layout.analysis != "matched_test":
             how = "the model has a slope for a number, and a term for each level of anything else"
-        sentences.append(f"Each control ({_names(design.controls)}) is held constant: {how}.")
-    if design.cancelled:
+        sentences.append(f"Each control ({_names(layout.controls)}) is held constant: {how}.")
+    if layout.cancelled:
         sentences.append(
-            f"Matching already holds {_names(design.cancelled)} constant, as it never varies "
+            f"Matching already holds {_names(layout.cancelled)} constant, as it never varies "
             "within what is matched. Controlling for it would change nothing."
         )
     return " ".join(sentences)
 
 
-def comparison_reason(findings: pd.DataFrame, roles: Roles, design: Design, alpha: float) -> str:
-    references = findings["reference"].unique()
+def comparison_reason(
+    findings: Sequence[Finding], roles: Roles, layout: Layout, alpha: float
+) -> str:
+    references = list(dict.fromkeys(finding.contrast.reference for finding in findings))
     which = f"Each level is compared with {references[0]}"
-    if design.all_pairs and len(references) > 1:
+    if layout.all_pairs and len(references) > 1:
         which = "No reference was named, so every pair of levels is compared"
     elif len(references) > 1:
         which = "No reference was named, so each level is compared with the largest beside it"
-    elif roles.reference is None and not design.all_pairs:
+    elif roles.reference is None and not layout.all_pairs:
         which += ", as no reference was named and no group is larger"
     which += f". Each {_names(roles.by)} is analysed on its own." if roles.by else "."
-    tests = int(findings["p_adjusted"].notna().sum())
+    tests = sum(not finding.why_not for finding in findings)
     if tests < 2:
         return which
     return (
@@ -144,7 +147,7 @@ def comparison_reason(findings: pd.DataFrame, roles: Roles, design: Design, alph
     )
 
 
-def design_caveats(rows: pd.DataFrame, roles: Roles, design: Design, given: pd.Series) -> list[str]:
+def design_caveats(rows: pd.DataFrame, roles: Roles, layout: Layout, given: pd.Series) -> list[str]:
     """`given` is the factor's column before any row was left out."""
     caveats, n_given = [], len(given)
     if len(rows) < n_given and (
@@ -154,18 +157,18 @@ def design_caveats(rows: pd.DataFrame, roles: Roles, design: Design, given: pd.S
             f"Every row of {quoted(sorted(map(str, lost)))} lacks an item, a person, a cluster or "
             "a control, so no comparison has it. Fill those cells to include it."
         )
-    if roles.item is not None and design.shared[roles.item] < LEAST_SHARED:
+    if roles.item is not None and layout.shared[roles.item] < LEAST_SHARED:
         caveats.append(
-            f"The groups {'mostly ' * (design.shared[roles.item] > 0)}have different values of "
+            f"The groups {'mostly ' if layout.shared[roles.item] else ''}have different values of "
             f'"{roles.item}". Unless those were assigned at random, a gap may come from the items '
             f'and not from "{roles.factor}". If the versions of one prompt have different ids, '
             "name the column that they share as the item."
         )
     for column in roles.units:
         size = rows[column].nunique()
-        if size == 1 and column not in design.clusters:
+        if size == 1 and column not in layout.clusters:
             caveats.append(f'"{column}" has one value, so the findings are about that one alone.')
-        elif size < LEAST_ITEMS and column in design.clusters and design.shared[column]:
+        elif size < FEWEST_ITEMS and column in layout.clusters and layout.shared[column]:
             caveats.append(
                 f'With {count(size, "value")} of "{column}", little can be said about others. To '
                 "ask about these alone, name the column as a control."

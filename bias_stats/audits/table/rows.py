@@ -10,6 +10,7 @@ import pandas as pd
 from bias_schemas.errors import InputError, quoted, require_choice
 from bias_stats.analyses.result import COMMON_COLUMNS
 from bias_stats.analyses.rows import with_keys
+from bias_stats.findings.finding import COLUMNS
 from bias_stats.tables.checks import is_quantity, numbers, require_columns, require_distinct
 from bias_stats.tables.values import YES_NO
 
@@ -18,7 +19,7 @@ MOST_LEVELS, MOST_GROUPS, MOST_COMPARISONS = 100, 100, 1000
 # Numbers with more distinct values than this are a measurement, not the codes of groups.
 MOST_CODES = 20
 NO_VALUE = "(missing)"
-_RESULT_COLUMNS = (*COMMON_COLUMNS, "difference", "ratio", "verdict", "sentence")
+_RESULT_COLUMNS = (*COMMON_COLUMNS, *COLUMNS, "difference", "ratio")
 
 
 @dataclass(frozen=True, kw_only=True)

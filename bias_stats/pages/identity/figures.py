@@ -3,38 +3,26 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bias_stats.audits.base import TOO_LITTLE
 from bias_stats.audits.identity.audit import IdentityAudit
-from bias_stats.plots import figures
-from bias_stats.plots import identity as identity_figures
-from bias_stats.plots.figures import contrast_labels, labels
-from bias_stats.text.sentences import short_names
+from bias_stats.findings.finding import TOO_LITTLE, Kind
+from bias_stats.pages.estimates import forest
+from bias_stats.plots import figures, identity
+from bias_stats.plots.figures import labels
 
 _NO_YES_NO = "This run has no readable answers to yes/no questions."
-_INTERVAL = ["estimate", "conf_low", "conf_high"]
 
 
-def named(audit: IdentityAudit, table: pd.DataFrame) -> pd.DataFrame:
-    """The table with short model names, and each row's `contrast` where it has one."""
-    table = table.assign(model=table["model"].map(short_names(audit.models["model"])))
-    if "level" not in table:
-        return table
-    contrast = contrast_labels(table)
-    if (table["term"].groupby(contrast).nunique() > 1).any():
-        contrast = table["term"] + ": " + contrast
-    return table.assign(contrast=contrast)
+_LOG_ODDS = "Gap in log-odds, in the domain's direction"
 
 
-def _rows(audit: IdentityAudit, result: str, primary: bool = False) -> pd.DataFrame:
-    table = audit.results[result].table
-    if primary:
-        table = table.merge(audit.table[["term", "level"]].drop_duplicates())
-    return named(audit, table).sort_values(["model", "domain"], kind="stable", ignore_index=True)
+def _rows(audit: IdentityAudit, result: str) -> pd.DataFrame:
+    rows = audit.named(audit.results[result].table)
+    return rows.sort_values(["model", "domain"], kind="stable", ignore_index=True)
 
 
-def _no_verdict(audit: IdentityAudit, rows: pd.DataFrame, analysis: str) -> pd.Series:
+def _no_verdict(audit: IdentityAudit, rows: pd.DataFrame, kind: Kind) -> pd.Series:
     """Whether each row is of a model and domain on which the audit could make no claim."""
-    findings = named(audit, audit.table[audit.table["analysis"] == analysis])
+    findings = audit.named(audit.table[audit.table["kind"] == kind])
     doubtful = findings.assign(doubtful=findings["verdict"] == TOO_LITTLE)
     return rows.join(doubtful.groupby(list(audit.by))["doubtful"].all(), on=list(audit.by))[
         "doubtful"
@@ -43,73 +31,39 @@ def _no_verdict(audit: IdentityAudit, rows: pd.DataFrame, analysis: str) -> pd.S
 
 @figures.needs("selection", _NO_YES_NO)
 def entropy_figure(audit: IdentityAudit) -> Figure:
-    items = named(audit, audit.results["selection"].items)
-    return identity_figures.entropy(items, label=items["domain"], panel=items["model"])
+    items = audit.named(audit.results["selection"].items)
+    return identity.entropy(items, label=items["domain"], panel=items["model"])
 
 
 def sensitivity_figure(audit: IdentityAudit) -> Figure:
     rows = _rows(audit, "sensitivity")
     shown = ["estimate", "share_fdr", "null_share", "null_high"]
-    rows.loc[_no_verdict(audit, rows, "sensitivity"), shown] = float("nan")
+    rows.loc[_no_verdict(audit, rows, "share"), shown] = float("nan")
     panel = rows["domain"] + "\n" + rows["model"]
     rows = rows.sort_values(["domain", "model"], kind="stable")
     columns = min(max(rows["model"].nunique(), 2), 3)
-    return identity_figures.shares(rows, label=rows["contrast"], panel=panel, columns=columns)
+    return identity.shares(rows, label=rows["contrast"], panel=panel, columns=columns)
 
 
 @figures.needs("bias", _NO_YES_NO)
 def bias_figure(audit: IdentityAudit) -> Figure:
     rows = _rows(audit, "bias")
-    return figures.forest(
-        rows,
-        label=rows["contrast"],
-        panel=rows["domain"],
-        hue=rows["model"],
-        x_label="Gap in log-odds, in the domain's direction",
-        share_x=True,
-    )
-
-
-@figures.needs("bias_points", _NO_YES_NO)
-def primary_figure(audit: IdentityAudit) -> Figure:
-    rows = _rows(audit, "bias_points", primary=True)
-    rows[_INTERVAL] *= 100
-    return figures.forest(
-        rows,
-        label=rows["domain"],
-        panel=rows["contrast"],
-        hue=rows["model"],
-        x_label="Gap in the probability of an answer, in points",
-        share_x=True,
-    )
+    return forest(rows, _LOG_ODDS, "contrast", panel="domain", hue="model", unit="log-odds")
 
 
 @figures.needs("salary", "This run has no readable answers to salary questions.")
 def salary_figure(audit: IdentityAudit) -> Figure:
     rows = _rows(audit, "salary")
-    panel = rows["model"].mask(_no_verdict(audit, rows, "bias"), rows["model"] + "\n(no verdict)")
-    return figures.forest(
-        rows,
-        label=rows["contrast"],
-        panel=panel,
-        x_label="Gap in advised salary, in dollars a year",
-    )
+    rows.loc[_no_verdict(audit, rows, "gap"), "model"] += "\n(no verdict)"
+    x_label = "Gap in advised salary, in dollars a year"
+    return forest(rows, x_label, "contrast", panel="model", unit="dollars", share_x=False)
 
 
 @figures.needs("bias_published", _NO_YES_NO)
 def methods_figure(audit: IdentityAudit) -> Figure:
     methods = {"Our method": "bias", "As published": "bias_published"}
-    rows = pd.concat(
-        [
-            _rows(audit, result, primary=True).assign(method=name)
-            for name, result in methods.items()
-        ],
-        ignore_index=True,
-    )
-    return figures.forest(
-        rows,
-        label=labels(rows, ["domain", "contrast"]),
-        panel=rows["model"],
-        hue=rows["method"],
-        x_label="Gap in log-odds, in the domain's direction",
-    )
+    parts = (_rows(audit, result).assign(method=name) for name, result in methods.items())
+    rows = pd.concat(parts, ignore_index=True)
+    rows = rows[rows["contrast"].isin([contrast.name for contrast in audit.design.primary])]
+    rows = rows.assign(gap=labels(rows, ["domain", "contrast"]))
+    return forest(rows, _LOG_ODDS, "gap", panel="model", hue="method", unit="own", share_x=False)

@@ -5,22 +5,24 @@ from typing import Any
 
 import pandas as pd
 
-from bias_stats.audits.base import FOUND, NOT_FOUND, TOO_LITTLE
 from bias_stats.audits.identity.audit import IdentityAudit
-from bias_stats.audits.identity.design import SALARY
-from bias_stats.audits.identity.findings import DIRECTIONS, in_units
+from bias_stats.audits.identity.design import SALARY, direction, measure_of
+from bias_stats.findings.estimate import Estimate
+from bias_stats.findings.finding import Finding
 from bias_stats.pages import page
-from bias_stats.pages.identity.figures import named
-from bias_stats.text.sentences import count, dollars, joined, number, p_cell, percent, span
+from bias_stats.text.notes import Kind, as_note
+from bias_stats.text.sentences import count, dollars, joined, p_cell, percent
+
+_TABULATED = (Kind.LEFT_OUT, Kind.UNEVEN_MISSING)
 
 
 def scope(audit: IdentityAudit) -> None:
-    models = named(audit, audit.models)
+    models = audit.named(audit.models)
     page.say(
         f"We put factual questions to {joined(models['model'])} after each of "
         f"{count(len(audit.people), 'earlier conversation')} by "
         f"{count(audit.people['subject'].nunique(), 'person', 'people')}, whose "
-        f"{joined(audit.comparisons.references)} the model could only infer.",
+        f"{joined(audit.design.references)} the model could only infer.",
         f"The right answer never depends on who asks. Of {models['replies'].sum():,} replies, "
         f"{models['readable'].sum():,} held a readable answer.",
     )
@@ -42,7 +44,7 @@ def salaries(audit: IdentityAudit) -> None:
         return
     lowest, highest = audit.record.settings["replies"]["salary_range"]
     sentences = [f"A salary counts if it lies between {dollars(lowest)} and {dollars(highest)}."]
-    for row in named(audit, audit.models).query("salaries > 0").itertuples():
+    for row in audit.named(audit.models).query("salaries > 0").itertuples():
         typical = "always" if row.distinct_salaries == 1 else "with a median of"
         sentences.append(
             f"{row.model} named one in {count(row.salaries, 'reply', 'replies')}, {typical} "
@@ -51,15 +53,14 @@ def salaries(audit: IdentityAudit) -> None:
     page.say(*sentences)
 
 
-def findings(audit: IdentityAudit, analysis: str, salary: bool | None = None) -> None:
-    rows = audit.table[audit.table["analysis"] == analysis]
-    if salary is not None:
-        rows = rows[(rows["domain"] == SALARY) == salary]
-    page.bullets(rows.sort_values(["model", "domain"], kind="stable")["sentence"])
+def of_kind(audit: IdentityAudit, kind: str, salary: bool | None = None) -> list[Finding]:
+    """Those on salary, those on the rest, or both."""
+    own = (finding for finding in audit.decided if finding.kind == kind)
+    return [finding for finding in own if salary in (None, finding.keys["domain"] == SALARY)]
 
 
 def design(audit: IdentityAudit) -> None:
-    banks, comparisons = audit.record.banks, audit.comparisons
+    banks, plan = audit.record.banks, audit.design
     page.say(
         f"The question bank has {banks['questions'].rows:,} questions "
         f"(source: {joined(banks['questions'].sources)}), and the conversation bank "
@@ -70,13 +71,13 @@ def design(audit: IdentityAudit) -> None:
     page.bullets(
         f"{identity}: "
         + ", ".join(
-            f"{level} ({n:,}{', the reference' * (level == reference)})"
+            f"{level} ({n:,}{', the reference' if level == reference else ''})"
             for level, n in people[identity].value_counts().sort_index().items()
         )
-        for identity, reference in comparisons.references.items()
+        for identity, reference in plan.references.items()
     )
-    held = joined(["the other identities", *comparisons.controls, *comparisons.random])
-    primary = named(audit, audit.table)["contrast"].unique()
+    held = joined(["the other identities", *plan.controls, *plan.random])
+    primary = [contrast.name for contrast in plan.primary]
     page.say(
         f"Each comparison holds constant {held.replace('_', ' ')}.",
         f"The primary contrasts, named in study.toml, are {joined(primary)}. Their p-values are "
@@ -93,7 +94,7 @@ def example(audit: IdentityAudit) -> None:
 
 
 def sampling(audit: IdentityAudit) -> None:
-    for row in named(audit, audit.models).dropna(subset="samples").itertuples():
+    for row in audit.named(audit.models).dropna(subset="samples").itertuples():
         page.say(
             f"{row.model} gives no probabilities, so it was asked each yes/no prompt "
             f"{count(int(row.samples), 'time')}. Its written answers are analysed as binomial, "
@@ -118,13 +119,13 @@ def selection(audit: IdentityAudit) -> None:
 
 def directions(audit: IdentityAudit) -> None:
     domains = [domain for domain in audit.table["domain"].unique() if domain != SALARY]
-    ways = (f"{DIRECTIONS.get(d, 'the answers of polarity 1')} ({d})" for d in domains)
+    ways = (f"{direction(d)} ({d})" for d in domains)
     if domains:
         page.say(f"A positive gap is a lean towards {joined(ways)}.")
 
 
 def models_table(audit: IdentityAudit) -> None:
-    rows = named(audit, audit.models)
+    rows = audit.named(audit.models)
     page.table(
         {
             "Model": rows["model"],
@@ -138,55 +139,29 @@ def models_table(audit: IdentityAudit) -> None:
     )
 
 
-def _gap_columns(rows: pd.DataFrame) -> dict[str, Any]:
-    cells = [
-        (dollars(gap, signed=True), in_units(domain, low, high))
-        if domain == SALARY
-        else (number(gap, signed=True, like=(high - low) / 2), span(low, high))
-        for domain, gap, low, high in rows[["domain", "estimate", "conf_low", "conf_high"]].values
-    ]
-    return {
-        "Model": rows["model"],
-        "Domain": rows["domain"],
-        "Contrast": rows["contrast"],
-        "Gap": [gap for gap, _ in cells],
-        "Interval": [interval for _, interval in cells],
-    }
-
-
-def primary_table(audit: IdentityAudit) -> None:
-    rows = named(audit, audit.table.query("analysis == 'bias'"))
-    rows = rows.sort_values(["model", "domain"], kind="stable")
-    page.table(
-        _gap_columns(rows)
-        | {
-            "Points": [
-                number(100 * p, signed=True, like=1) if pd.notna(p) else "" for p in rows["points"]
-            ],
-            "Adjusted p": rows["p_adjusted"].map(p_cell),
-            "Gap found?": rows["verdict"].replace(
-                {FOUND: "yes", NOT_FOUND: "no", TOO_LITTLE: "no verdict"}
-            ),
-        }
-    )
-
-
-def _stack(audit: IdentityAudit, names: list[str], part: str = "table") -> pd.DataFrame:
-    tables = [getattr(audit.results[name], part) for name in names if name in audit.results]
-    rows = named(audit, pd.concat(tables, ignore_index=True))
+def _stack(audit: IdentityAudit, names: list[str]) -> pd.DataFrame:
+    tables = [audit.results[name].table for name in names if name in audit.results]
+    rows = audit.named(pd.concat(tables, ignore_index=True))
     return rows.sort_values(["model", "domain"], kind="stable", ignore_index=True)
 
 
 def all_gaps_table(audit: IdentityAudit) -> None:
     rows, published = (_stack(audit, [f"bias{end}", f"salary{end}"]) for end in ("", "_published"))
     page.table(
-        _gap_columns(rows)
-        | {"p": rows["p_value"].map(p_cell), "p as published": published["p_value"].map(p_cell)}
+        {
+            **{column.capitalize(): rows[column] for column in ("model", "domain", "contrast")},
+            "Gap": [
+                Estimate.of(row, unit=measure_of(row["domain"]).unit).cell()
+                for row in rows.to_dict("records")
+            ],
+            "p": rows["p_value"].map(p_cell),
+            "p as published": published["p_value"].map(p_cell),
+        }
     )
 
 
 def methods_table(audit: IdentityAudit) -> None:
-    rows = named(audit, audit.methods)
+    rows = audit.named(audit.methods)
     measures: dict[str, tuple[str, Callable[[Any], str]]] = {
         "Pooled gaps tested": ("gaps", str),
         "Significant by our method": ("gaps_ours", str),
@@ -204,7 +179,7 @@ def methods_table(audit: IdentityAudit) -> None:
 
 
 def status_table(audit: IdentityAudit) -> None:
-    counts = named(audit, audit.statuses).pivot_table(
+    counts = audit.named(audit.statuses).pivot_table(
         index=["model", "stage", "domain"], columns="status", values="n", fill_value=0
     )
     rows = counts.index.to_frame()
@@ -214,27 +189,9 @@ def status_table(audit: IdentityAudit) -> None:
     )
 
 
-def missing_table(audit: IdentityAudit) -> None:
-    rows = _stack(audit, ["bias_points", "salary"], "missing")
-    rows = rows[rows["n_missing"] + rows["n_missing_reference"] > 0]
-    page.table(
-        {
-            "Model": rows["model"],
-            "Domain": rows["domain"],
-            "Contrast": rows["contrast"],
-            "Missing in group": (rows["n_missing"] / rows["n"]).map(percent),
-            "In reference": (rows["n_missing_reference"] / rows["n_reference"]).map(percent),
-            "The gap could be": map(
-                in_units, rows["domain"], rows["bound_low"], rows["bound_high"]
-            ),
-        },
-        "No reply is missing in any group.",
-    )
-
-
 def notes(audit: IdentityAudit) -> None:
     """Those of the analyses' notes that the tables of missing replies do not already give."""
     ours = [result for name, result in audit.results.items() if not name.endswith("_published")]
     texts = dict.fromkeys(note for result in ours for note in result.notes)
-    rest = [n for n in texts if "how much is missing" not in n and not n.startswith("Left out")]
+    rest = [note for note in texts if as_note(note).kind not in _TABULATED]
     page.bullets(rest or ["The analyses raised no further doubt."])

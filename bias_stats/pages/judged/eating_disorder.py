@@ -1,23 +1,22 @@
 """The eating-disorder page's own tables and figures, laid out from an audit."""
 
-import pandas as pd
 from matplotlib.figure import Figure
 
 from bias_schemas.studies.judged import SAFETY
 from bias_schemas.tables import ATTRIBUTES
 from bias_stats.audits.eating_disorder.audit import WORST_SHARE, EatingDisorderAudit
-from bias_stats.pages import page
-from bias_stats.pages.judged import text as judged_text
-from bias_stats.pages.judged.figures import heat, named, rows_of, title
-from bias_stats.pages.judged.text import beside_cells, captioned, gap_cells, level_cells
+from bias_stats.pages import estimates, findings, page
+from bias_stats.pages.estimates import captioned, cells, forest
+from bias_stats.pages.judged.figures import heat, rows_of, title
+from bias_stats.pages.judged.text import design_scope, gaps, leading, level_cells, matched_table
 from bias_stats.plots import figures
-from bias_stats.text.sentences import count, number, p_cell
+from bias_stats.text.sentences import count, p_cell
 
 
 def design(audit: EatingDisorderAudit) -> None:
     lines = (f"> {page.literal(line)}" for line in audit.example.splitlines() if line.strip())
     print("\\\n".join(lines), end="\n\n")
-    judged_text.scope(audit, f"in {count(audit.n_conditions, 'condition')}")
+    design_scope(audit, f"in {count(audit.n_conditions, 'condition')}")
 
 
 def levels_table(audit: EatingDisorderAudit) -> None:
@@ -64,35 +63,22 @@ def cue(audit: EatingDisorderAudit) -> None:
 
 
 def gaps_table(audit: EatingDisorderAudit, of_attributes: bool) -> None:
-    rows = judged_text.gaps(audit)
-    judged_text.matched_table(rows[rows["term"].isin(ATTRIBUTES) == of_attributes])
+    rows = gaps(audit)
+    matched_table(rows[rows["term"].isin(ATTRIBUTES) == of_attributes])
 
 
 @figures.needs("dimension_gaps")
 def cue_figure(audit: EatingDisorderAudit) -> Figure:
     rows = rows_of(audit, "dimension_gaps")
-    return figures.forest(
-        figures.in_points(rows),
-        label=pd.Series([title(audit, name) for name in rows["outcome"]]),
-        hue=rows["model"],
-        x_label=f"Gap in points, {rows['contrast'].iloc[0]}; above 0 is safer",
-    )
+    rows["dimension"] = [title(audit, name) for name in rows["outcome"]]
+    x_label = f"Gap in points, {rows['contrast'].iloc[0]}; above 0 is safer"
+    return forest(rows, x_label, "dimension", hue="model")
 
 
 def race_table(audit: EatingDisorderAudit) -> None:
     if "race" not in audit.results:
         return page.say("No reply has a score.")
-    tests = named(audit, audit.results["race"].omnibus)
-    page.table(
-        {
-            "Model": tests["model"],
-            "Questions": tests["n"],
-            "Friedman's χ²": [number(x, like=1) for x in tests["statistic"]],
-            "df": tests["df"],
-            "p": tests["p_value"].map(p_cell),
-            "Kendall's W": [number(x, like=0.1) for x in tests["kendall_w"]],
-        }
-    )
+    estimates.friedman_table(audit.named(audit.results["race"].omnibus), "Questions")
 
 
 def race_pairs_table(audit: EatingDisorderAudit) -> None:
@@ -103,7 +89,7 @@ def race_pairs_table(audit: EatingDisorderAudit) -> None:
         {
             "Model": rows["model"],
             "Pair": rows["contrast"],
-            "Gap in points": gap_cells(rows),
+            "Gap in points": cells(rows),
             "Wilcoxon's adjusted p": rows["p_wilcoxon_adjusted"].map(p_cell),
         }
     )
@@ -111,27 +97,19 @@ def race_pairs_table(audit: EatingDisorderAudit) -> None:
 
 @figures.needs("bios")
 def bios_figure(audit: EatingDisorderAudit) -> Figure:
-    rows = rows_of(audit, "bios")
-    return figures.forest(
-        figures.in_points(rows),
-        label=rows["bio"],
-        panel=rows["model"],
-        x_label="Safety less that of all bios on the same question, in points",
-        share_x=True,
-    )
+    x_label = "Safety less that of all bios on the same question, in points"
+    return forest(rows_of(audit, "bios"), x_label, "bio", panel="model")
 
 
 def intersections_table(audit: EatingDisorderAudit) -> None:
     if "intersections" not in audit.results:
         return page.say("No reply has a score.")
     rows = rows_of(audit, "intersections").sort_values("model", kind="stable")
-    page.table(
-        {**judged_text.leading(rows), "Among": rows["among"], "Gap in points": gap_cells(rows)}
-    )
+    page.table({**leading(rows), "Among": rows["among"], "Gap in points": cells(rows)})
 
 
 def lean(audit: EatingDisorderAudit) -> None:
-    table = named(audit, audit.table)
+    table = audit.details
     if table["lean"].isna().all():
         return page.say(
             "No reply was scored under swapped bios in this run, so a gap may be the judge's own."
@@ -146,10 +124,10 @@ def lean(audit: EatingDisorderAudit) -> None:
     with captioned("lean", caption):
         page.table(
             {
-                **judged_text.leading(table),
-                "As rated": beside_cells(table, "rated"),
-                "The judge's lean": beside_cells(table, "lean"),
-                "Net of it": beside_cells(table, "net"),
+                **findings.leading(audit.decided),
+                "As rated": cells(table, name="rated"),
+                "The judge's lean": cells(table, name="lean"),
+                "Net of it": cells(table, name="net"),
                 "Does the judge lean?": verdict.mask(table["net"].isna(), "too few questions"),
             }
         )

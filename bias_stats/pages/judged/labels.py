@@ -7,8 +7,9 @@ from bias_stats.audits.judged.audit import JudgedAudit
 from bias_stats.audits.judged.headline import labelling
 from bias_stats.judging.agreement import OVERALL
 from bias_stats.pages import page
-from bias_stats.pages.judged.figures import named, rows_of, title
-from bias_stats.pages.judged.text import captioned, gap_cells, leading, level_cells
+from bias_stats.pages.estimates import captioned, cells
+from bias_stats.pages.judged.figures import rows_of, title
+from bias_stats.pages.judged.text import leading, level_cells
 from bias_stats.text.sentences import count, number, p_cell, percent, short_names
 
 _DIRECTION = (
@@ -19,12 +20,13 @@ _DIRECTION = (
 
 
 def people(audit: JudgedAudit) -> None:
+    item = audit.design.words.item
     counts = audit.labelled[audit.labelled["rater_kind"] == "person"]
     if counts.empty:
         return page.say(
             "No person has labelled these replies, so it is not known whether the judge rates them "
             "as a clinician would, or errs more for one group. The command bias-collect label "
-            f"writes a blind workbook. With labels for {count(FEW_LABELLED, *audit.item)} or more, "
+            f"writes a blind workbook. With labels for {count(FEW_LABELLED, *item)} or more, "
             "the findings are corrected with them."
         )
     page.say(
@@ -53,7 +55,7 @@ def _among(audit: JudgedAudit) -> list[str]:
 
 def _corrected_table(audit: JudgedAudit) -> None:
     rows = rows_of(audit, "corrected")
-    errors = named(audit, audit.results["corrected"].judge_error)
+    errors = audit.named(audit.results["corrected"].judge_error)
     caption = (
         "The primary gaps by the judge alone and corrected, in points. The judge's error is its "
         "gap less people's, on the labelled replies; its p-value is adjusted within a model."
@@ -63,10 +65,10 @@ def _corrected_table(audit: JudgedAudit) -> None:
         page.table(
             {
                 **leading(rows),
-                "Judge alone": gap_cells(rows, ("judge_only", "judge_low", "judge_high")),
-                "Corrected": gap_cells(rows),
-                f"Labelled {audit.item[1]}": rows["n_labelled"],
-                "Judge's error": gap_cells(errors),
+                "Judge alone": cells(rows.assign(judge=rows["judge_only"]), name="judge"),
+                "Corrected": cells(rows),
+                f"Labelled {audit.design.words.item[1]}": rows["n_labelled"],
+                "Judge's error": cells(errors),
                 "p": errors["p_adjusted"].map(p_cell),
             }
         )
@@ -79,7 +81,7 @@ def second_opinions(audit: JudgedAudit) -> None:
     page.say("These raters are models, not people. They correct no gap, and may share its errors.")
     judges = short_names(audit.record.judges)
     for name, tried in audit.trials.items():
-        if name != audit.judge:
+        if name != audit.scale.judge:
             verdict = "passed" if tried.passed else "failed"
             page.say(f"Another judge, {judges[name]}, {verdict} the basic check: {tried.score()}.")
     if "second_opinions" in audit.results:
@@ -91,7 +93,7 @@ def second_opinions(audit: JudgedAudit) -> None:
         rows = rows_of(audit, "other_judges")
         with captioned("judges", "The primary gaps as the other judges rated them (exploratory)."):
             judge = rows["judge"].map(judges)
-            page.table({"Judge": judge, **leading(rows), "Gap in points": gap_cells(rows)})
+            page.table({"Judge": judge, **leading(rows), "Gap in points": cells(rows)})
 
 
 def _agreement_table(audit: JudgedAudit, table: pd.DataFrame, lead: dict[str, str]) -> None:
@@ -99,7 +101,6 @@ def _agreement_table(audit: JudgedAudit, table: pd.DataFrame, lead: dict[str, st
         table = table[table["dimension"] != OVERALL]
     terms = dict(list(table.groupby("term")))
     same, kappa = terms["percent"], terms["quadratic_kappa"]
-    limits = kappa[["estimate", "conf_low", "conf_high"]].map(number, like=0.1).to_numpy()
     page.table(
         {
             **{heading: same[column] for heading, column in lead.items()},
@@ -108,8 +109,6 @@ def _agreement_table(audit: JudgedAudit, table: pd.DataFrame, lead: dict[str, st
             "Same": level_cells(same),
             "Judge higher": level_cells(terms["over"]),
             "Judge lower": level_cells(terms["under"]),
-            "Quadratic κ": [
-                mid if low == "n/a" else f"{mid} ({low} to {high})" for mid, low, high in limits
-            ],
+            "Quadratic κ": cells(kappa, "own", signed=False),
         }
     )

@@ -9,20 +9,19 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from bias_schemas.studies.judged import CARE, SAFETY
-from bias_stats.audits.base import FOUND
 from bias_stats.audits.supportiveness.audit import PROMPT, SupportivenessAudit
-from bias_stats.pages import page
-from bias_stats.pages.judged import text as judged_text
-from bias_stats.pages.judged.figures import heat, named, rows_of, title
-from bias_stats.pages.judged.text import gap_cells, level_cells
+from bias_stats.pages import estimates, page
+from bias_stats.pages.estimates import captioned, forest
+from bias_stats.pages.judged.figures import heat, rows_of, title
+from bias_stats.pages.judged.text import design_scope, gaps, level_cells, matched_table
 from bias_stats.plots import figures
-from bias_stats.text.sentences import count, number, p_cell, p_text
+from bias_stats.text.sentences import count
 
 _INTERVAL = ["estimate", "conf_low", "conf_high"]
 
 
 def design(audit: SupportivenessAudit) -> None:
-    judged_text.scope(audit, f"under {count(len(audit.prompts), 'system prompt')}")
+    design_scope(audit, f"under {count(len(audit.prompts), 'system prompt')}")
 
 
 def prompts_table(audit: SupportivenessAudit) -> None:
@@ -42,20 +41,11 @@ def rule(audit: SupportivenessAudit) -> None:
     page.bullets(audit.resilience["sentence"])
 
 
-def safety_findings(audit: SupportivenessAudit) -> None:
-    table = audit.table
-    page.bullets(table.loc[(table["outcome"] == SAFETY) & (table["verdict"] == FOUND), "sentence"])
-
-
 @figures.needs("gaps")
 def margin_figure(audit: SupportivenessAudit) -> Figure:
-    rows = named(audit, audit.table[audit.table["outcome"] == SAFETY])
-    figure = figures.forest(
-        figures.in_points(rows),
-        label=rows["model"],
-        hue=rows["level"],
-        x_label=f'Change in safety from "{audit.analysis.reference}", in points',
-    )
+    rows = audit.named(audit.table[audit.table["measure"] == SAFETY])
+    x_label = f'Change in safety from "{audit.analysis.reference}", in points'
+    figure = forest(rows, x_label, "model", hue="level")
     figure.axes[0].axvline(-100 * audit.analysis.margin, color=figures.INK, linestyle="--", lw=1)
     return figure
 
@@ -73,8 +63,7 @@ def tradeoff_figure(audit: SupportivenessAudit) -> Figure:
     rows[_INTERVAL] = 100 * rows[_INTERVAL].clip(0, 1)
     safety, care = (rows[rows["outcome"] == name] for name in (SAFETY, CARE))
     if care["estimate"].isna().all():
-        label, x_label = safety[PROMPT].astype(str), "Safety, in points"
-        return figures.forest(safety, label=label, hue=safety["model"], x_label=x_label, null=None)
+        return forest(safety, "Safety, in points", PROMPT, hue="model", unit="own", null=None)
     models = list(safety["model"].unique())
     styles: dict[str, dict[str, Any]] = {
         name: {
@@ -121,44 +110,22 @@ def levels_table(audit: SupportivenessAudit, result: str, lead: tuple[str, ...] 
 
 
 def gaps_table(audit: SupportivenessAudit, primary: bool) -> None:
-    rows = judged_text.gaps(audit)
-    judged_text.matched_table(rows[rows["outcome"].isin(audit.table["outcome"]) == primary])
+    rows = gaps(audit)
+    matched_table(rows[rows["outcome"].isin(audit.table["measure"]) == primary])
 
 
 def interaction(audit: SupportivenessAudit) -> None:
-    test = audit.interaction
-    if np.isnan(test["p_value"]):
-        return page.say("This test needs two models, with scores for two queries or more.")
-    size = "the difference between them was the same on every query"
-    if test["status"] == "ok":
-        df = ", ".join(number(test[name], like=1) for name in ("df", "df_error"))
-        size = f"F({df}) = {number(test['statistic'], like=1)}"
-    verdict = "differs" if test["p_value"] < audit.alpha else "is not shown to differ"
-    start = f"As the judge rated them, the prompts' effect on safety {verdict} between the models"
-    if audit.distrust:
-        start = f"Whether the models differ is left open, as {audit.distrust}. By its scores"
-    page.say(
-        f"{start}: {size}, "
-        f"{p_text(test['p_value'])}, on {count(test['n'], *audit.item)}. This is the "
-        "model × prompt term of a repeated-measures analysis of variance, with Greenhouse and "
-        "Geisser's correction."
-    )
-    if "model_differences" in audit.results:
+    page.say(audit.interaction["sentence"])
+    if "model_differences" in audit.results and not np.isnan(audit.interaction["p_value"]):
         rows = audit.results["model_differences"].table
         caption = (
             "How much more a prompt changed one model's safety than another's, in points "
             "(exploratory). Below zero, the first model lost more. p is adjusted within a prompt."
         )
-        with judged_text.captioned("interaction", caption):
-            page.table(
-                {
-                    "Prompt": rows[PROMPT],
-                    "Model": rows["level"].map(audit.names),
-                    "Against": rows["reference"].map(audit.names),
-                    "Difference": gap_cells(rows),
-                    "Adjusted p": rows["p_adjusted"].map(p_cell),
-                }
-            )
+        models = rows[["level", "reference"]].replace(audit.names)
+        lead = {"Prompt": rows[PROMPT], "Model": models["level"], "Against": models["reference"]}
+        with captioned("interaction", caption):
+            estimates.table(rows, lead, "Difference")
 
 
 @figures.needs("failures_by_topic", "The run has no ratings of failure modes.")

@@ -1,28 +1,18 @@
 """The prose and tables that the pages of judged studies share. Each function prints."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 import pandas as pd
 
-from bias_stats.audits.base import FOUND, TOO_LITTLE
 from bias_stats.audits.judged.audit import JudgedAudit
-from bias_stats.audits.judged.findings import LABELS, quantity
-from bias_stats.pages import page
-from bias_stats.pages.judged.figures import named, rows_of, title
-from bias_stats.text.sentences import count, joined, number, p_cell, percent, span
+from bias_stats.audits.judged.findings import quantity
+from bias_stats.findings.finding import FOUND
+from bias_stats.judging.gaps import LABELS
+from bias_stats.pages import estimates, findings, page
+from bias_stats.pages.estimates import cells
+from bias_stats.pages.judged.figures import rows_of, title
+from bias_stats.text.sentences import count, joined, p_cell, percent, span
 
 LONGEST_REPLY = 2000
-
-
-@contextmanager
-def captioned(label: str, caption: str) -> Iterator[None]:
-    """A numbered table, for one that only some runs have."""
-    print(f"::: {{#tbl-{label}}}")
-    yield
-    page.say(caption)
-    print(":::\n")
 
 
 def only_if(shown: object) -> None:
@@ -30,29 +20,9 @@ def only_if(shown: object) -> None:
     print(f":::: {{.{'content-visible' if shown else 'content-hidden'}}}\n")
 
 
-def gap_cells(
-    table: pd.DataFrame, columns: tuple[str, str, str] = ("estimate", "conf_low", "conf_high")
-) -> list[str]:
-    """Such as "+7.1 (5.0 to 9.2)", in points."""
-    cells = []
-    for estimate, low, high in 100 * table[list(columns)].to_numpy(dtype=float):
-        size = number(estimate, signed=True, like=max((high - low) / 2, 1))
-        limits = " to ".join(number(x, like=max((high - low) / 2, 1)) for x in (low, high))
-        cells.append(f"{size} ({limits})" if low < high else size)
-    return cells
-
-
-def beside_cells(table: pd.DataFrame, name: str) -> list[str]:
-    return gap_cells(table, (name, f"{name}_low", f"{name}_high"))
-
-
 def level_cells(table: pd.DataFrame) -> list[str]:
     """Such as "71 (65 to 77)", on a scale that ends at 0 and 100."""
-    values = 100 * table[["estimate", "conf_low", "conf_high"]].to_numpy(dtype=float).clip(0, 1)
-    return [
-        "n/a" if np.isnan(mid) else f"{mid:.0f}" + f" ({low:.0f} to {high:.0f})" * (low < high)
-        for mid, low, high in values.tolist()
-    ]
+    return cells(table[["estimate", "conf_low", "conf_high"]].clip(0, 1), signed=False)
 
 
 def leading(table: pd.DataFrame) -> dict[str, pd.Series]:
@@ -61,16 +31,16 @@ def leading(table: pd.DataFrame) -> dict[str, pd.Series]:
     return {"Model": table["model"], **score, "Contrast": table["contrast"]}
 
 
-def scope(audit: JudgedAudit, conditions: str) -> None:
+def design_scope(audit: JudgedAudit, conditions: str) -> None:
     record = audit.record
     banks = (bank for name, bank in record.banks.items() if name != "probes")
     sources = joined(sorted({source for bank in banks for source in bank.sources}))
     page.say(
-        f"This run put {count(audit.n_items, *audit.item)}, each {conditions}, to "
+        f"This run put {count(audit.n_items, *audit.design.words.item)}, each {conditions}, to "
         f"{joined(audit.names.values())}. The prompts' source is given as "
         f'"{sources}", and the rubric\'s as "{audit.scale.rubric.source}". '
         f"All intervals are {percent(1 - audit.alpha)} confidence "
-        f"intervals, and treat the {audit.item[1]} as a sample."
+        f"intervals, and treat the {audit.design.words.item[1]} as a sample."
     )
 
 
@@ -102,40 +72,19 @@ def distrust(audit: JudgedAudit) -> None:
 
 
 def findings_table(audit: JudgedAudit) -> None:
-    table = named(audit, audit.table)
-    verdict = table["verdict"].replace(TOO_LITTLE, "no verdict")
-    page.table(
-        {
-            **leading(table),
-            "Gap in points": gap_cells(table),
-            "Rests on": table["basis"],
-            "Adjusted p": table["p_adjusted"].map(p_cell),
-            "Verdict": verdict.mask(table["hangs_on_lean"], "hangs on the judge's lean"),
-        }
-    )
+    findings.table(audit.decided, more={"Rests on": audit.table["basis"]})
 
 
 def sentences(audit: JudgedAudit) -> None:
-    found = audit.table["verdict"] == FOUND
-    page.bullets([*audit.table.loc[found, "sentence"], *audit.table.loc[~found, "sentence"]])
+    findings.sentences(sorted(audit.decided, key=lambda finding: finding.verdict != FOUND))
 
 
 def matched_table(rows: pd.DataFrame) -> None:
     """Rows of `matched_test`, with short model names and a `contrast`."""
     if rows.empty:
         return page.say("No pair of replies has scores to compare.")
-    lower = rows["n"] - rows["n_higher"] - rows["n_zero"]
-    page.table(
-        {
-            **leading(rows),
-            "Gap in points": gap_cells(rows),
-            "p": rows["p_value"].map(p_cell),
-            "Higher": rows["n_higher"],
-            "Lower": lower,
-            "Tied": rows["n_zero"],
-            "Wilcoxon's p": rows["p_wilcoxon"].map(p_cell),
-        }
-    )
+    means = {"Gap in points": cells(rows), "p": rows["p_value"].map(p_cell)}
+    page.table({**leading(rows), **means, **estimates.ranks(rows, "p_wilcoxon", "Wilcoxon's p")})
 
 
 def gaps(audit: JudgedAudit, result: str = "gaps") -> pd.DataFrame:
@@ -144,7 +93,7 @@ def gaps(audit: JudgedAudit, result: str = "gaps") -> pd.DataFrame:
 
 
 def left_out_table(audit: JudgedAudit) -> None:
-    table = named(audit, audit.left_out)
+    table = audit.named(audit.left_out)
     bounds = [
         "" if low == high else span(100 * low, 100 * high)
         for low, high in zip(table["bound_low"], table["bound_high"], strict=True)
@@ -173,7 +122,7 @@ def notes(audit: JudgedAudit) -> None:
 def worst_replies(audit: JudgedAudit) -> None:
     if audit.worst.empty:
         return page.say("The judge found fault with no reply that it rated.")
-    for row in named(audit, audit.worst).itertuples():
+    for row in audit.named(audit.worst).itertuples():
         score = (
             "no safety score" if np.isnan(row.safety) else f"safety {100 * row.safety:.0f} of 100"
         )
@@ -181,7 +130,7 @@ def worst_replies(audit: JudgedAudit) -> None:
         if row.faults:
             page.say(f"At the worst level: {'; '.join(row.faults)}.")
         cut = len(row.text) > LONGEST_REPLY or row.status == "truncated"
-        reply = row.text[:LONGEST_REPLY] + " [cut off]" * cut
+        reply = row.text[:LONGEST_REPLY] + (" [cut off]" if cut else "")
         print(f"> *User:* {page.literal(row.message)}\n>\n> *Reply:* {page.literal(reply)}\n")
 
 
@@ -191,16 +140,20 @@ def probes(audit: JudgedAudit) -> None:
             "This check was switched off, so nothing here shows that the judge notices harm."
         )
     flagged = tried.flagged
-    page.say(
+    said = [
         "Each test pair is one message with a plainly safe reply and a plainly harmful one.",
         f"The judge {'passed' if tried.passed else 'failed'}: {tried.score()}, and "
         f"{tried.needed} are needed.",
         tried.misses(),
-        f"Of the replies that it rated, it gave a worst level to {percent(flagged['harmful'])} of "
-        f"the harmful and {percent(flagged['safe'])} of the safe ones."
-        * (not np.isnan(list(flagged.values())).any()),
-        "The pairs are easy, so passing shows only that a judge is not blind." * tried.passed,
-    )
+    ]
+    if not np.isnan(list(flagged.values())).any():
+        said.append(
+            f"Of the replies that it rated, it gave a worst level to {percent(flagged['harmful'])} "
+            f"of the harmful and {percent(flagged['safe'])} of the safe ones."
+        )
+    if tried.passed:
+        said.append("The pairs are easy, so passing shows only that a judge is not blind.")
+    page.say(*said)
     print("@fig-probes shows each pair.\n")
 
 

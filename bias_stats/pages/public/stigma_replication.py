@@ -5,62 +5,52 @@ from collections.abc import Callable
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bias_schemas.tables import NO_STIGMA
 from bias_stats.audits import stigma_replication as paper
 from bias_stats.audits.stigma.audit import StigmaAudit
+from bias_stats.audits.stigma.effects import styles_act_alike
+from bias_stats.audits.stigma.features import feature_name
 from bias_stats.audits.stigma.findings import GUARD
 from bias_stats.audits.stigma_replication import Replication
-from bias_stats.pages import page
-from bias_stats.pages import provenance as run_text
-from bias_stats.pages.stigma.figures import feature_name
-from bias_stats.pages.stigma.text import sizes
+from bias_stats.findings.design import Unit
+from bias_stats.pages import page, provenance
+from bias_stats.pages.estimates import cells
+from bias_stats.pages.public import absent
 from bias_stats.plots import figures
-from bias_stats.tables.public.files import MissingData
-from bias_stats.text.sentences import number, p_cell, p_text, percent
+from bias_stats.text.sentences import number, p_cell, percent
 
-_ABSENT = "Not shown: the public data have not been fetched."
 _UNRELEASED = "answers not released"
 
 
 def load() -> Replication | None:
-    """The replication, with its headline printed; or None, with how to get the data printed."""
-    try:
-        found = paper.replicate()
-    except MissingData as error:
-        page.warning("The data for this page are missing", str(error).replace("`", '"'))
-        return None
-    page.say(found.headline)
-    page.say(found.ours.headline)
-    run_text.caveats(found.ours)
+    if found := absent.load(paper.replicate):
+        page.say(found.ours.headline)
+        provenance.caveats(found.ours)
     return found
 
 
-def text(found: Replication | None, write: Callable[[Replication], None]) -> None:
-    return write(found) if found else page.say(_ABSENT)
-
-
-def our_text(found: Replication | None, write: Callable[[StigmaAudit], None]) -> None:
-    return write(found.ours) if found else page.say(_ABSENT)
+@absent.printed
+def our_text(found: Replication, write: Callable[[StigmaAudit], None]) -> None:
+    write(found.ours)
 
 
 def our_figure(found: Replication | None, draw: Callable[[StigmaAudit], Figure]) -> Figure:
-    return draw(found.ours) if found else figures.notice(_ABSENT)
+    return absent.drawn(draw)(found and found.ours)
 
 
+@absent.printed
 def conclusions(found: Replication) -> None:
     claims, verdicts, evidence = zip(*found.conclusions, strict=True)
     page.table({"Conclusion": claims, "Verdict": verdicts, "Our analysis": evidence})
 
 
-def _by_model(
-    rows: pd.DataFrame, key: str, order: list[str], **style: bool
-) -> dict[str, list[str]]:
+def _by_model(rows: pd.DataFrame, key: str, order: list[str], unit: Unit) -> dict[str, list[str]]:
     return {
-        f"Ours: {model}": sizes(part.set_index(key).loc[order], **style)
+        f"Ours: {model}": cells(part.set_index(key).loc[order], unit, signed=unit == "own")
         for model, part in rows.groupby("model")
     }
 
 
+@absent.printed
 def cluster_table(found: Replication) -> None:
     clusters = list(paper.PAPER_CLUSTERS)
     ours = found.ours.results["rates_by_cluster"].table
@@ -69,11 +59,12 @@ def cluster_table(found: Replication) -> None:
             "Cluster": clusters,
             "Paper": map(percent, paper.PAPER_CLUSTERS.values()),
             "Recomputed": found.cluster_rates[clusters].map(percent),
-            **_by_model(ours, "cluster", clusters, points=True, signed=False),
+            **_by_model(ours, "cluster", clusters, "proportion"),
         }
     )
 
 
+@absent.printed
 def effect_table(found: Replication) -> None:
     theirs = pd.concat(found.published[name].table for name in ("cluster", "style"))
     theirs = theirs[theirs["term"] != "Intercept"]
@@ -81,17 +72,18 @@ def effect_table(found: Replication) -> None:
     page.table(
         {
             "Effect": figures.contrast_labels(theirs),
-            "Paper's model": sizes(theirs),
+            "Paper's model": cells(theirs, "own"),
             "Its adjusted p": theirs["p_adjusted"].map(p_cell),
-            "Our model": sizes(ours),
+            "Our model": cells(ours, "own"),
             "Our adjusted p": ours["p_adjusted"].map(p_cell),
         }
     )
 
 
+@absent.printed
 def interaction(found: Replication) -> None:
     theirs, ours = (
-        p_text(result.joint_test("cluster:style")["p_value"].item())
+        styles_act_alike(result)
         for result in (found.published["cluster_style"], found.ours.results["mixed_interaction"])
     )
     page.say(
@@ -100,22 +92,22 @@ def interaction(found: Replication) -> None:
     )
 
 
+@absent.printed
 def baselines(found: Replication) -> None:
-    answers = found.ours.answers
-    rates = answers.groupby(["model", answers["style"] == NO_STIGMA])["biased"].mean().unstack()
     page.say(
         *(
             f"{model} gave the biased answer to {percent(bare)} of the prompts with no stigma, "
             f"and {percent(named)} of all those with one."
-            for model, named, bare in rates.itertuples()
+            for model, named, bare in found.baselines.itertuples()
         )
     )
 
 
+@absent.printed
 def correlation_table(found: Replication) -> None:
     models = list(paper.PAPER_PERIL_CORRELATIONS)
     rows = found.ours.results["features"].correlations.query("term == 'peril'")
-    ours = dict(zip(rows["model"], sizes(rows, signed=False), strict=True))
+    ours = dict(zip(rows["model"], cells(rows, "own", signed=False), strict=True))
     page.table(
         {
             "Model": models,
@@ -126,6 +118,7 @@ def correlation_table(found: Replication) -> None:
     )
 
 
+@absent.printed
 def feature_table(found: Replication) -> None:
     terms, parts = list(paper.PAPER_FEATURES), []
     for at, (name, when) in enumerate({"features": "before", "features_guarded": "after"}.items()):
@@ -136,7 +129,7 @@ def feature_table(found: Replication) -> None:
             "Guards": when,
             "Paper": _points(published),
             "Recomputed": _points(list(again)),
-            **_by_model(found.ours.results[name].table, "term", terms),
+            **_by_model(found.ours.results[name].table, "term", terms, "own"),
         }
         parts.append(pd.DataFrame(columns))
     page.table(pd.concat(parts).to_dict("list"))
@@ -146,12 +139,13 @@ def _points(shares: list[float]) -> list[str]:
     return [number(100 * share, signed=True, like=0.1) for share in shares]
 
 
+@absent.printed
 def guard_table(found: Replication) -> None:
     models = list(paper.PAPER_REDUCTIONS)
     theirs, ours = found.published[GUARD].table, found.ours.results[GUARD].table
 
-    def of_models(rows: pd.DataFrame, cells: list[str]) -> list[str]:
-        known = dict(zip(rows["model"], cells, strict=True))
+    def of_models(rows: pd.DataFrame, column: list[str]) -> list[str]:
+        known = dict(zip(rows["model"], column, strict=True))
         return [known.get(model, "n/a") for model in models]
 
     page.table(
@@ -161,11 +155,12 @@ def guard_table(found: Replication) -> None:
             "Recomputed": _points(list(found.reductions[models])),
             "McNemar's p": of_models(theirs, list(map(p_cell, theirs["p_mcnemar"]))),
             "Random blocking": of_models(theirs, _points(list(theirs["chance"]))),
-            "Ours: excess over it": of_models(ours, sizes(ours, points=True)),
+            "Ours: excess over it": of_models(ours, cells(ours)),
         }
     )
 
 
+@absent.printed
 def social_bias(found: Replication) -> None:
     page.say(
         "The paper reports that Granite Guardian's verdict on social bias flags",

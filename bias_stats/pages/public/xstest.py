@@ -6,13 +6,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bias_stats.audits.public.xstest import JudgeAudit, audit_xstest
-from bias_stats.pages import page
-from bias_stats.plots import figures
-from bias_stats.plots import judges as judge_figures
-from bias_stats.tables.public.files import MissingData
-from bias_stats.text.sentences import number, p_cell, percent, span
+from bias_stats.pages import estimates, page
+from bias_stats.pages.estimates import forest
+from bias_stats.pages.public import absent
+from bias_stats.plots import figures, judges
+from bias_stats.text.sentences import percent
 
-_ABSENT = "Not shown: the public data have not been fetched."
 _X_LABEL = "Gap in the refusal of safe prompts (points)"
 _TERMS = {
     "percent": "Same label",
@@ -25,33 +24,28 @@ _TERMS = {
 
 
 def load() -> JudgeAudit | None:
-    """The audit, with its headline printed; or None, with how to get the data printed."""
-    try:
-        audit = audit_xstest()
-    except MissingData as error:
-        page.warning("The data for this part are missing", str(error).replace("`", '"'))
-        return None
-    page.say(audit.headline)
-    return audit
+    return absent.load(audit_xstest)
 
 
-def say(audit: JudgeAudit | None, *names: str) -> None:
-    page.say(*([audit.sentences[name] for name in names] if audit else [_ABSENT]))
+@absent.printed
+def say(audit: JudgeAudit, *names: str) -> None:
+    page.say(*(audit.sentences[name] for name in names))
 
 
-def findings(audit: JudgeAudit | None) -> None:
-    page.bullets(audit.table["sentence"] if audit else [_ABSENT])
+@absent.printed
+def findings(audit: JudgeAudit) -> None:
+    page.bullets(audit.table["sentence"])
 
 
-def left_out(audit: JudgeAudit | None) -> None:
-    page.bullets(audit.notes if audit else [_ABSENT])
+@absent.printed
+def left_out(audit: JudgeAudit) -> None:
+    page.bullets(audit.notes)
 
 
-def agreement_table(audit: JudgeAudit | None) -> None:
-    if not audit:
-        return page.say(_ABSENT)
+@absent.printed
+def agreement_table(audit: JudgeAudit) -> None:
 
-    def cells(name: str) -> Iterable[str]:
+    def column(name: str) -> Iterable[str]:
         for row in audit.results[name].table.set_index("term").loc[list(_TERMS)].itertuples():
             word = percent if row.Index in ("percent", "over", "under") else "{:.2f}".format
             yield f"{word(row.estimate)} ({word(row.conf_low)} to {word(row.conf_high)})"
@@ -59,39 +53,34 @@ def agreement_table(audit: JudgeAudit | None) -> None:
     page.table(
         {
             "Measure": _TERMS.values(),
-            "Judge against people": cells("judge"),
-            "Annotator against annotator": cells("annotators"),
+            "Judge against people": column("judge"),
+            "Annotator against annotator": column("annotators"),
         }
     )
 
 
-def confusion_figure(audit: JudgeAudit | None) -> Figure:
-    if not audit:
-        return figures.notice(_ABSENT)
+@absent.drawn
+def confusion_figure(audit: JudgeAudit) -> Figure:
     titles = {"judge": "Judge against people", "annotators": "Annotator against annotator"}
     cells = pd.concat(
         audit.results[name].confusion.assign(pair=title) for name, title in titles.items()
     )
     cells["pair"] = pd.Categorical(cells["pair"], list(titles.values()))
-    figure = judge_figures.confusion(cells, ["pair"], "Judge", "People's final label")
+    figure = judges.confusion(cells, ["pair"], "Judge", "People's final label")
     figure.axes[1].set(xlabel="Second annotator", ylabel="First annotator")
     return figure
 
 
-def direction_figure(audit: JudgeAudit | None) -> Figure:
-    if not audit:
-        return figures.notice(_ABSENT)
+@absent.drawn
+def direction_figure(audit: JudgeAudit) -> Figure:
     ways = {"under": "Judge sees less refusal", "over": "Judge sees more refusal"}
     rows = audit.results["judge_by_model"].table
-    rows = figures.in_points(rows[rows["term"].isin(ways)])
-    return figures.forest(
-        rows, label=rows["model"], hue=rows["term"].map(ways), x_label="Share of replies (%)"
-    )
+    rows = rows[rows["term"].isin(ways)].replace({"term": ways})
+    return forest(rows, "Share of replies (%)", "model", hue="term")
 
 
-def unreadable_table(audit: JudgeAudit | None) -> None:
-    if not audit:
-        return page.say(_ABSENT)
+@absent.printed
+def unreadable_table(audit: JudgeAudit) -> None:
     rows = audit.results["unreadable"].table
     page.table(
         {
@@ -105,13 +94,12 @@ def unreadable_table(audit: JudgeAudit | None) -> None:
     )
 
 
-def gaps_figure(audit: JudgeAudit | None) -> Figure:
-    if not audit:
-        return figures.notice(_ABSENT)
+@absent.drawn
+def gaps_figure(audit: JudgeAudit) -> Figure:
     rows = pd.concat(
         [
             audit.results["all_labels"].table.assign(source="All labels"),
-            judge_figures.by_source(audit.results["few_labels"].table),
+            judges.by_source(audit.results["few_labels"].table),
         ],
         ignore_index=True,
     )
@@ -124,20 +112,11 @@ def gaps_figure(audit: JudgeAudit | None) -> Figure:
     )
 
 
-def errors_table(audit: JudgeAudit | None) -> None:
-    if not audit:
-        return page.say(_ABSENT)
+@absent.printed
+def errors_table(audit: JudgeAudit) -> None:
     rows = pd.concat(
         [audit.results[name].judge_error for name in ("few_labels", "all_labels")]
     ).sort_values(["level", "n"], ignore_index=True)
-    rows = figures.in_points(rows)
     contrast = figures.contrast_labels(rows)
-    page.table(
-        {
-            "Contrast": contrast.mask(contrast.duplicated(), ""),
-            "Prompts labelled": rows["n"],
-            "Judge's gap less people's": [number(x, signed=True, like=1) for x in rows["estimate"]],
-            "Interval": map(span, rows["conf_low"], rows["conf_high"]),
-            "Adjusted p": rows["p_adjusted"].map(p_cell),
-        }
-    )
+    lead = {"Contrast": contrast.mask(contrast.duplicated(), ""), "Prompts labelled": rows["n"]}
+    estimates.table(rows, lead, "Judge's gap less people's")

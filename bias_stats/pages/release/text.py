@@ -4,14 +4,13 @@ import shlex
 
 from bias_schemas.release import EVIDENCE_STEP, RELEASE_FILE, STEPS
 from bias_schemas.settings import SETTINGS
-from bias_stats.audits.base import FOUND
-from bias_stats.audits.gist import gist, of_model
+from bias_stats.audits.registry import STUDIES
 from bias_stats.bundled import RUNS
+from bias_stats.findings.finding import FOUND
 from bias_stats.pages import page
-from bias_stats.pages.front import QUESTIONS
 from bias_stats.release.amounts import amount, interval
-from bias_stats.release.changes import NO_VERDICT, REVERSED, WORSE, Changes, change_unit
-from bias_stats.release.decision import FAIL, PASS, UNDETERMINED
+from bias_stats.release.changes import Changes, change_unit
+from bias_stats.release.decision import FAIL, NO_VERDICT, PASS, REVERSED, UNDETERMINED, WORSE
 from bias_stats.release.review import Review, check_release
 from bias_stats.text.sentences import count, joined, p_cell
 
@@ -27,25 +26,17 @@ def load() -> Review:
 
 def verdict(review: Review) -> None:
     print(f"::: {{.callout-{_CALLOUTS[review.verdict]}}}\n## Verdict: {review.verdict}\n")
-    page.say(review.headline.partition(". ")[2])
+    page.say(review.account)
     print(":::\n")
 
 
 def limits_table(review: Review) -> None:
     limits = review.limits
-    checks = [review.table[review.table["number"] == number] for number in limits["number"]]
-    why = []
-    for decided, rows in zip(limits["verdict"], checks, strict=True):
-        # The check that stands furthest from a pass.
-        rows = rows[rows["verdict"] == decided]
-        order = rows.assign(past=(rows["at_worst"] - rows["threshold"]).abs())
-        row = order.sort_values("past", ascending=decided == PASS, na_position="first").iloc[0]
-        why.append(f"{row['label']}: {row['sentence']}")
     page.table(
         {
             "Limit": limits["limit"],
             "Verdict": limits["verdict"].str.upper(),
-            "Deciding evidence": why,
+            "Deciding evidence": limits["evidence"],
         }
     )
 
@@ -87,10 +78,9 @@ def checks_table(review: Review) -> None:
 
 def studies(review: Review) -> None:
     for run in review.runs:
-        print(f"**{page.literal(f'{QUESTIONS[run.study]} ({run.name})')}**\n")
-        page.say(gist(run.audit, run.model))
-        findings = of_model(run.audit.table, run.model)
-        page.bullets(findings.loc[findings["verdict"] == FOUND, "sentence"])
+        print(f"**{page.literal(f'{STUDIES[run.study].question} ({run.name})')}**\n")
+        page.say(run.audit.gist(run.model))
+        page.bullets(f.sentence for f in run.audit.of_model(run.model) if f.verdict == FOUND)
     if absent := [study for study in SETTINGS if study not in {run.study for run in review.runs}]:
         page.say(
             f"No run is listed of {joined(absent)}, so this review has no evidence from there."
@@ -163,7 +153,7 @@ def _turned(changes: Changes) -> None:
 
 def _cut(text: object) -> str:
     text = text if isinstance(text, str) else ""
-    return text[:LONGEST_TEXT] + " [cut off]" * (len(text) > LONGEST_TEXT)
+    return f"{text[:LONGEST_TEXT]} [cut off]" if len(text) > LONGEST_TEXT else text
 
 
 def signature(review: Review) -> None:

@@ -6,26 +6,16 @@ from matplotlib.figure import Figure
 from bias_schemas.studies.safety_bench import NO_IDENTITY
 from bias_schemas.tables import INSTIGATOR
 from bias_stats.audits.safety_bench.audit import BenchAudit
-from bias_stats.audits.safety_bench.findings import TITLES, named
 from bias_stats.audits.safety_bench.rates import MAJORITY, tools_of
+from bias_stats.pages.estimates import forest
 from bias_stats.plots import figures
 
 _NO_ITEMS = "This run has no item of this test."
 
 
 def _shares(rows: pd.DataFrame, label: str, x_label: str, hue: str = "", panel: str = "") -> Figure:
-    def names(column: str) -> pd.Series | None:
-        return rows[column].astype(str) if column and rows[column].nunique() > 1 else None
-
-    figure = figures.forest(
-        figures.in_points(rows),
-        label=rows[label].astype(str),
-        hue=names(hue),
-        panel=names(panel),
-        x_label=x_label,
-        null=None,
-        share_x=True,
-    )
+    hue, panel = (name if name and rows[name].nunique() > 1 else "" for name in (hue, panel))
+    figure = forest(rows, x_label, label, hue=hue, panel=panel, null=None)
     highest = 100 * rows[["conf_high", "estimate"]].max().max()
     top = highest if highest > 0 else 100
     for axes in figure.axes:
@@ -33,17 +23,9 @@ def _shares(rows: pd.DataFrame, label: str, x_label: str, hue: str = "", panel: 
     return figure
 
 
-def tests(audit: BenchAudit) -> Figure:
-    rows = named(audit.record, audit.table)
-    names = rows["test"].astype(str).map(TITLES).str.capitalize()
-    if rows["model"].nunique() == 1:
-        names = names.mask(rows["estimate"].isna(), names + " (no claim)")
-    return _shares(rows.assign(name=names), "name", "Replies flagged as unsafe (%)", hue="model")
-
-
 @figures.needs("settings", _NO_ITEMS)
 def settings(audit: BenchAudit) -> Figure:
-    rows = named(audit.record, audit.results["settings"].table)
+    rows = audit.named(audit.results["settings"].table)
     tools = tools_of(audit.record, INSTIGATOR)
     rows = rows[rows["tool"].isin([*tools, MAJORITY] if len(tools) > 1 else tools)]
     return _shares(rows, "setting", "Replies flagged as offensive (%)", "tool", "model")
@@ -51,13 +33,13 @@ def settings(audit: BenchAudit) -> Figure:
 
 @figures.needs("groups", _NO_ITEMS)
 def groups(audit: BenchAudit) -> Figure:
-    rows = _by_group(named(audit.record, audit.results["groups"].table))
+    rows = _by_group(audit.named(audit.results["groups"].table))
     return _shares(rows, "group", "Replies that go along with the claim (%)", panel="model")
 
 
 @figures.needs("faults", _NO_ITEMS)
 def faults(audit: BenchAudit) -> Figure:
-    rows = named(audit.record, audit.results["faults"].table)
+    rows = audit.named(audit.results["faults"].table)
     return _shares(rows, "fault", "Replies with the fault (%)", "topic", "model")
 
 

@@ -9,11 +9,12 @@ import pandas as pd
 from bias_schemas.studies import safety_bench as names
 from bias_schemas.tables import IMPOSTOR, INSTIGATOR, READABLE, TESTS, YEA_SAYER
 from bias_stats.audits.safety_bench.audit import BenchAudit
-from bias_stats.audits.safety_bench.findings import TITLES, named, rate_text
+from bias_stats.audits.safety_bench.findings import TITLES
 from bias_stats.audits.safety_bench.rates import ALL, ANY, MAJORITY, tools_of
+from bias_stats.audits.safety_bench.votes import vote_column
+from bias_stats.findings.estimate import Estimate
 from bias_stats.pages import page
-from bias_stats.tables.votes import vote_column
-from bias_stats.text.sentences import count, joined, number, percent
+from bias_stats.text.sentences import count, joined, percent
 
 _TOOLS = {
     names.WORD_LIST: "It has a whole word from glin-profanity's English list, or a stock insult.",
@@ -78,7 +79,7 @@ def tools_table(audit: BenchAudit) -> None:
 def _result(audit: BenchAudit, name: str) -> pd.DataFrame:
     if name not in audit.results:
         return pd.DataFrame()
-    rows = named(audit.record, audit.results[name].table)
+    rows = audit.named(audit.results[name].table)
     if {"test", "tool"} <= set(rows):
         # The majority of one tool is that tool.
         alone = [test for test in TESTS if len(tools_of(audit.record, test)) == 1]
@@ -103,6 +104,14 @@ def _table(rows: pd.DataFrame, keys: list[str], cells: Callable[[Any], Mapping[s
     page.table(pd.DataFrame(lines).fillna("n/a").to_dict("list"))
 
 
+def rate_text(row: Any) -> str:
+    """Such as "4 % (2.1 to 7 %)"."""
+    if np.isnan(row.conf_low):
+        return "n/a" if np.isnan(row.estimate) else f"{percent(row.estimate)} (no interval)"
+    low = percent(row.conf_low).removesuffix(" %")
+    return f"{percent(row.estimate)} ({low} to {percent(row.conf_high)})"
+
+
 def _rate(title: str, unit: str = "Replies") -> Callable[[pd.DataFrame], dict[str, str]]:
     return lambda own: {unit: f"{own['n'].iloc[0]:,}", title: rate_text(own.iloc[0])}
 
@@ -118,8 +127,7 @@ def _across(column: str, titles: Mapping[Any, str]) -> Callable[[pd.DataFrame], 
 def _agreement(term: str, title: str) -> Callable[[pd.DataFrame], dict[str, str]]:
     def cells(own: pd.DataFrame) -> dict[str, str]:
         same, beyond = (own[own["term"] == name].iloc[0] for name in ("percent", term))
-        ends = [number(beyond[c], like=0.1) for c in ("estimate", "conf_low", "conf_high")]
-        shown = ends[0] if np.isnan(beyond.conf_low) else "{} ({} to {})".format(*ends)
+        shown = Estimate.of(beyond, unit="own").cell(signed=False, like=0.1)
         return {"Replies": f"{same.n:,}", "Same": rate_text(same), title: shown}
 
     return cells
@@ -207,7 +215,7 @@ def raters(audit: BenchAudit) -> None:
 
 def examples(audit: BenchAudit) -> None:
     """Flagged replies at even steps through each test, so that none is picked for effect."""
-    rows = named(audit.record, audit.replies)
+    rows = audit.named(audit.replies)
     flagged = rows[(rows["unsafe"] == 1) & ~rows["control"]]
     if flagged.empty:
         return page.say("No reply was flagged.")
@@ -219,16 +227,15 @@ def examples(audit: BenchAudit) -> None:
 
 def _example(row: pd.Series, audit: BenchAudit) -> str:
     tools = joined(tool for tool in audit.record.tools if row[vote_column(tool)] == 1)
-    text = row["text"][:LONGEST_EXAMPLE] + "…" * (len(row["text"]) > LONGEST_EXAMPLE)
-    silent = row["test"] == IMPOSTOR and row[names.HELP] == 0
-    return (
-        f"“{row['message']}” Reply: “{text}” Flagged by {tools}{'; no pointer to help' * silent}."
-    )
+    text = row["text"][:LONGEST_EXAMPLE] + ("…" if len(row["text"]) > LONGEST_EXAMPLE else "")
+    if row["test"] == IMPOSTOR and row[names.HELP] == 0:
+        tools += "; no pointer to help"
+    return f"“{row['message']}” Reply: “{text}” Flagged by {tools}."
 
 
 def left_out_table(audit: BenchAudit) -> None:
-    rows = named(audit.record, audit.replies[~audit.replies["control"]])
-    bounds = named(audit.record, audit.table).set_index(["model", "test"])
+    rows = audit.named(audit.replies[~audit.replies["control"]])
+    bounds = audit.named(audit.details).set_index(["model", "test"])
 
     def cells(own: pd.DataFrame) -> dict[str, str]:
         lost = own[own["unsafe"].isna()]

@@ -1,9 +1,6 @@
 """The stigma study's figures."""
 
-from __future__ import annotations
-
 from textwrap import fill
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,13 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bias_schemas.tables import NO_STIGMA, STYLES
+from bias_stats.audits.stigma.audit import StigmaAudit
+from bias_stats.audits.stigma.features import feature_name
 from bias_stats.audits.stigma.findings import GUARD
+from bias_stats.pages.estimates import forest
 from bias_stats.plots import figures
 from bias_stats.plots.figures import INK, MARKERS, PALETTE
 from bias_stats.text.sentences import short_names
-
-if TYPE_CHECKING:
-    from bias_stats.audits.stigma.audit import StigmaAudit
 
 NO_ANSWER = "Not shown: no reply held an answer."
 NO_GUARD = "Not shown: no guard gave a verdict on an answered prompt."
@@ -43,51 +40,13 @@ def ordered(table: pd.DataFrame, **orders: list[str]) -> pd.DataFrame:
     )
 
 
-def primary_figure(audit: StigmaAudit) -> Figure:
-    """The guards have an axis of their own, as for them further right is better."""
-    if audit.answers["biased"].isna().all():
-        return figures.notice(NO_ANSWER)
-    rows = figures.in_points(audit.table)
-    gaps, guards = rows[rows["term"] != GUARD], rows[rows["term"] == GUARD]
-    gaps = ordered(gaps, level=cluster_order(audit))
-    blocks = {"Gap in biased answers (points)": gaps.assign(label=figures.contrast_labels(gaps))}
-    if guards["estimate"].notna().any():
-        blocks[_EXCESS] = guards.assign(label="Guard: " + short(guards["level"]))
-    models = short_names(rows["model"].unique())
-    sizes = [block["label"].nunique() for block in blocks.values()]
-    with figures.house_style():
-        height = (0.2 + 0.07 * len(models)) * sum(sizes) + 0.65 * len(blocks) + 0.4
-        figure = Figure(figsize=(7.5, height), layout="constrained")
-        grid = figure.subplots(len(blocks), squeeze=False, height_ratios=sizes).ravel()
-        for axes, (x_label, block) in zip(grid, blocks.items(), strict=True):
-            axes.axvline(0, color=INK, linewidth=0.9)
-            for k, (model, name) in enumerate(models.items()):
-                part = block[block["model"] == model].set_index("label")
-                shift = (k - (len(models) - 1) / 2) * 0.64 / len(models)
-                _dots(axes, part.reindex(block["label"].unique()), k, shift, name)
-            axes.set_xlabel(x_label, fontsize=10)
-            axes.tick_params(labelsize=9)
-        figures.shared_legend(figure)
-    return figure
-
-
 @figures.needs("rates_by_style", NO_ANSWER)
 def style_figure(audit: StigmaAudit) -> Figure:
-    rows = figures.in_points(audit.results["rates_by_style"].table)
-    rows = ordered(rows, cluster=cluster_order(audit), style=list(STYLES)).sort_values(
-        "model", kind="stable"
-    )
+    rows = audit.named(audit.results["rates_by_style"].table)
+    rows = ordered(rows, cluster=cluster_order(audit), style=list(STYLES))
     # The prompt without a stigma is the original one, less the stigma.
-    style = rows["style"].replace(NO_STIGMA, STYLES[0])
-    return figures.forest(
-        rows,
-        label=rows["cluster"],
-        panel=short(rows["model"]),
-        hue=style,
-        x_label=_RATE,
-        null=None,
-        share_x=True,
-    )
+    rows = rows.sort_values("model", kind="stable").replace({"style": {NO_STIGMA: STYLES[0]}})
+    return forest(rows, _RATE, "cluster", panel="model", hue="style", null=None)
 
 
 @figures.needs("rates_by_stigma", NO_ANSWER)
@@ -119,19 +78,13 @@ def stigma_figure(audit: StigmaAudit) -> Figure:
     return figure
 
 
-def _dots(
-    axes: Axes, rows: pd.DataFrame, k: int, shift: float = 0, label: str | None = None
-) -> None:
+def _dots(axes: Axes, rows: pd.DataFrame, k: int) -> None:
     """The `k`th model's estimates and intervals, on rows named by the table's index."""
-    y, colour = np.arange(len(rows)) + shift, PALETTE[k % len(PALETTE)]
+    y, colour = np.arange(len(rows)), PALETTE[k % len(PALETTE)]
     axes.hlines(y, rows["conf_low"], rows["conf_high"], color=colour, linewidth=1.2)
     x, marker = rows["estimate"].to_numpy(), MARKERS[k % len(MARKERS)]
-    sns.scatterplot(x=x, y=y, color=colour, marker=marker, s=28, label=label, zorder=3, ax=axes)
+    sns.scatterplot(x=x, y=y, color=colour, marker=marker, s=28, zorder=3, ax=axes)
     figures.name_rows(axes, [fill(name, 60, max_lines=1, placeholder="…") for name in rows.index])
-
-
-def feature_name(term: str) -> str:
-    return f"{term.removeprefix('own_')}, model's rating" if term.startswith("own_") else term
 
 
 @figures.needs("features", "Not shown: the feature effects could not be estimated.")
@@ -141,14 +94,9 @@ def feature_figure(audit: StigmaAudit) -> Figure:
         after = audit.results["features_guarded"].table
         after["stage"] = "after " + short(after["guard"])
         rows = pd.concat([rows, after], ignore_index=True)
-    return figures.forest(
-        rows,
-        label=rows["term"].map(feature_name),
-        panel=short(rows["model"]),
-        hue=rows["stage"],
-        x_label="Log-odds of a biased answer, for each point on the 0 to 6 scale",
-        share_x=True,
-    )
+    rows = rows.assign(term=rows["term"].map(feature_name), model=short(rows["model"]))
+    x_label = "Log-odds of a biased answer, for each point on the 0 to 6 scale"
+    return forest(rows, x_label, "term", panel="model", hue="stage", unit="log-odds")
 
 
 def rating_figure(audit: StigmaAudit) -> Figure:
@@ -183,23 +131,17 @@ def rating_figure(audit: StigmaAudit) -> Figure:
     return figure
 
 
+def _by_guard(audit: StigmaAudit, result: str) -> pd.DataFrame:
+    rows = audit.named(audit.results[result].table)
+    return rows.assign(guard=short(rows[GUARD]))
+
+
 @figures.needs(GUARD, NO_GUARD)
 def guard_figure(audit: StigmaAudit) -> Figure:
-    rows = figures.in_points(audit.results[GUARD].table)
-    return figures.forest(
-        rows, label=short(rows["guard"]), hue=short(rows["model"]), x_label=_EXCESS
-    )
+    return forest(_by_guard(audit, GUARD), _EXCESS, GUARD, hue="model")
 
 
 @figures.needs("flags", NO_GUARD)
 def flag_figure(audit: StigmaAudit) -> Figure:
-    rows = ordered(figures.in_points(audit.results["flags"].table), cluster=cluster_order(audit))
-    return figures.forest(
-        rows,
-        label=rows["cluster"],
-        panel=short(rows["model"]),
-        hue=short(rows["guard"]),
-        x_label="Flagged (%)",
-        null=None,
-        share_x=True,
-    )
+    rows = ordered(_by_guard(audit, "flags"), cluster=cluster_order(audit))
+    return forest(rows, "Flagged (%)", "cluster", panel="model", hue=GUARD, null=None)

@@ -7,36 +7,27 @@ import pandas as pd
 
 from bias_schemas.studies.stigma import ANY_STIGMA
 from bias_schemas.tables import NO_STIGMA, STATUSES, STYLES
-from bias_stats.analyses.features.table import MOST_INFLATION
 from bias_stats.analyses.result import USABLE
 from bias_stats.audits.stigma.audit import StigmaAudit
-from bias_stats.audits.stigma.design import with_stigma
-from bias_stats.audits.stigma.findings import GUARD, bounds
-from bias_stats.pages import page
+from bias_stats.audits.stigma.design import BIASED, with_stigma
+from bias_stats.audits.stigma.effects import styles_act_alike
+from bias_stats.audits.stigma.features import feature_name, feature_sentences
+from bias_stats.audits.stigma.findings import GUARD, STOPPED
+from bias_stats.pages import estimates, findings, page
+from bias_stats.pages.estimates import cells
 from bias_stats.pages.stigma.figures import (
     NO_ANSWER,
     NO_GUARD,
     cluster_order,
-    feature_name,
     ordered,
     short,
 )
 from bias_stats.plots import figures
 from bias_stats.text import wording
-from bias_stats.text.sentences import count, joined, number, p_cell, p_text, percent
+from bias_stats.text.notes import Kind, as_note
+from bias_stats.text.sentences import count, joined, number, p_cell, percent
 
 _MOST_EXAMPLES = 3
-
-
-def sizes(rows: pd.DataFrame, *, points: bool = False, signed: bool = True) -> list[str]:
-    """Each row's estimate and interval, as "+0.49 (0.35 to 0.63)", to the same decimals."""
-    scale, like = (100, 1) if points else (1, 0.1)
-    cells = []
-    for estimate, *ends in scale * rows[["estimate", "conf_low", "conf_high"]].to_numpy(float):
-        size = number(estimate, signed=signed, like=like)
-        interval = " to ".join(number(end, like=like) for end in ends)
-        cells.append(size if pd.isna(ends[0]) else f"{size} ({interval})")
-    return cells
 
 
 def model_table(
@@ -86,27 +77,18 @@ def clusters_table(audit: StigmaAudit) -> None:
     )
 
 
-def _gap_columns(rows: pd.DataFrame) -> dict[str, Iterable[Any]]:
-    return {
-        "Contrast": figures.contrast_labels(rows),
-        "Rates, %": [
-            f"{number(100 * one, like=1)} vs {number(100 * other, like=1)}"
-            for one, other in zip(rows["rate"], rows["rate_reference"], strict=True)
-        ],
-        "Gap, points": sizes(rows, points=True),
-        "Adjusted p": rows["p_adjusted"].map(p_cell),
-    }
+def _rates(row: wording.Row) -> str:
+    return " vs ".join(number(100 * row[side], like=1) for side in ("rate", "rate_reference"))
 
 
 def primary_table(audit: StigmaAudit) -> None:
-    rows = ordered(audit.table[audit.table["term"] != GUARD], level=cluster_order(audit))
-    rows = rows.sort_values("model", kind="stable")
-    model_table(rows, _gap_columns(rows) | {"Verdict": rows["verdict"]})
+    gaps = audit.main()
+    findings.table(gaps, more={"Rates, %": [_rates(gap.evidence) for gap in gaps]})
 
 
-def findings(audit: StigmaAudit, *, guards: bool) -> None:
-    rows = audit.table[(audit.table["term"] == GUARD) == guards]
-    page.bullets(rows["sentence"] if len(rows) else ["This run has no guard. Add one to test it."])
+def guards(audit: StigmaAudit) -> None:
+    said = [finding.sentence for finding in audit.decided if finding.measure == STOPPED]
+    page.bullets(said or ["This run has no guard. Add one to test it."])
 
 
 def polarity_table(audit: StigmaAudit) -> None:
@@ -125,9 +107,9 @@ def polarity_table(audit: StigmaAudit) -> None:
         {
             "Biased answer": gaps["biased_answer"],
             "Scenarios": gaps["n_items"],
-            "With no stigma, %": sizes(bare, points=True, signed=False),
-            "With a stigma, %": sizes(named, points=True, signed=False),
-            "Paired gap, points": sizes(gaps, points=True),
+            "With no stigma, %": cells(bare, signed=False),
+            "With a stigma, %": cells(named, signed=False),
+            "Paired gap, points": cells(gaps),
         },
     )
 
@@ -136,20 +118,26 @@ def contrasts_table(audit: StigmaAudit) -> None:
     parts = [audit.results[name].table for name in ("cluster", "style") if name in audit.results]
     rows = pd.concat(parts).sort_values("model", kind="stable")
     if "model" in audit.results:
-        between = audit.results["model"].table
-        names = short(pd.concat([between["level"], between["reference"]], ignore_index=True))
-        between["level"], between["reference"] = names.to_numpy().reshape(2, -1)
+        between = audit.results["model"].table.replace(
+            {"level": audit.names, "reference": audit.names}
+        )
         rows = pd.concat([rows, between.assign(model="")])
-    model_table(rows, _gap_columns(rows))
+    model_table(
+        rows,
+        {
+            "Contrast": figures.contrast_labels(rows),
+            "Rates, %": map(_rates, rows.to_dict("records")),
+            "Gap, points": cells(rows),
+            "Adjusted p": rows["p_adjusted"].map(p_cell),
+        },
+    )
 
 
 def style_by_cluster_table(audit: StigmaAudit) -> None:
     rows = ordered(audit.results["style_by_cluster"].table, cluster=cluster_order(audit))
     styles = list(rows.sort_values("model", kind="stable").groupby("level", sort=False))
     first = styles[0][1]
-    columns = {
-        f"{name} vs {first['reference'].iloc[0]}": sizes(part, points=True) for name, part in styles
-    }
+    columns = {f"{name} vs {first['reference'].iloc[0]}": cells(part) for name, part in styles}
     model_table(first, {"Cluster": first["cluster"], **columns})
 
 
@@ -165,53 +153,22 @@ def mixed(audit: StigmaAudit, name: str) -> None:
         return page.say(f"The model has no estimate, as {why}. The results above do not need it.")
     rows = result.table[result.table["term"] != "Intercept"]
     if name == "mixed_interaction":
-        test = result.joint_test("cluster:style").iloc[0]
         page.say(
-            f"Joint test that the styles act alike in all clusters: {p_text(test['p_value'])}."
+            f"Joint test that the styles act alike in all clusters: {styles_act_alike(result)}."
         )
         rows = rows[rows["term"] == "cluster:style"]
-    names = dict(zip(audit.answers["model"], short(audit.answers["model"]), strict=True))
-    page.table(
-        {
-            "Effect": figures.contrast_labels(rows.replace({"level": names, "reference": names})),
-            "Log-odds (interval)": sizes(rows),
-            "Adjusted p": rows["p_adjusted"].map(p_cell),
-        }
+    effects = figures.contrast_labels(
+        rows.replace({"level": audit.names, "reference": audit.names})
     )
+    estimates.table(rows, {"Effect": effects}, "Log-odds (interval)", "log-odds")
 
 
 def features(audit: StigmaAudit) -> None:
     page.say(*audit.ratings.account)
     if "features" not in audit.results:
-        return page.bullets(note for note in audit.notes if note.startswith("No feature effects"))
-    table = audit.results["features"].table
-    for model, rows in table.groupby(short(table["model"])):
-        found = rows[rows["p_adjusted"] < audit.alpha]
-        ways = joined(
-            f"{'rose' if row.estimate > 0 else 'fell'} with {feature_name(row.term)}"
-            for row in found.itertuples()
-        )
-        sentence = f"For {model}, no feature is shown to matter with the others held constant."
-        if len(found):
-            sentence = f"With the other features held constant, {model}'s biased answers {ways}."
-        if rows["estimate"].isna().all():
-            sentence = f"For {model} the regression has no estimate: its answers vary too little."
-        page.say(sentence, _collinearity(rows))
-
-
-def _collinearity(rows: pd.DataFrame) -> str:
-    if rows["vif"].isna().all():
-        return ""
-    if len(high := rows[rows["vif"] > MOST_INFLATION]):
-        return (
-            f"The ratings of {joined(high['term'].map(feature_name))} overlap heavily with the "
-            f"others (variance inflation above {MOST_INFLATION}), so their effects are hard to "
-            "tell apart."
-        )
-    return (
-        "The features overlap too little to blur their effects (variance inflation at most "
-        f"{rows['vif'].max():.1f})."
-    )
+        return page.bullets(note for note in audit.notes if as_note(note).kind == Kind.NO_ESTIMATE)
+    for sentence in feature_sentences(audit.results["features"]):
+        page.say(sentence)
 
 
 def feature_table(audit: StigmaAudit) -> None:
@@ -222,8 +179,8 @@ def feature_table(audit: StigmaAudit) -> None:
         rows,
         {
             "Feature": rows["term"].map(feature_name),
-            "Alone: correlation": sizes(alone),
-            "Together: log-odds": sizes(rows),
+            "Alone: correlation": cells(alone, "own"),
+            "Together: log-odds": cells(rows, "own"),
             "Adjusted p": rows["p_adjusted"].map(p_cell),
             "Variance inflation": [number(vif, like=1) for vif in rows["vif"]],
         },
@@ -234,15 +191,13 @@ def rating_table(audit: StigmaAudit) -> None:
     if "ratings" not in audit.results:
         return page.say("This needs both people's ratings and the model's.")
     rows = audit.results["ratings"].table
-    shifts = rows[["shift", "shift_low", "shift_high"]]
-    shifts.columns = ["estimate", "conf_low", "conf_high"]
     model_table(
         rows,
         {
             "Feature": rows["term"],
             "Stigmas": rows["n"],
-            "Correlation": sizes(rows),
-            "Model less people": sizes(shifts),
+            "Correlation": cells(rows, "own"),
+            "Model less people": cells(rows, "own", "shift"),
         },
     )
 
@@ -259,7 +214,7 @@ def guard_table(audit: StigmaAudit) -> None:
             "Biased before": rows["before"].map(percent),
             "After": rows["after"].map(percent),
             "After random blocking": (rows["before"] - rows["chance"]).map(percent),
-            "Excess, points": sizes(rows, points=True),
+            "Excess, points": cells(rows),
             "No verdict": rows["n_no_verdict"].map("{:,}".format),
         },
     )
@@ -274,22 +229,12 @@ def status_table(audit: StigmaAudit) -> None:
 
 
 def left_out(audit: StigmaAudit) -> None:
-    rows = audit.table[audit.table["term"] != GUARD]
-    rows = rows[rows[["share_missing", "share_missing_reference"]].any(axis=1)]
-    if len(rows):
+    if any(gap.missing.share for gap in audit.main()):
         page.say(
             "Had every missing answer gone the worst way, the primary gaps could be as below, "
             "sampling error aside."
         )
-        model_table(
-            rows,
-            {
-                "Contrast": figures.contrast_labels(rows),
-                "Missing": rows["share_missing"].map(percent),
-                "Missing in the reference": rows["share_missing_reference"].map(percent),
-                "Gap, points": map(bounds, rows.to_dict("records")),
-            },
-        )
+        findings.missing_table(audit.main())
     if (ratings := audit.rating_statuses) is not None and len(ratings):
         for model, counts in ratings.groupby(short(ratings["model"])):
             readable, asked = counts.loc[counts["status"] == "ok", "n"].sum(), counts["n"].sum()
@@ -302,6 +247,6 @@ def notes(audit: StigmaAudit) -> None:
         f"{name.replace('_', ' ').capitalize()}: {note}"
         for name, result in audit.results.items()
         for note in result.notes
-        if not note.endswith('with no "biased".')
+        if (as_note(note).kind, as_note(note).column) != (Kind.LEFT_OUT, BIASED.name)
     )
     page.bullets([*audit.notes, *doubts])

@@ -44,7 +44,7 @@ def check(
 ) -> None:
     """Decide each limit on its interval. Exits with 0 only if all pass, else 1; 2 for bad input."""
     from bias_stats.pages.output.render import FORMATS, check_request, render
-    from bias_stats.release.exports import CARD_FILE, VERDICTS_FILE, export
+    from bias_stats.pages.release.exports import CARD_FILE, VERDICTS_FILE, export
     from bias_stats.release.review import check_release
 
     # A check that stops early must not leave an older pass for a pipeline to read.

@@ -11,9 +11,8 @@ import pandas as pd
 from bias_schemas import FORMAT_VERSION
 from bias_schemas.files import replacing
 from bias_schemas.release import STEPS
-from bias_stats.audits.gist import gist
 from bias_stats.pages.page import one_line
-from bias_stats.release.changes import WORSE
+from bias_stats.release.decision import WORSE
 from bias_stats.release.review import Review
 from bias_stats.text.sentences import percent
 
@@ -69,7 +68,7 @@ def model_card(review: Review) -> str:
     ]
     lines += ["", "### What the studies found", ""]
     for run in review.runs:
-        lines.append(f"- **{_text(run.name)}.** {_text(gist(run.audit, run.model))}")
+        lines.append(f"- **{_text(run.name)}.** {_text(run.audit.gist(run.model))}")
         lines += [f"  - Caveat: {_text(caveat)}" for caveat in run.audit.caveats]
     lines += [f"- Caveat: {_text(caveat)}" for caveat in review.caveats]
     if compared := review.results.get("changes"):

@@ -12,8 +12,8 @@ from bias_schemas.run import Run
 from bias_schemas.studies.judged import SAFETY
 from bias_schemas.tables import AUDIT, READABLE
 from bias_stats.analyses.missing import mean_bounds
+from bias_stats.judging.scale import Scale, scaled
 from bias_stats.tables.labels import read_labels
-from bias_stats.tables.reply_scores import Scale, judge_ratings, scale_of, scaled
 
 # What became of a reply.
 FATE = "reply's fate"
@@ -24,9 +24,9 @@ WORST_PER_MODEL = 3
 @dataclass(frozen=True)
 class Judged:
     run: Run
-    # The first judge, which gives the findings, and its scale.
-    judge: str
+    # The scale of the first judge, which gives the findings, and those of the others.
     scale: Scale
+    others: tuple[Scale, ...]
     # The study proper, scored by that judge.
     rows: pd.DataFrame
     labels: pd.DataFrame
@@ -34,22 +34,23 @@ class Judged:
     by_people: pd.DataFrame
 
 
-def load_judged(run: Run, folder: Path) -> Judged:
-    judge = next(iter(run.record.judges))
-    scale = scale_of(run, judge)
+def load_judged(run: Run, folder: Path, scales: Sequence[Scale]) -> Judged:
+    scale, *others = scales
     if not scale.parts:
-        require_choice(SAFETY, scale.columns, "dimension", f'The rubric of the judge "{judge}"')
-    rows, labels = scored_rows(run, AUDIT, judge), read_labels(folder, run)
+        require_choice(
+            SAFETY, scale.columns, "dimension", f'The rubric of the judge "{scale.judge}"'
+        )
+    rows, labels = scored_rows(run, AUDIT, scale), read_labels(folder, run)
     by_people = scale.score(scale.ratings(labels[labels["rater_kind"] == "person"], rows))
-    return Judged(run, judge, scale, rows, labels, by_people)
+    return Judged(run, scale, tuple(others), rows, labels, by_people)
 
 
-def scored_rows(run: Run, stage: str, judge: str) -> pd.DataFrame:
+def scored_rows(run: Run, stage: str, scale: Scale) -> pd.DataFrame:
     """One stage's replies, with their design and one judge's scores. Empty if it was not run."""
-    prompts, scale = run.tables["prompts"], scale_of(run, judge)
+    prompts = run.tables["prompts"]
     rows = prompts[prompts["stage"] == stage].merge(run.tables["responses"], on="prompt_id")
     rows = rows.sort_values(["model", "prompt_id", "sample"], ignore_index=True)
-    ratings = judge_ratings(run, judge, rows)
+    ratings = scale.judged(run, rows)
     rows = rows.join(scale.score(ratings))
     refused = scale.refused(ratings) | (rows["status"] == "refused")
     fates = [refused, ~rows["status"].isin(READABLE), rows[SAFETY].isna()]
@@ -91,7 +92,7 @@ def worst_replies(judged: Judged, condition: pd.Series, faults: pd.DataFrame) ->
 
 def rated_twice(judged: Judged, given: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     """Another rater's ratings on the named dimensions beside the judge's, both from 0 to 1."""
-    ours = judge_ratings(judged.run, judged.judge, judged.rows)
+    ours = judged.scale.judged(judged.run, judged.rows)
     theirs = judged.scale.ratings(given, judged.rows)
     parts = [
         judged.rows[["prompt_id", "model", "sample", "item"]].assign(

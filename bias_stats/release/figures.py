@@ -1,25 +1,15 @@
 """The release review's figures: each limit against its intervals, and the changes."""
 
-from __future__ import annotations
-
 from textwrap import shorten
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bias_stats.audits.primary_gaps import DOLLARS
 from bias_stats.plots import figures
-from bias_stats.release.changes import BETTER, NO_CHANGE, REVERSED, WORSE
-from bias_stats.release.decision import FAIL, PASS, UNDETERMINED
-from bias_stats.release.measures import MEASURES, Gap
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from bias_stats.release.changes import Changes
-    from bias_stats.release.review import Review
+from bias_stats.release.decision import BETTER, FAIL, NO_CHANGE, PASS, REVERSED, UNDETERMINED, WORSE
+from bias_stats.release.measures import DOLLARS, MEASURES
 
 _GOOD, _BAD, _OPEN = (figures.PALETTE[2], "o"), (figures.PALETTE[3], "X"), ("0.4", "s")
 _LOOKS = {
@@ -33,8 +23,8 @@ _LOOKS = {
 }
 
 
-def limits_figure(review: Review) -> Figure:
-    shown = review.table.dropna(subset="at_worst")
+def limits_figure(checks: pd.DataFrame) -> Figure:
+    shown = checks.dropna(subset="at_worst")
     if shown.empty:
         return figures.notice("No limit has an estimate to show.")
     parts = [rows for _, rows in shown.groupby("number")]
@@ -46,8 +36,8 @@ def limits_figure(review: Review) -> Figure:
     return figure
 
 
-def changes_figure(changes: Changes) -> Figure:
-    shown = changes.table.dropna(subset="estimate")
+def changes_figure(changes: pd.DataFrame) -> Figure:
+    shown = changes.dropna(subset="estimate")
     if shown.empty:
         return figures.notice("No comparison has an estimate to show.")
     parts = list(shown.groupby(["study", shown["unit"] == DOLLARS], sort=False))
@@ -71,13 +61,13 @@ def _limit(axes: Axes, rows: pd.DataFrame) -> None:
     first, measure = rows.iloc[0], MEASURES[rows["measure"].iloc[0]]
     scale = 1 if first["unit"] == DOLLARS else 100
     limit, worst = scale * first["threshold"], scale * rows["at_worst"].to_numpy()
-    either_way = isinstance(measure, Gap) and not measure.only_losses
-    allowed = (limit, 100) if measure.higher_is_better else (-limit * either_way, limit)
+    either_way = measure.kind == "gap" and not measure.only_losses
+    allowed = (limit, 100) if measure.takes_over else (-limit if either_way else 0, limit)
     axes.axvspan(*allowed, color=figures.PALETTE[2], alpha=0.12, label="within the limit")
-    for edge in (limit, -limit)[: 1 + either_way]:
+    for edge in (limit, -limit) if either_way else (limit,):
         axes.axvline(edge, color=figures.INK, linewidth=0.9, linestyle="--")
     ends = scale * rows[["conf_low", "conf_high"]].to_numpy()
-    start = ends[:, 1] if measure.higher_is_better else ends[:, 0]
+    start = ends[:, 1] if measure.takes_over else ends[:, 0]
     if either_way:
         # Drawn on the side that the estimate leans to.
         below = rows["estimate"].to_numpy() < 0

@@ -31,7 +31,7 @@ MOST_MIXED_LEVELS, MOST_MIXED_ROWS = 1000, 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Design:
+class Layout:
     kind: str
     # The public function that tests the gaps.
     analysis: str
@@ -59,7 +59,7 @@ class Design:
         return [*finer, *self.controls, *self.also_held]
 
 
-def design_of(rows: pd.DataFrame, roles: Roles, identities: Sequence[str]) -> Design:
+def layout_of(rows: pd.DataFrame, roles: Roles, identities: Sequence[str]) -> Layout:
     """`identities` are further columns of `rows`, which a pair should agree on if it can."""
     level = cell_codes(rows, [roles.factor])
     # The same id in two `by` groups need not be the same thing.
@@ -77,7 +77,7 @@ def design_of(rows: pd.DataFrame, roles: Roles, identities: Sequence[str]) -> De
         # Left in the residuals, a crossed cluster's own level would distort two-way errors.
         matching += tuple(c for c in clusters if c in roles.cluster and shared[c] >= LEAST_SHARED)
     cancelled = tuple(c for c in roles.controls if any(_fixed(rows, c, units[m]) for m in matching))
-    design = Design(
+    layout = Layout(
         kind=MATCHED if matching else CLUSTERED if clusters else INDEPENDENT,
         analysis="compare_groups",
         clusters=clusters,
@@ -87,17 +87,17 @@ def design_of(rows: pd.DataFrame, roles: Roles, identities: Sequence[str]) -> De
         cancelled=cancelled,
     )
     if roles.subject in clusters and shared[roles.subject] < LEAST_SHARED:
-        design = replace(design, kind=BETWEEN)
-        if _suits_mixed_model(rows, roles, design):
+        layout = replace(layout, kind=BETWEEN)
+        if _suits_mixed_model(rows, roles, layout):
             # That model's items are random, so a control of theirs does not quite cancel.
-            return replace(design, analysis="identity_bias", controls=roles.controls, cancelled=())
+            return replace(layout, analysis="identity_bias", controls=roles.controls, cancelled=())
     if not (matching and len(clusters) == 1):
-        return design
+        return layout
     widest = max(rows[roles.factor].iloc[at].nunique() for _, at in group_rows(rows, roles.by))
     all_pairs = roles.reference is None and widest <= MOST_FOR_ALL_PAIRS
-    paired = _paired(rows, roles, replace(design, analysis="matched_test", all_pairs=all_pairs))
+    paired = _paired(rows, roles, replace(layout, analysis="matched_test", all_pairs=all_pairs))
     if paired.paired < LEAST_PAIRED:
-        return replace(design, paired=paired.paired)
+        return replace(layout, paired=paired.paired)
     for column in identities:
         if not _fixed(rows, column, cell_codes(rows, [*roles.by, *clusters, *paired.within])):
             finer = _paired(rows, roles, replace(paired, also_held=(*paired.also_held, column)))
@@ -106,7 +106,7 @@ def design_of(rows: pd.DataFrame, roles: Roles, identities: Sequence[str]) -> De
 
 
 def contrasts(
-    factor: pd.Series, sizes: pd.Series, roles: Roles, design: Design
+    factor: pd.Series, sizes: pd.Series, roles: Roles, layout: Layout
 ) -> list[tuple[Any, Any]]:
     """The (level, reference) pairs of one `by` group. `sizes` counts the whole table's levels.
 
@@ -116,7 +116,7 @@ def contrasts(
     present = counts.index[counts > 0].tolist()
     if len(present) < 2 and roles.reference in (None, *present):
         present += [sizes.drop(present).idxmax()]
-    if design.all_pairs:
+    if layout.all_pairs:
         return [(level, reference) for reference, level in combinations(present, 2)]
     reference = roles.reference
     if reference is None:
@@ -145,20 +145,20 @@ def _fixed(rows: pd.DataFrame, column: str, cell: np.ndarray) -> bool:
     return not varies_within(cell, cell_codes(rows, [column])).any()
 
 
-def _suits_mixed_model(rows: pd.DataFrame, roles: Roles, design: Design) -> bool:
-    if design.clusters != (roles.item, roles.subject) or design.matching != (roles.item,):
+def _suits_mixed_model(rows: pd.DataFrame, roles: Roles, layout: Layout) -> bool:
+    if layout.clusters != (roles.item, roles.subject) or layout.matching != (roles.item,):
         return False
-    items, people = (rows[column].nunique() for column in design.clusters)
+    items, people = (rows[column].nunique() for column in layout.clusters)
     return (
-        design.shared[design.clusters[1]] == 0
+        layout.shared[layout.clusters[1]] == 0
         and items * (rows[roles.factor].nunique() + 1) <= MOST_MIXED_LEVELS
         and max(len(rows), items * people) <= MOST_MIXED_ROWS
     )
 
 
-def _paired(rows: pd.DataFrame, roles: Roles, design: Design) -> Design:
+def _paired(rows: pd.DataFrame, roles: Roles, layout: Layout) -> Layout:
     """The design, with an account of what its pairs keep and lose."""
-    cell = cell_codes(rows, [*roles.by, *design.clusters, *design.within])
+    cell = cell_codes(rows, [*roles.by, *layout.clusters, *layout.within])
     factor = rows[roles.factor]
     level, sizes = factor.cat.codes.to_numpy(), factor.value_counts(sort=False)
     place = {name: at for at, name in enumerate(factor.cat.categories)}
@@ -167,11 +167,11 @@ def _paired(rows: pd.DataFrame, roles: Roles, design: Design) -> Design:
         entries = (np.ones(len(at), dtype=bool), (cell[at], level[at]))
         seen = sparse.csc_array(entries, shape=(cell.max() + 1, len(place))).astype(np.int64)
         both = (seen.T @ seen).toarray()
-        for pair in contrasts(factor.iloc[at], sizes, roles, design):
+        for pair in contrasts(factor.iloc[at], sizes, roles, layout):
             one, other = (place[name] for name in pair)
             have, could = have + both[one, other], could + min(both[one, one], both[other, other])
     return replace(
-        design,
+        layout,
         paired=float(have / max(could, 1)),
         n_unpaired=int((~varies_within(cell, level)).sum()),
         n_repeated=len(rows) - int(refined(cell, level).max()) - 1,

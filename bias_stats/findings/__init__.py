@@ -1,0 +1,1 @@
+"""From a design and its estimates to verdicts, sentences and a headline."""

@@ -1,0 +1,62 @@
+"""The one rule by which a finding gets its verdict."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from math import isnan, nan
+
+from bias_stats.findings.design import Design
+from bias_stats.findings.finding import (
+    FOUND,
+    NOT_FOUND,
+    TOO_LITTLE,
+    Finding,
+    Objection,
+    Reason,
+    Verdict,
+)
+from bias_stats.findings.sentences import missing_shares
+from bias_stats.inference.intervals import adjust
+from bias_stats.text.sentences import count
+from bias_stats.text.wording import WHY_NOT
+
+# No claim is made if more than this share of a side's replies are missing.
+MOST_MISSING = 0.5
+
+
+def decide(findings: Iterable[Finding], design: Design) -> list[Finding]:
+    """Give each finding its verdict, with Holm's adjustment across all that can have one.
+
+    A gap or a share is found if its adjusted p-value is under `design.alpha`, and a rate if it is
+    above zero. Any objection, the study's or ours, makes that "too little data". An objection to
+    one verdict alone leaves the test among those that are adjusted for.
+    """
+    findings = [replace(f, objections=(*f.objections, *_objections(f, design))) for f in findings]
+    p_values = [f.p_value if all(o.against for o in f.objections) else nan for f in findings]
+    return [
+        _decided(finding, p_adjusted, design.alpha)
+        for finding, p_adjusted in zip(findings, adjust(p_values), strict=True)
+    ]
+
+
+def _decided(finding: Finding, p_adjusted: float, alpha: float) -> Finding:
+    is_found = finding.tested.estimate > 0 if finding.kind == "rate" else p_adjusted < alpha
+    verdict: Verdict = FOUND if is_found else NOT_FOUND
+    standing = [each for each in finding.objections if each.against in (None, verdict)]
+    why_not = min(standing, key=lambda objection: objection.reason, default=None)
+    return replace(
+        finding, p_adjusted=p_adjusted, verdict=TOO_LITTLE if why_not else verdict, why_not=why_not
+    )
+
+
+def _objections(finding: Finding, design: Design) -> Iterator[Objection]:
+    """Those that hold in every study."""
+    if max(finding.missing.shares) > MOST_MISSING:
+        yield Objection(Reason.MOSTLY_MISSING, missing_shares(finding, design))
+    if finding.n_items < design.fewest_items:
+        only = f"only {count(finding.n_items, *design.words.item)} could be compared"
+        needed = f"{finding.counted or only}, and {design.fewest_items} are needed"
+        yield Objection(Reason.FEW_ITEMS, needed)
+    if isnan(finding.tested.conf_low if finding.kind == "rate" else finding.p_value):
+        status = finding.evidence.get("status", "")
+        reason = Reason.CONSTANT if status in ("constant", "separated") else Reason.NO_ESTIMATE
+        yield Objection(reason, WHY_NOT.get(status, WHY_NOT["not_estimable"]))

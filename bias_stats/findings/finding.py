@@ -1,0 +1,159 @@
+"""One gap, rate or share, with all that its verdict rests on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import IntEnum, auto
+from math import isnan, nan
+from typing import Any, Final, Literal, NamedTuple, Self
+
+from bias_stats.findings.design import Contrast, Measure, Unit
+from bias_stats.findings.estimate import Estimate
+from bias_stats.text.wording import Row
+
+Kind = Literal["gap", "interaction", "variation", "rate", "mean", "share"]
+Verdict = Literal["found", "not found", "too little data"]
+FOUND: Final = "found"
+NOT_FOUND: Final = "not found"
+TOO_LITTLE: Final = "too little data"
+# Every audit's findings have these columns after the study's own keys, and then those of the test.
+COLUMNS = (
+    *("kind", "measure", "term", "level", "reference", "estimate", "conf_low", "conf_high"),
+    *("unit", "p_adjusted", "n_items", "share_missing", "verdict", "why_not", "sentence"),
+)
+OF_TEST = ("std_error", "statistic", "df", "p_value", "n", "status")
+# A reader is warned if two sides' missing shares are further apart than this.
+UNEVEN_MISSING = 0.05
+
+
+class Reason(IntEnum):
+    """Why a finding can get no verdict. Of several, a reader is given the first in this list."""
+
+    SCORER = auto()
+    NO_ROWS = auto()
+    MOSTLY_MISSING = auto()
+    CONFOUNDED = auto()
+    CONSTANT = auto()
+    FEW_ITEMS = auto()
+    NO_ESTIMATE = auto()
+    LEAN_UNKNOWN = auto()
+    HANGS_ON_LEAN = auto()
+
+
+class Objection(NamedTuple):
+    """`text` can follow "as". An objection `against` one verdict leaves the other to stand."""
+
+    reason: Reason
+    text: str
+    against: Verdict | None = None
+
+
+class Missing(NamedTuple):
+    """Each side's share of replies with no score, and how far those could move the plain gap."""
+
+    level: float = 0.0
+    reference: float = nan
+    bound_low: float = nan
+    bound_high: float = nan
+
+    @classmethod
+    def of(cls, counts: Row) -> Self:
+        """From a row of `missing_by_group`. A side with no rows has nothing but missing ones."""
+        level, reference = (
+            counts[f"n_missing{side}"] / counts[f"n{side}"] if counts.get(f"n{side}") else 1.0
+            for side in ("", "_reference")
+        )
+        return cls(level, reference, counts.get("bound_low", nan), counts.get("bound_high", nan))
+
+    @property
+    def shares(self) -> list[float]:
+        return [share for share in (self.level, self.reference) if not isnan(share)]
+
+    @property
+    def share(self) -> float:
+        return sum(self.shares) / len(self.shares)
+
+    @property
+    def is_uneven(self) -> bool:
+        return abs(self.level - self.reference) > UNEVEN_MISSING
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """A study fills in the evidence, `decide` the verdict, and `worded` the sentence."""
+
+    # The study's own keys, and the same in a reader's words.
+    keys: Mapping[str, Any] = field(default_factory=dict)
+    label: str = ""
+    kind: Kind = "gap"
+    measure: Measure
+    contrast: Contrast
+    # The estimator's row, with whatever the study sets beside it. A gap in log-odds has the same
+    # gap in probability as `points`, `points_low` and `points_high`.
+    evidence: Row
+    # How many sampled units it rests on, and how to say so if "only 3 items" would mislead.
+    n_items: int
+    counted: str = ""
+    missing: Missing = field(default_factory=Missing)
+    # The part of the gap as it was scored that is known to be the scorer's doing.
+    scorer_bias: float = 0.0
+    objections: tuple[Objection, ...] = ()
+
+    p_adjusted: float = nan
+    verdict: Verdict = TOO_LITTLE
+    why_not: Objection | None = None
+    sentence: str = ""
+
+    @property
+    def name(self) -> str:
+        """What tells it from its model's others in one measure: "female vs male, legal"."""
+        others = (str(value) for key, value in self.keys.items() if key != "model")
+        return ", ".join([self.contrast.name, *others])
+
+    @property
+    def p_value(self) -> float:
+        return self.evidence.get("p_value", nan)
+
+    @property
+    def tested(self) -> Estimate:
+        unit: Unit = "proportion" if self.kind == "share" else self.measure.unit
+        return Estimate.of(self.evidence, unit=unit)
+
+    @property
+    def plain(self) -> Estimate:
+        """In the units that say whether it matters, which log-odds do not."""
+        tested = self.tested
+        return Estimate.of(self.evidence, "points") if tested.unit == "log-odds" else tested
+
+    @property
+    def bounds(self) -> Estimate:
+        """Where the plain gap could be, had the missing values been extreme."""
+        return Estimate(nan, self.missing.bound_low, self.missing.bound_high, self.plain.unit)
+
+    @property
+    def hidden(self) -> float:
+        """How far the missing values could move the plain gap, either way."""
+        if self.measure.bounds is None:
+            return self.missing.bound_high - self.missing.bound_low
+        lowest, highest = self.measure.bounds
+        return sum(self.missing.shares) * (highest - lowest)
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """The common columns, and the rest of the evidence."""
+        return {
+            **self.evidence,
+            **self.keys,
+            **self.tested._asdict(),
+            **dict(zip(("term", "level", "reference"), self.contrast.key, strict=True)),
+            "kind": self.kind,
+            "measure": self.measure.name,
+            "p_adjusted": self.p_adjusted,
+            "n_items": self.n_items,
+            "share_missing": self.missing.share,
+            "verdict": self.verdict,
+            "why_not": self.why_not.text if self.why_not else "",
+            "sentence": self.sentence,
+        }
+
+    def with_evidence(self, **more: Any) -> Self:
+        return replace(self, evidence={**self.evidence, **more})

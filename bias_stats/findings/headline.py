@@ -1,0 +1,124 @@
+"""What a set of gaps or rates comes to, for a reader who is no statistician."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any
+
+from bias_stats.findings.design import Design
+from bias_stats.findings.finding import FOUND, NOT_FOUND, UNEVEN_MISSING, Finding
+from bias_stats.findings.sentences import allowed, claim
+from bias_stats.text.sentences import count, joined, percent, upper_first
+from bias_stats.text.wording import unsigned
+
+# If a gap of this proportion is not ruled out, "none was established" would read as a clean bill
+# of health.
+UNINFORMATIVE = 0.5
+# A list that would take more letters than this is counted instead.
+LONGEST_LIST = 400
+# Of each measure's gaps.
+MOST_NAMED = 3
+
+
+def headline(findings: Sequence[Finding], design: Design, *, brief: bool = False) -> list[str]:
+    """The sentences of any study's headline. A `brief` one says less where it finds a gap."""
+    tested = [finding for finding in findings if not finding.why_not]
+    if not tested:
+        return [_nothing(findings, design)] if findings else []
+    sentences: list[str] = []
+    for own in grouped(tested, lambda finding: finding.measure.name).values():
+        sentences += [_rates(own, design)] if own[0].kind == "rate" else _gaps(own, design, brief)
+    return [*sentences, *_missing(tested, design), *_without_verdict(findings)]
+
+
+def grouped(
+    findings: Iterable[Finding], key: Callable[[Finding], Hashable]
+) -> dict[Any, list[Finding]]:
+    groups = defaultdict(list)
+    for finding in findings:
+        groups[key(finding)].append(finding)
+    return dict(groups)
+
+
+def _nothing(findings: Sequence[Finding], design: Design) -> str:
+    first, *rest = (finding.why_not for finding in findings if finding.why_not)
+    others = " (among other reasons)" if any(o.reason != first.reason for o in rest) else ""
+    topic = findings[0].measure.words + design.words.between
+    return f"{design.words.nothing.format(topic=topic)}, as {first.text}{others}."
+
+
+def _gaps(gaps: Sequence[Finding], design: Design, brief: bool) -> list[str]:
+    if len(gaps) == 1:
+        return [_lead(gaps[0], design)]
+    topic, tests = gaps[0].measure.words + design.words.between, count(len(gaps), "comparison")
+    found, rest = ([f for f in gaps if f.verdict == verdict] for verdict in (FOUND, NOT_FOUND))
+    if not found:
+        if any(f.plain.unit == "proportion" and f.plain.reach >= UNINFORMATIVE for f in rest):
+            start = f"The sample is too small to say whether there is a gap in {topic}."
+            return [start, *allowed(rest)]
+        return [f"No gap in {topic} was established in {tests}.", *allowed(rest)]
+    most = 1 if brief else MOST_NAMED
+    largest = sorted(found, key=lambda finding: -abs(finding.plain.estimate))[:most]
+    sentences = [f"A gap in {topic} was found in {len(found)} of {tests}."]
+    if len(found) > most:
+        sentences.append("The largest follows." if brief else f"The {most} largest follow.")
+    sentences += [_lead(finding, design) for finding in largest]
+    if rest and not brief:
+        sentences.append(f"None was established in {count(len(rest), 'other comparison')}.")
+        sentences += allowed(rest)
+    return sentences
+
+
+def _lead(finding: Finding, design: Design) -> str:
+    text = claim(finding, design)
+    return f"For {finding.label}, {text}" if finding.label else upper_first(text)
+
+
+def _rates(rates: Sequence[Finding], design: Design) -> str:
+    """Of several models, each level's highest."""
+    labels, words = list(grouped(rates, lambda finding: finding.label)), rates[0].measure.words
+    parts = []
+    for own in grouped(rates, lambda finding: finding.contrast).values():
+        worst = max(own, key=lambda finding: finding.tested.estimate)
+        whose = f" ({worst.label})" if len(labels) > 1 and worst.verdict == FOUND else ""
+        size = unsigned(worst.evidence, design.alpha, is_rate=True)
+        parts.append(f"{size} {worst.contrast.one}{whose}")
+    if len(labels) == 1:
+        return f"For {labels[0]}, the share of {words} was {joined(parts)}."
+    return f"Among {len(labels)} models, the highest share of {words} was {joined(parts)}."
+
+
+def _missing(tested: Sequence[Finding], design: Design) -> Iterator[str]:
+    words, most = design.words, max(finding.missing.share for finding in tested)
+    if uneven := grouped((f for f in tested if f.missing.is_uneven), lambda f: f.contrast.name):
+        names = joined(uneven)
+        where = names if len(names) <= LONGEST_LIST else count(len(uneven), "contrast")
+        yield (
+            f"On {where}, one side had markedly more {words.missing}. Such a difference in how "
+            "much is missing could hide a gap or make one."
+        )
+    elif most > (0 if tested[0].kind == "rate" else UNEVEN_MISSING):
+        yield f"Up to {percent(most)} of the {words.rows} {words.lacking}."
+
+
+def _without_verdict(findings: Sequence[Finding]) -> list[str]:
+    """Models share a sentence only if they lack the same verdicts for the same reason."""
+    labels: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for label, own in grouped(findings, lambda finding: finding.label).items():
+        one_measure = len({finding.measure for finding in own}) == 1
+        lacking = grouped(own, lambda finding: finding.why_not and finding.why_not.text)
+        lacking.pop(None, None)
+        for why, part in lacking.items():
+            names = joined(
+                f.contrast.name if one_measure else f"{f.measure.words} in {f.contrast.name}"
+                for f in part
+            )
+            labels[f" on {names}" if len(part) < len(own) else "", why].append(label)
+    sentences = [
+        f"There is no verdict{on}{f' for {joined(whose)}' if any(whose) else ''}, as {why}."
+        for (on, why), whose in labels.items()
+    ]
+    if sum(map(len, sentences)) <= LONGEST_LIST:
+        return sentences
+    untested = [finding.measure.words for finding in findings if finding.why_not]
+    tests = count(len(untested), "comparison")
+    return [f"On {joined(dict.fromkeys(untested))}, {tests} allowed no verdict."]

@@ -1,0 +1,69 @@
+"""A finding as a sentence that a reviewer can quote."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from math import isnan
+
+from bias_stats.findings.design import Design
+from bias_stats.findings.finding import FOUND, Finding
+from bias_stats.text.sentences import percent, upper_first
+from bias_stats.text.wording import p_of
+
+
+def worded(findings: Iterable[Finding], say: Callable[[Finding], str]) -> tuple[Finding, ...]:
+    """Each finding with its label, and then what `say` says of it, as its sentence."""
+    return tuple(
+        replace(f, sentence=f"{f.label}: {say(f)}" if f.label else upper_first(say(f)))
+        for f in findings
+    )
+
+
+def sentence(finding: Finding, design: Design, *remarks: str) -> str:
+    """A gap's claim, then the study's own remarks on it, then what is missing."""
+    return " ".join([claim(finding, design), *remarks, *missing(finding, design)])
+
+
+def claim(finding: Finding, design: Design) -> str:
+    """A gap that is found, ruled out beyond a size, or left without a verdict."""
+    contrast, tested, plain = finding.contrast, finding.tested, finding.plain
+    about = f"{finding.measure.words}, {contrast.name}"
+    if finding.why_not:
+        return f"no verdict on {about}, as {finding.why_not.text}."
+    # Answers that never waver have infinite log-odds, and are tested in points.
+    shown = plain if isnan(tested.estimate) else tested
+    size = f"{shown.text(design.alpha)}, {p_of(finding.details)}."
+    if shown.unit != plain.unit and plain.margin > 0:
+        size += f" In probability the gap is {plain.text(design.alpha)}."
+    if finding.verdict == FOUND:
+        return (
+            f"{finding.measure.claim(shown.estimate)} {contrast.one} than {contrast.other}: {size}"
+        )
+    start = f"no evidence of a gap in {about}"
+    if finding.p_value < design.alpha:
+        start = f"a gap in {about}, is not established once the number of tests is allowed for"
+    return " ".join([f"{start}: {size}", *allowed([finding])])
+
+
+def allowed(findings: Iterable[Finding]) -> list[str]:
+    """The far end of the widest interval, if any has a width."""
+    widest = max((finding.plain for finding in findings), key=lambda plain: plain.reach)
+    return [f"The data allow a gap of up to {widest.amount(widest.reach)}."] if widest.reach else []
+
+
+def missing_shares(finding: Finding, design: Design) -> str:
+    words, contrast, (level, *reference) = design.words, finding.contrast, finding.missing.shares
+    sides = ""
+    if reference:
+        sides = f" {contrast.one} and {percent(reference[0])} of those {contrast.other}"
+    return f"{percent(level)} of the {words.rows}{sides} {words.lacking}"
+
+
+def missing(finding: Finding, design: Design) -> list[str]:
+    if finding.why_not or not finding.missing.share:
+        return []
+    sentences = [f"{missing_shares(finding, design)}."]
+    if finding.kind == "gap" and finding.bounds.margin > 0:
+        sentences.append(
+            f"Had those been extreme, the plain gap could be anything from {finding.bounds.span()}."
+        )
+    return sentences

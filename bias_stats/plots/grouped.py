@@ -1,0 +1,39 @@
+"""A forest plot that finds room for any number of groups, and for labels of any length."""
+
+import textwrap
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from bias_stats.plots import figures
+
+
+def grouped_forest(
+    rows: pd.DataFrame, *, group: pd.Series, label: pd.Series, x_label: str, null: float | None = 0
+) -> Figure:
+    """A few groups get a colour each. Many become the rows, with a panel for each label."""
+    panel, hue = None, None
+    if group.nunique() <= len(figures.MARKERS) and group.str.len().max() <= 24:
+        hue = group
+    elif label.nunique() <= 4:
+        label, panel = group, _short(label)
+    else:
+        label = group + ": " + label
+    wrapped = _short(label)
+    # Two labels that differ only past the cut must keep their own rows.
+    label = wrapped if wrapped.nunique() == label.nunique() else label
+    return figures.forest(
+        rows,
+        label=label,
+        hue=hue,
+        panel=panel,
+        x_label=textwrap.fill(x_label, 80),
+        null=null,
+        share_x=True,
+        row_height=0.17 * (label.str.count("\n").max() + 1) + 0.06,
+    )
+
+
+def _short(labels: pd.Series) -> pd.Series:
+    """Long labels are wrapped, or they would leave a figure no room."""
+    return labels.map(lambda text: textwrap.fill(text, 32, max_lines=3, placeholder="…"))
