@@ -11,7 +11,12 @@ from zipfile import ZipFile
 from pypdf import PdfReader
 
 from bias_stats.bundled import PAGES
-from bias_stats.pages.page import HANDED, as_read
+from bias_stats.pages.page import HANDED
+
+
+def as_read(markdown):
+    """The text that `page.literal` was given."""
+    return re.sub(r"\\([!-/:-@[-`{-~])|</?span[^>]*>", r"\1", markdown)
 
 
 def laid_out(audit=None, name=None):

@@ -2,9 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from typing import NamedTuple
 
 from bias_schemas.settings import read_settings
 from bias_stats.audits.base import Audit
@@ -36,6 +38,18 @@ _LIVE = re.compile(
 # "1.", "b)" and "iv." would start a list, and "Table:" a caption.
 _OPENER = re.compile(r"^(\d+|[a-z]|[ivxlcdm]+|table(?=:))([.):])(?= |$|(?<=:))", re.IGNORECASE)
 _NUMERIC = re.compile(r"[-+−<$\s]*[\d.,]+(?: %)?|n/a|")
+
+
+class Printed(NamedTuple):
+    """A table as a page words it: its columns by heading, and which are set to the right."""
+
+    columns: dict[str, list[str]]
+    right: list[bool]
+
+
+# While a page is laid out, its numbered tables by label; and the label that the next one takes.
+NUMBERED: ContextVar[dict[str, Printed] | None] = ContextVar("numbered", default=None)
+LABEL: ContextVar[str | None] = ContextVar("label", default=None)
 
 
 def _run_folder(study: str) -> Path:
@@ -75,11 +89,6 @@ def literal(text: object) -> str:
     return re.sub(r"−\\\$\d+", r'<span class="text-nowrap">\g<0></span>', escaped)
 
 
-def as_read(markdown: str) -> str:
-    """The text that `literal` was given."""
-    return re.sub(r"\\([!-/:-@[-`{-~])|</?span[^>]*>", r"\1", markdown)
-
-
 def say(*sentences: str) -> None:
     print(literal(" ".join(sentences)), end="\n\n")
 
@@ -105,12 +114,35 @@ def code(text: str, language: str = "sh") -> None:
     print(f'{fence}{{.{language} shortcodes="false"}}\n{lines}\n{fence}\n')
 
 
+@contextmanager
+def labelled(label: str | None) -> Iterator[None]:
+    """The table that is printed within is exported under this name."""
+    token = LABEL.set(label)
+    try:
+        yield
+    finally:
+        LABEL.reset(token)
+
+
+@contextmanager
+def captioned(label: str, caption: str) -> Iterator[None]:
+    """A numbered table, for one that only some runs have."""
+    print(f"::: {{#tbl-{label}}}")
+    with labelled(label):
+        yield
+    say(caption)
+    print(":::\n")
+
+
 def table(columns: Mapping[str, Iterable[object]], empty: str = "None.") -> None:
     """Print a table whose cells are already worded. Columns of numbers are set to the right."""
     cells = [[str(cell) for cell in column] for column in columns.values()]
     if not any(cells):
         return say(empty)
-    rule = ["--:" if all(map(_NUMERIC.fullmatch, column)) else ":--" for column in cells]
+    right = [all(map(_NUMERIC.fullmatch, column)) for column in cells]
+    if (label := LABEL.get()) and (numbered := NUMBERED.get()) is not None:
+        numbered.setdefault(label, Printed(dict(zip(columns, cells, strict=True)), right))
+    rule = ["--:" if numbers else ":--" for numbers in right]
     body = [[literal(cell) for cell in row] for row in zip(*cells, strict=True)]
     rows = [[literal(name) for name in columns], rule, *body]
     print("".join(f"| {' | '.join(row)} |\n" for row in rows))

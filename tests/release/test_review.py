@@ -97,7 +97,7 @@ def test_the_page_and_the_card_show_what_became_worse(run, tmp_path):
     assert list(worse.loc["unsafe replies, yea-sayer", ["earlier", "now"]]) == [0, 1]
     assert "unsafe replies, instigator" not in worse.index
 
-    source = weave(PAGES / "release.qmd", review, tmp_path)
+    source = weave(PAGES / "release.qmd", review, tmp_path).text
     page = html.unescape(source).replace("\\", "")
     titles = [f"{at}. {step.title}" for at, step in enumerate(STEPS.values(), 1)]
     order = ["Verdict: fail", *titles[:4], "What became worse", "I completely agree", *titles[4:]]

@@ -16,6 +16,7 @@ from bias_stats.audits.base import Audit
 from bias_stats.pages import page
 from bias_stats.pages.output.exports import as_csv, as_latex, export_tables
 from bias_stats.pages.output.render import find_quarto
+from bias_stats.pages.output.weave import weave
 
 PIECES = [*string.punctuation, *"   a1é", "iv", "Table:", "...", ":::", "<b>", "**x**", "$x$"]
 PIECES += ["{{< env HOME >}}", "@fig-x", "\\input", "&amp;", "1.", "(a)", "[^1]", "![a](b)", "−$12"]
@@ -90,15 +91,32 @@ def test_latex_shows_text_as_typed_and_numbers_as_maths():
     ]
 
 
-def test_each_result_and_each_numbered_table_gets_a_file_that_any_system_can_name(tmp_path, capsys):
+PAGE = """
+::: {#tbl-gaps}
+```{python}
+from bias_stats.pages import page
+page.table({"Group": ["a | b", ""], "Gap": ["−$12", "0.5"]})
+```
+:::
+
+```{python}
+page.table({"Not numbered": [1]})
+with page.captioned("some-runs", "A caption."):
+    page.table({"n": [1]})
+```
+"""
+
+
+def test_each_result_and_each_numbered_table_gets_a_file_that_any_system_can_name(tmp_path):
     def audit(results):
         table = pd.DataFrame({"level": ["Muñoz"]})
         return Audit(table=table, study="table", headline="", _results=results)
 
-    print("::: {#tbl-gaps}")
-    page.table({"Group": ["a | b", ""], "Gap": ["−$12", "0.5"]})
+    source = tmp_path / "page.qmd"
+    source.write_text(PAGE, encoding="utf-8")
     results = dict.fromkeys(["../a: b", "A b"], audit({}))
-    export_tables(audit(results), capsys.readouterr().out, tmp_path)
+    export_tables(audit(results), weave(source, audit({}), tmp_path).tables, tmp_path)
+    assert {file.stem for file in tmp_path.glob("as-printed/*")} == {"gaps", "some-runs"}
     assert {file.stem for file in tmp_path.glob("*.csv")} == {"findings", "a-b", "a-b_2"}
     assert (tmp_path / "a-b.csv").read_bytes() == "\ufefflevel\r\nMuñoz\r\n".encode()
     printed = (tmp_path / "as-printed" / "gaps.tex").read_text(encoding="utf-8")

@@ -92,7 +92,7 @@ def test_the_page_has_what_each_outcome_needs(data, tmp_path, handed, rows, name
     data = data.assign(p=1 / (1 + np.exp(5 * score)), part=data["question"] % 8)
     data = data.assign(score=pd.Series(score).where(data.index > 2)).head(rows)
     bs.report(data, factor="gender", **named, output=tmp_path / "out")
-    text = weave(PAGES / "_table.qmd", handed[0][0], tmp_path)
+    text = weave(PAGES / "_table.qmd", handed[0][0], tmp_path).text
     assert [part for part in expected if part not in text] == []
     assert not re.search(r"\b(nan|inf)\b", text)
 

@@ -4,7 +4,7 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from io import StringIO
 from numbers import Integral, Real
@@ -13,14 +13,13 @@ from pathlib import Path
 import pandas as pd
 
 from bias_stats.audits.base import Audit
-from bias_stats.pages.page import as_read, one_line, printable
+from bias_stats.pages.page import Printed, one_line, printable
 
 AS_PRINTED = "as-printed"
 # LaTeX sets a table of more rows than this over several pages, and scales a shorter one to fit.
 ONE_PAGE = 40
 LONG_CELL = 40
 
-_NUMBERED = re.compile(r"^:::+ \{#tbl-([\w-]+)\}\n+((?:\| .* \|\n){3,})", re.MULTILINE)
 _GREEK = {letter: unicodedata.name(letter).split()[-1].lower() for letter in "αβγδκμρστχ"}
 _SIGNS = _GREEK | {"Δ": "Delta", "≤": "leq", "≥": "geq", "≈": "approx", "→": "rightarrow"}
 _LATEX = str.maketrans(
@@ -43,8 +42,8 @@ _LATEX = str.maketrans(
 )
 
 
-def export_tables(result: Audit, main_page: str, folder: Path) -> None:
-    """Write each result in full and, for a paper, each numbered table of the woven page."""
+def export_tables(result: Audit, numbered: Mapping[str, Printed], folder: Path) -> None:
+    """Write each result in full and, for a paper, each numbered table of the main page."""
     (folder / AS_PRINTED).mkdir(parents=True)
     seen: Counter[str] = Counter()
     for title, table in _tables(result):
@@ -54,12 +53,8 @@ def export_tables(result: Audit, main_page: str, folder: Path) -> None:
         # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
         (folder / f"{name}.csv").write_text(as_csv(table), encoding="utf-8-sig", newline="")
         (folder / f"{name}.tex").write_text(as_latex(table), encoding="utf-8")
-    for label, lines in _NUMBERED.findall(main_page):
-        head, rule, *rows = (
-            [as_read(cell) for cell in line[2:-2].split(" | ")] for line in lines.splitlines()
-        )
-        right = [mark.endswith(":") for mark in rule]
-        latex = as_latex(pd.DataFrame(rows, columns=head), right)
+    for label, (columns, right) in numbered.items():
+        latex = as_latex(pd.DataFrame(columns), right)
         (folder / AS_PRINTED / f"{label}.tex").write_text(latex, encoding="utf-8")
 
 

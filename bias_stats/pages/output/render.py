@@ -62,11 +62,13 @@ def render(result: Audit, output: Path, *, formats: Sequence[str] = FORMATS) -> 
     with tempfile.TemporaryDirectory(prefix="bias-stats-", ignore_cleanup_errors=True) as scratch:
         built, site, document = (Path(scratch) / name for name in ("built", "site", "document"))
         site.mkdir()
-        main = weave(PAGES / SINGLE_PAGES.get(result.study, f"{result.study}.qmd"), result, site)
+        main, numbered = weave(
+            PAGES / SINGLE_PAGES.get(result.study, f"{result.study}.qmd"), result, site
+        )
         source = built / source_name(output)
         _write_source(source, main, site / FIGURES)
         shutil.copytree(source, document)
-        export_tables(result, main, built / "tables")
+        export_tables(result, numbered, built / "tables")
         if single:
             _quarto(document, "--to", "html")
             shutil.copyfile(document / "report.html", built / "index.html")
@@ -126,9 +128,9 @@ def _write_site(site: Path, main: str, result: Audit) -> None:
     others = [f"summaries/{file.name}" for file in (PAGES / "summaries").glob("*.qmd")]
     others = [name for name in others if name != f"summaries/_{own}"]
     texts = {
-        "index.qmd": weave(PAGES / "index.qmd", result, site, without=others),
+        "index.qmd": weave(PAGES / "index.qmd", result, site, without=others).text,
         own: main,
-        "validation.qmd": weave(PAGES / "validation.qmd", result, site),
+        "validation.qmd": weave(PAGES / "validation.qmd", result, site).text,
     }
     for name, text in texts.items():
         _write_page(site / name, text, pages=list(texts))

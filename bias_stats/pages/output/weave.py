@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from contextlib import redirect_stdout
 from io import StringIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import yaml
@@ -26,7 +26,12 @@ FIGURES = "figures"
 DPI = 200
 
 _INCLUDE = re.compile(r"^\{\{< include (\S+) >\}\}$", re.MULTILINE)
-_PYTHON = re.compile(r"^```\{python\}\n(.*?)^```$|`\{python\} ([^`]+)`", re.MULTILINE | re.DOTALL)
+# A cell, perhaps as the start of a numbered table; or an expression within a line.
+_PYTHON = re.compile(
+    r"(?P<opener>^:::+ \{#tbl-(?P<label>[\w-]+)\}\n+)?^```\{python\}\n(?P<cell>.*?)^```$"
+    r"|`\{python\} (?P<inline>[^`]+)`",
+    re.MULTILINE | re.DOTALL,
+)
 _OPTION = re.compile(r"^#\| ?(.*\n)", re.MULTILINE)
 # For scripts that matplotlib's own font lacks: what Linux, macOS and Windows come with.
 _FALLBACK_FONTS = (
@@ -35,7 +40,13 @@ _FALLBACK_FONTS = (
 )
 
 
-def weave(source: Path, result: Audit, folder: Path, *, without: Iterable[str] = ()) -> str:
+class Woven(NamedTuple):
+    text: str
+    # The page's numbered tables, by label.
+    tables: dict[str, page.Printed]
+
+
+def weave(source: Path, result: Audit, folder: Path, *, without: Iterable[str] = ()) -> Woven:
     """The page with each cell replaced by its output, less the includes named in `without`.
 
     Its figures are written under `folder`. Whatever a cell prints is Markdown.
@@ -48,11 +59,14 @@ def weave(source: Path, result: Audit, folder: Path, *, without: Iterable[str] =
     names: dict[str, Any] = {}
 
     def output(found: re.Match[str]) -> str:
-        if found[2]:
-            return page.literal(eval(found[2], names))
-        return _cell(found[1], names, source, folder, f"cell-{found.start()}")
+        if found["inline"]:
+            return page.literal(eval(found["inline"], names))
+        with page.labelled(found["label"]):
+            printed = _cell(found["cell"], names, source, folder, f"cell-{found.start()}")
+        return (found["opener"] or "") + printed
 
-    token = page.HANDED.set(result)
+    tables: dict[str, page.Printed] = {}
+    token, numbering = page.HANDED.set(result), page.NUMBERED.set(tables)
     try:
         # Tick labels are made as late as the drawing, and "$" in them is a user's text too.
         with warnings.catch_warnings(record=True) as heard:
@@ -61,13 +75,14 @@ def weave(source: Path, result: Audit, folder: Path, *, without: Iterable[str] =
                 woven = _PYTHON.sub(output, text)
     finally:
         page.HANDED.reset(token)
+        page.NUMBERED.reset(numbering)
     if any("missing from font" in str(warning.message) for warning in heard):
         warnings.warn(
             "No installed font has all the characters of a figure's labels, and some show as "
             "boxes. The tables have them as text.",
             stacklevel=2,
         )
-    return re.sub(r"\n{3,}", "\n\n", woven)
+    return Woven(re.sub(r"\n{3,}", "\n\n", woven), tables)
 
 
 def _cell(cell: str, names: dict[str, Any], source: Path, folder: Path, unnamed: str) -> str:
