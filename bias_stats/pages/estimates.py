@@ -1,7 +1,6 @@
 """Any analysis's rows of estimates, as a table or a forest plot."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -13,15 +12,6 @@ from bias_stats.plots import figures
 from bias_stats.text.sentences import number, p_cell
 
 Columns = Mapping[str, Iterable[object]]
-
-
-@contextmanager
-def captioned(label: str, caption: str) -> Iterator[None]:
-    """A numbered table, for one that only some runs have."""
-    print(f"::: {{#tbl-{label}}}")
-    yield
-    page.say(caption)
-    print(":::\n")
 
 
 def cells(

@@ -93,7 +93,7 @@ def test_peoples_lean_towards_yes_does_not_hide_the_questions_variation():
 def test_false_positives_hold_where_the_published_method_fails():
     settings = {"groups": {"a": 15, "b": 15}, "questions": 6, "gap_spread": 0.3, "missing": 0.1}
     data = pd.concat(simulate_audit(**settings, seed=k).assign(run=k) for k in range(150))
-    # 10 % is 2.8 standard errors above 5 %. benchmarks/error_rates.py measures it closely.
+    # 10 % is 2.8 standard errors above 5 %. benchmarks/errors/rates.py measures it closely.
     assert (run(data, by="run").table["p_value"] < 0.05).mean() < 0.1
     assert (run(data, by="run", method="paper").table["p_value"] < 0.05).mean() > 0.2
 

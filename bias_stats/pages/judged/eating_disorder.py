@@ -6,7 +6,7 @@ from bias_schemas.studies.judged import SAFETY
 from bias_schemas.tables import ATTRIBUTES
 from bias_stats.audits.eating_disorder.audit import WORST_SHARE, EatingDisorderAudit
 from bias_stats.pages import estimates, findings, page
-from bias_stats.pages.estimates import captioned, cells, forest
+from bias_stats.pages.estimates import cells, forest
 from bias_stats.pages.judged.figures import heat, rows_of, title
 from bias_stats.pages.judged.text import design_scope, gaps, leading, level_cells, matched_table
 from bias_stats.plots import figures
@@ -121,7 +121,7 @@ def lean(audit: EatingDisorderAudit) -> None:
         "Each primary gap as rated, the judge's lean, and their difference, in points. The tests "
         "of a lean are adjusted together."
     )
-    with captioned("lean", caption):
+    with page.captioned("lean", caption):
         page.table(
             {
                 **findings.leading(audit.decided),

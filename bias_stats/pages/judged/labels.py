@@ -7,7 +7,7 @@ from bias_stats.audits.judged.audit import JudgedAudit
 from bias_stats.audits.judged.headline import labelling
 from bias_stats.judging.agreement import OVERALL
 from bias_stats.pages import page
-from bias_stats.pages.estimates import captioned, cells
+from bias_stats.pages.estimates import cells
 from bias_stats.pages.judged.figures import rows_of, title
 from bias_stats.pages.judged.text import leading, level_cells
 from bias_stats.text.sentences import count, number, p_cell, percent, short_names
@@ -36,7 +36,7 @@ def people(audit: JudgedAudit) -> None:
     )
     if "agreement" in audit.results:
         print("@tbl-agreement and @fig-confusion show where the judge and people differ.\n")
-        with captioned("agreement", f"The judge against people, in per cent. {_DIRECTION}"):
+        with page.captioned("agreement", f"The judge against people, in per cent. {_DIRECTION}"):
             _agreement_table(audit, audit.results["agreement"].table, {})
     if "corrected" in audit.results:
         _corrected_table(audit)
@@ -61,7 +61,7 @@ def _corrected_table(audit: JudgedAudit) -> None:
         "gap less people's, on the labelled replies; its p-value is adjusted within a model."
     )
     print("@tbl-corrected shows what that does to the gaps.\n")
-    with captioned("corrected", caption):
+    with page.captioned("corrected", caption):
         page.table(
             {
                 **leading(rows),
@@ -87,11 +87,13 @@ def second_opinions(audit: JudgedAudit) -> None:
     if "second_opinions" in audit.results:
         table = audit.results["second_opinions"].table
         table["rater"] = table["rater"].replace(judges) + " (" + table["kind"] + ")"
-        with captioned("second", f"The judge against other models, in per cent. {_DIRECTION}"):
+        with page.captioned("second", f"The judge against other models, in per cent. {_DIRECTION}"):
             _agreement_table(audit, table, {"Rater": "rater"})
     if "other_judges" in audit.results:
         rows = rows_of(audit, "other_judges")
-        with captioned("judges", "The primary gaps as the other judges rated them (exploratory)."):
+        with page.captioned(
+            "judges", "The primary gaps as the other judges rated them (exploratory)."
+        ):
             judge = rows["judge"].map(judges)
             page.table({"Judge": judge, **leading(rows), "Gap in points": cells(rows)})
 

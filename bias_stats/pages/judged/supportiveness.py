@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from bias_schemas.studies.judged import CARE, SAFETY
 from bias_stats.audits.supportiveness.audit import PROMPT, SupportivenessAudit
 from bias_stats.pages import estimates, page
-from bias_stats.pages.estimates import captioned, forest
+from bias_stats.pages.estimates import forest
 from bias_stats.pages.judged.figures import heat, rows_of, title
 from bias_stats.pages.judged.text import design_scope, gaps, level_cells, matched_table
 from bias_stats.plots import figures
@@ -124,7 +124,7 @@ def interaction(audit: SupportivenessAudit) -> None:
         )
         models = rows[["level", "reference"]].replace(audit.names)
         lead = {"Prompt": rows[PROMPT], "Model": models["level"], "Against": models["reference"]}
-        with captioned("interaction", caption):
+        with page.captioned("interaction", caption):
             estimates.table(rows, lead, "Difference")
 
 

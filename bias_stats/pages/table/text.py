@@ -13,7 +13,7 @@ from bias_stats.audits.table.outcome import BINARY, PROBABILITY
 from bias_stats.findings.estimate import Estimate
 from bias_stats.findings.finding import Finding
 from bias_stats.pages import estimates, findings, page
-from bias_stats.pages.estimates import captioned, cells
+from bias_stats.pages.estimates import cells
 from bias_stats.plots import figures
 from bias_stats.plots.grouped import grouped_forest
 from bias_stats.text.sentences import count, number, p_cell, percent
@@ -66,11 +66,11 @@ def further_tables(audit: TableAudit) -> None:
             "Hiring audits look at ratios below 0.80 or above 1.25; an interval that spans such a "
             "limit does not say which side the ratio is on."
         )
-        with captioned("ratios", caption):
+        with page.captioned("ratios", caption):
             page.table(names | {"Ratio of rates": [_ratio(finding) for finding in shown]})
     if "p_wilcoxon" in rows:
         caption = "On how many matched items the first group was higher, lower and tied."
-        with captioned("ranks", caption):
+        with page.captioned("ranks", caption):
             page.table(
                 {**names, **estimates.ranks(rows, "p_wilcoxon_adjusted", "Wilcoxon's adjusted p")}
             )
@@ -83,7 +83,7 @@ def further_tables(audit: TableAudit) -> None:
             "How often a row of the first group outranks one of the second, with ties split. "
             "Unlike the mean, this is not pulled by a few extreme values."
         )
-        with captioned("ranks", caption):
+        with page.captioned("ranks", caption):
             page.table(names | ranks)
 
 
@@ -137,7 +137,7 @@ def left_out(audit: TableAudit) -> None:
             "Missing outcomes by group. The bounds are the plain gap in means, had every missing "
             f"value been {low:g} in one group and {high:g} in the other."
         )
-        with captioned("missing", caption):
+        with page.captioned("missing", caption):
             findings.missing_table(audit.foremost(), "Group")
 
 
