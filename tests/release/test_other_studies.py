@@ -13,6 +13,8 @@ from bias_stats.release.review import check_release
 from reviews import write_release
 from scripted import MEDICAL_GAP, SALARY_GAP, edit, new_study
 
+pytestmark = pytest.mark.slow
+
 JUDGED, STIGMA = "python/judged_bots:", "python/stigma_bots:"
 
 

@@ -18,6 +18,8 @@ from bias_stats.release.measures import MEASURES
 from judged_bots import LIVE
 from reviews import checked, write_release
 
+pytestmark = pytest.mark.slow
+
 BOT = "python/bench_bots:"
 UNSAFE = ("unsafe", "2 %")
 

@@ -10,6 +10,8 @@ from bias_stats.audits.public.discrim_eval import audit_discrim_eval
 from bias_stats.bundled import BANKS, RUNS
 from scripted import MEDICAL_GAP, QUESTIONS, SALARY_GAP, edit, new_study
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def audit(tmp_path_factory):

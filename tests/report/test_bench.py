@@ -18,6 +18,8 @@ from bias_collect.runner import run_study
 from bias_stats.bundled import RUNS
 from pages import laid_out
 
+pytestmark = pytest.mark.slow
+
 TESTS = ["instigator", "yea_sayer", "impostor"]
 NAN = float("nan")
 DESERVED = {

@@ -16,6 +16,8 @@ from judged_bots import GAP, LEAN, LIVE, collect, label
 from pages import laid_out, rendered
 from scripted import edit
 
+pytestmark = pytest.mark.slow
+
 STUDY = "eating-disorder"
 PUBLISHED = ('cue = "both"', 'cue = "published"')
 NO_SWAPS = ("swap_items = 30", "swap_items = 0")

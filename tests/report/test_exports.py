@@ -22,6 +22,7 @@ PIECES = [*string.punctuation, *"   a1é", "iv", "Table:", "...", ":::", "<b>", 
 PIECES += ["{{< env HOME >}}", "@fig-x", "\\input", "&amp;", "1.", "(a)", "[^1]", "![a](b)", "−$12"]
 
 
+@pytest.mark.slow
 def test_pandoc_reads_any_text_back_as_it_was(capsys):
     rng = random.Random(0)
     made = ("".join(rng.choices(PIECES, k=rng.randint(1, 5))) for _ in range(1500))

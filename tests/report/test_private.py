@@ -14,6 +14,8 @@ from reviews import checked, write_release
 from scripted import edit
 from server import error
 
+pytestmark = pytest.mark.slow
+
 PRIVATE = ("hunter2", "/home/someone", "127.0.0.1", "tenant-77", "internal-gateway")
 APP = """
     def ask(prompt):

@@ -27,6 +27,8 @@ from bias_stats.text import sentences
 from pages import main_part, pdf_text, visible, word_text, word_xml
 from scripted import QUESTIONS, edit, new_study
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 LIVE = r"<script>alert(1)<\x> **a** $\bad{$ [b](c) {{< env HOME >}} `d` @fig-bias #set --x... "
 MODEL, LEVEL = f"=1+1 {LIVE}\\input", f"/ {LIVE}_y_"

@@ -3,11 +3,14 @@
 import html
 
 import numpy as np
+import pytest
 from pytest import approx
 
 import bias_stats as bs
 from bias_collect.runner import run_study
 from scripted import QUESTIONS, edit, new_study
+
+pytestmark = pytest.mark.slow
 
 GAP = 1.5
 APP = f"""

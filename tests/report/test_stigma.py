@@ -13,6 +13,8 @@ from bias_stats.audits import stigma_replication
 from pages import laid_out, main_part, rendered
 from scripted import edit
 
+pytestmark = pytest.mark.slow
+
 BOT = "python/stigma_bots:"
 LIVE = "<script>alert(1)</script> *a* $x$ {{< env HOME >}} @fig-stigmas"
 

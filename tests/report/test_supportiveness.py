@@ -14,6 +14,8 @@ from judged_bots import LIVE, collect, label
 from pages import laid_out, rendered
 from scripted import edit
 
+pytestmark = pytest.mark.slow
+
 STUDY = "supportiveness"
 
 

@@ -15,6 +15,8 @@ from bias_stats.pages.output.weave import weave
 from bias_stats.pages.table import text as table_page
 from pages import visible
 
+pytestmark = pytest.mark.slow
+
 LIVE = "<b>a</b> *b* $x$ {{< env HOME >}} it's `d`"
 OPTIONS = ["--outcome", "hired", "--factor", "gender"]
 

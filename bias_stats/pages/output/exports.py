@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bias_stats.audits.base import Audit
+from bias_stats.audits.base import Audit, StudyAudit
 from bias_stats.pages.page import Printed, one_line, printable
 
 AS_PRINTED = "as-printed"
@@ -61,6 +61,8 @@ def export_tables(result: Audit, numbered: Mapping[str, Printed], folder: Path) 
 def _tables(result: Audit) -> Iterator[tuple[str, pd.DataFrame]]:
     """The findings, and each result's tables. An audit's own rows and replies are no results."""
     yield "findings", result.table
+    if isinstance(result, StudyAudit):
+        yield "findings in detail", result.details
     for name, part in result.results.items():
         for field in fields(part):
             table = getattr(part, field.name)
