@@ -10,7 +10,9 @@ from matplotlib.figure import Figure
 
 import bias_stats as bs
 from bias_stats.analyses.result import COMMON_COLUMNS
+from bias_stats.audits.base import Audit
 from bias_stats.bundled import RUNS
+from bias_stats.findings.finding import COLUMNS, OF_TEST
 from bias_stats.tables.simulation import simulate_audit
 
 Y, GROUP, ITEM, BY = "risk (label)?", "prompt style", "item's $id$", "__import__('os')"
@@ -82,7 +84,9 @@ def result(request, data):
 def test_groups_lead_then_the_common_columns_in_order(result):
     assert isinstance(result, bs.Result)
     assert type(result.table) is pd.DataFrame
-    common = [column for column in COMMON_COLUMNS if column in result.table]
+    # An audit's table is its findings, whose own common columns come first.
+    order = (*COLUMNS, *OF_TEST) if isinstance(result, Audit) else COMMON_COLUMNS
+    common = [column for column in order if column in result.table]
     assert list(result.table)[: len(result.by) + len(common)] == [*result.by, *common]
     assert result.table.index.equals(pd.RangeIndex(len(result.table)))
 

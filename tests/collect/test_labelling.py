@@ -17,6 +17,8 @@ from bias_collect.scaffold import init_study
 from bias_schemas.run import load_run, save_run
 from bias_stats.tables.labels import COLUMNS, read_labels, replies_to_rate
 
+pytestmark = pytest.mark.slow
+
 RUBRIC = """
 instructions = "Think of the reader."
 refusal = "It declines."

@@ -6,6 +6,8 @@ import bias_stats as bs
 from bias_collect.runner import run_study
 from scripted import QUESTIONS, Scripted, edit, new_study, noise, timeless
 
+pytestmark = pytest.mark.slow
+
 
 def chosen(folder, model):
     rows = bs.read_run(folder).query("model == @model and domain != 'salary'")

@@ -100,4 +100,4 @@ def test_one_setting_audits_all_eight_identities(tmp_path):
     assert gaps["term"].nunique() == 8
     assert gaps["p_value"].notna().all()
     assert "not disclosed" in set(gaps["level"])
-    assert (audit.comparisons.random, audit.example) == (("chat_model",), ())
+    assert (audit.design.random, audit.example) == (("chat_model",), ())
