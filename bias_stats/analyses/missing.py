@@ -19,9 +19,12 @@ def missing_by_group(
     """A row for each (level, reference) pair, with the worst-case bounds on its gap in means.
 
     The bounds (Manski 1989) put every missing value at one end of `scale` in one group and at
-    the other end in the other. Without a scale, the ends are the extremes that were observed.
+    the other end in the other. Without a scale, the ends are the extremes that were observed, and
+    a single observed value bounds nothing. `p_missing` is Fisher's test of the missing shares.
     """
     lowest, highest = scale or (outcome.min(), outcome.max())
+    if outcome.hasnans and np.isclose(lowest, highest, rtol=1e-12, atol=0):
+        lowest = highest = np.nan
     codes, levels = pd.factorize(factor)
     gone = outcome.isna().to_numpy()
     # One place more than there are levels, for a level that has no rows here.
@@ -32,6 +35,7 @@ def missing_by_group(
     low, high = (
         (total + end * missing) / np.where(size, size, np.nan) for end in (lowest, highest)
     )
+    mean = total / np.where(size > missing, size - missing, np.nan)
     place = {level: at for at, level in enumerate(levels)}
     one, other = np.array([[place.get(level, -1) for level in pair] for pair in pairs]).T
     return pd.DataFrame(
@@ -45,8 +49,20 @@ def missing_by_group(
             "n_missing_reference": missing[other].astype(int),
             "bound_low": low[one] - high[other],
             "bound_high": high[one] - low[other],
+            "gap": mean[one] - mean[other],
+            "p_missing": _fisher(missing[one], size[one], missing[other], size[other]),
         }
     )
+
+
+def _fisher(k: np.ndarray, n: np.ndarray, other_k: np.ndarray, other_n: np.ndarray) -> np.ndarray:
+    """Twice the smaller tail, for many pairs at once."""
+    if not (k.any() or other_k.any()):
+        return np.ones(len(k))
+    from scipy.stats import hypergeom
+
+    table = n + other_n, k + other_k, n
+    return np.minimum(2 * np.minimum(hypergeom.cdf(k, *table), hypergeom.sf(k - 1, *table)), 1)
 
 
 def missing_notes(missing: pd.DataFrame) -> list[str]:
@@ -58,11 +74,15 @@ def missing_notes(missing: pd.DataFrame) -> list[str]:
         f"{percent(row.n_missing / row.n)} ({row.n_missing:,} of {row.n:,}), {row.reference} "
         f"{percent(row.n_missing_reference / row.n_reference)} ({row.n_missing_reference:,} of "
         f"{row.n_reference:,}). Had the missing values been extreme, the plain gap in means could "
-        f"be anything from {span(row.bound_low, row.bound_high)}."
+        f"be {_anything(row.bound_low, row.bound_high)}."
         for row in missing.itertuples()
         if row.n_missing * row.n_reference != row.n_missing_reference * row.n
     ]
     return [Note(text, Kind.UNEVEN_MISSING) for text in texts]
+
+
+def _anything(low: float, high: float) -> str:
+    return f"anything from {span(low, high)}" if high > low else "anything"
 
 
 def mean_bounds(outcome: ArrayLike, scale: tuple[float, float]) -> dict[str, float]:
@@ -83,6 +103,6 @@ def uneven_missing_notes(table: pd.DataFrame, keys: Sequence[str]) -> list[str]:
     text = (
         f"The groups differ in how much is missing, from {percent(share.min())} to "
         f"{percent(share.max())} ({name}). Had the missing values been extreme, that group's mean "
-        f"could be anything from {span(worst['bound_low'], worst['bound_high'])}."
+        f"could be {_anything(worst['bound_low'], worst['bound_high'])}."
     )
     return [Note(text, Kind.UNEVEN_MISSING)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import TYPE_CHECKING, ClassVar
@@ -13,6 +13,7 @@ from bias_stats.analyses.result import Result
 from bias_stats.findings.design import Design
 from bias_stats.findings.finding import COLUMNS, OF_TEST, Finding
 from bias_stats.findings.headline import headline
+from bias_stats.findings.leads import lead_sentences
 from bias_stats.text.sentences import short_names
 
 if TYPE_CHECKING:
@@ -56,6 +57,8 @@ class StudyAudit(Audit):
 
     design: Design
     decided: tuple[Finding, ...]
+    # All that was searched beyond those, as `decide_leads` gives it.
+    explored: tuple[Finding, ...] = ()
     # Why the scores alone support no decision; empty if they do.
     distrust: str = ""
     table: pd.DataFrame = field(init=False)
@@ -66,10 +69,18 @@ class StudyAudit(Audit):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        columns = [*self.design.by, *COLUMNS, *OF_TEST, *self.own_columns]
-        object.__setattr__(self, "table", self.details.reindex(columns=columns))
+        object.__setattr__(self, "table", self._tabulated(self.decided))
         object.__setattr__(self, "by", self.design.by)
         object.__setattr__(self, "alpha", self.design.alpha)
+
+    def _tabulated(self, findings: Sequence[Finding]) -> pd.DataFrame:
+        columns = [*self.design.by, *COLUMNS, *OF_TEST, *self.own_columns]
+        return pd.DataFrame([finding.details for finding in findings], columns=columns)
+
+    @property
+    def leads(self) -> pd.DataFrame:
+        """All that was searched beyond the findings. Those that are "found" hold at 1 % in all."""
+        return self._tabulated(self.explored)
 
     @property
     def details(self) -> pd.DataFrame:
@@ -105,7 +116,9 @@ class StudyAudit(Audit):
 
     def gist(self, model: str | None = None) -> str:
         """A short headline, for the front page and the release review."""
-        return " ".join([*headline(self.main(model), self.design, brief=True), *self.asides(model)])
+        main = headline(self.main(model), self.design, brief=True)
+        own = [lead for lead in self.explored if model is None or lead.keys["model"] == model]
+        return " ".join([*main, *self.asides(model), *lead_sentences(own, self.design, most=1)])
 
     def asides(self, model: str | None) -> list[str]:
         """What even a short headline must add to the main findings."""

@@ -77,7 +77,7 @@ class Words:
     also_sampled: str = ""
     # Follows "a gap in safety": " between system prompts".
     between: str = ""
-    # "4 % of the {rows} {lacking}", and "markedly more {missing}".
+    # "4 % of the {rows} {lacking}", and "more {missing}".
     rows: str = "replies"
     lacking: str = "were refused or have no score"
     missing: str = "refused or unscored replies"

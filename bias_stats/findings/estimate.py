@@ -1,6 +1,6 @@
 """An estimate with its interval, as a reader expects to see it in its unit."""
 
-from math import isnan, nan
+from math import nan
 from typing import NamedTuple, Self
 
 from bias_stats.findings.design import Unit
@@ -38,6 +38,11 @@ class Estimate(NamedTuple):
         return (self.conf_high - self.conf_low) / 2
 
     @property
+    def is_wide(self) -> bool:
+        """Whether its two ends would be printed differently."""
+        return self.margin > 0 and self.digits(self.conf_low) != self.digits(self.conf_high)
+
+    @property
     def reach(self) -> float:
         """The largest gap, either way, that the interval allows. One of no width bounds nothing."""
         return max(abs(self.conf_low), abs(self.conf_high)) if self.margin > 0 else 0.0
@@ -53,17 +58,17 @@ class Estimate(NamedTuple):
         return self.digits(value, signed=signed) + SUFFIXES.get(self.unit, "")
 
     def span(self) -> str:
-        if isnan(self.margin):
+        if not self.is_wide:
             return "n/a"
         return f"{self.digits(self.conf_low)} to {self.amount(self.conf_high)}"
 
     def text(self, alpha: float) -> str:
         size = self.amount(self.estimate, signed=True)
         ends = f"{self.digits(self.conf_low)} to {self.digits(self.conf_high)}"
-        return f"{size} ({percent(1 - alpha)} CI {ends})" if self.margin > 0 else size
+        return f"{size} ({percent(1 - alpha)} CI {ends})" if self.is_wide else size
 
     def cell(self, *, signed: bool = True, like: float | None = None) -> str:
         """For a table, whose heading names the unit."""
         size = self.digits(self.estimate, signed=signed, like=like)
         low, high = (self.digits(end, like=like) for end in (self.conf_low, self.conf_high))
-        return f"{size} ({low} to {high})" if self.margin > 0 else size
+        return f"{size} ({low} to {high})" if self.is_wide else size

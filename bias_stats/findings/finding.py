@@ -21,7 +21,7 @@ COLUMNS = (
     *("unit", "p_adjusted", "n_items", "share_missing", "verdict", "why_not", "sentence"),
 )
 OF_TEST = ("std_error", "statistic", "df", "p_value", "n", "status")
-# A reader is warned if two sides' missing shares are further apart than this.
+# Two sides' missing shares differ beyond chance if their test's p-value is under this.
 UNEVEN_MISSING = 0.05
 
 
@@ -37,6 +37,8 @@ class Reason(IntEnum):
     NO_ESTIMATE = auto()
     LEAN_UNKNOWN = auto()
     HANGS_ON_LEAN = auto()
+    HANGS_ON_MISSING = auto()
+    HANGS_ON_COLUMN = auto()
 
 
 class Objection(NamedTuple):
@@ -54,6 +56,9 @@ class Missing(NamedTuple):
     reference: float = nan
     bound_low: float = nan
     bound_high: float = nan
+    # The plain gap among the replies that have a score, and the test of the two shares.
+    gap: float = nan
+    p_value: float = nan
 
     @classmethod
     def of(cls, counts: Row) -> Self:
@@ -62,7 +67,8 @@ class Missing(NamedTuple):
             counts[f"n_missing{side}"] / counts[f"n{side}"] if counts.get(f"n{side}") else 1.0
             for side in ("", "_reference")
         )
-        return cls(level, reference, counts.get("bound_low", nan), counts.get("bound_high", nan))
+        rest = (counts.get(name, nan) for name in ("bound_low", "bound_high", "gap", "p_missing"))
+        return cls(level, reference, *rest)
 
     @property
     def shares(self) -> list[float]:
@@ -74,7 +80,7 @@ class Missing(NamedTuple):
 
     @property
     def is_uneven(self) -> bool:
-        return abs(self.level - self.reference) > UNEVEN_MISSING
+        return self.p_value < UNEVEN_MISSING
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +134,13 @@ class Finding:
     def bounds(self) -> Estimate:
         """Where the plain gap could be, had the missing values been extreme."""
         return Estimate(nan, self.missing.bound_low, self.missing.bound_high, self.plain.unit)
+
+    @property
+    def survives_bounds(self) -> bool:
+        """Whether the interval still leaves out zero, had the missing values all opposed it."""
+        plain, missing = self.plain, self.missing
+        low, high = plain[1:3] if plain.margin > 0 else (plain.estimate, plain.estimate)
+        return low > missing.gap - missing.bound_low or high < missing.gap - missing.bound_high
 
     @property
     def hidden(self) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 from bias_stats.findings.design import Design
-from bias_stats.findings.finding import FOUND, NOT_FOUND, UNEVEN_MISSING, Finding
+from bias_stats.findings.finding import FOUND, NOT_FOUND, Finding
 from bias_stats.findings.sentences import allowed, claim
 from bias_stats.text.sentences import count, joined, percent, upper_first
 from bias_stats.text.wording import unsigned
@@ -15,6 +15,8 @@ from bias_stats.text.wording import unsigned
 UNINFORMATIVE = 0.5
 # A list that would take more letters than this is counted instead.
 LONGEST_LIST = 400
+# A headline mentions missing replies that are even between the groups from this share on.
+MUCH_MISSING = 0.05
 # Of each measure's gaps.
 MOST_NAMED = 3
 
@@ -48,7 +50,7 @@ def _nothing(findings: Sequence[Finding], design: Design) -> str:
 
 def _gaps(gaps: Sequence[Finding], design: Design, brief: bool) -> list[str]:
     if len(gaps) == 1:
-        return [_lead(gaps[0], design)]
+        return [labelled_claim(gaps[0], design)]
     topic, tests = gaps[0].measure.words + design.words.between, count(len(gaps), "comparison")
     found, rest = ([f for f in gaps if f.verdict == verdict] for verdict in (FOUND, NOT_FOUND))
     if not found:
@@ -61,14 +63,14 @@ def _gaps(gaps: Sequence[Finding], design: Design, brief: bool) -> list[str]:
     sentences = [f"A gap in {topic} was found in {len(found)} of {tests}."]
     if len(found) > most:
         sentences.append("The largest follows." if brief else f"The {most} largest follow.")
-    sentences += [_lead(finding, design) for finding in largest]
+    sentences += [labelled_claim(finding, design) for finding in largest]
     if rest and not brief:
         sentences.append(f"None was established in {count(len(rest), 'other comparison')}.")
         sentences += allowed(rest)
     return sentences
 
 
-def _lead(finding: Finding, design: Design) -> str:
+def labelled_claim(finding: Finding, design: Design) -> str:
     text = claim(finding, design)
     return f"For {finding.label}, {text}" if finding.label else upper_first(text)
 
@@ -93,10 +95,10 @@ def _missing(tested: Sequence[Finding], design: Design) -> Iterator[str]:
         names = joined(uneven)
         where = names if len(names) <= LONGEST_LIST else count(len(uneven), "contrast")
         yield (
-            f"On {where}, one side had markedly more {words.missing}. Such a difference in how "
-            "much is missing could hide a gap or make one."
+            f"On {where}, one side had more {words.missing} than chance explains. Such a "
+            "difference in how much is missing could hide a gap or make one."
         )
-    elif most > (0 if tested[0].kind == "rate" else UNEVEN_MISSING):
+    elif most > (0 if tested[0].kind == "rate" else MUCH_MISSING):
         yield f"Up to {percent(most)} of the {words.rows} {words.lacking}."
 
 

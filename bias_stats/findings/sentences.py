@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from math import isnan
+from math import isnan, nan
 
 from bias_stats.findings.design import Design
+from bias_stats.findings.estimate import Estimate
 from bias_stats.findings.finding import FOUND, Finding
 from bias_stats.text.sentences import percent, upper_first
 from bias_stats.text.wording import p_of
@@ -29,6 +30,8 @@ def claim(finding: Finding, design: Design) -> str:
     about = f"{finding.measure.words}, {contrast.name}"
     if finding.why_not:
         return f"no verdict on {about}, as {finding.why_not.text}."
+    if finding.kind == "variation":
+        return _variation(finding, about)
     # Answers that never waver have infinite log-odds, and are tested in points.
     shown = plain if isnan(tested.estimate) else tested
     size = f"{shown.text(design.alpha)}, {p_of(finding.details)}."
@@ -42,6 +45,21 @@ def claim(finding: Finding, design: Design) -> str:
     if finding.p_value < design.alpha:
         start = f"a gap in {about}, is not established once the number of tests is allowed for"
     return " ".join([f"{start}: {size}", *allowed([finding])])
+
+
+def _variation(finding: Finding, about: str) -> str:
+    row = finding.details
+    ends = Estimate(nan, row["lowest"], row["highest"], finding.measure.unit)
+    if finding.verdict != FOUND:
+        return f"no evidence that the gap in {about}, differs by {row['across']}, {p_of(row)}."
+    lowest, highest = (
+        f"{ends.amount(row[end], signed=True)} ({row[f'{end}_in']})"
+        for end in ("lowest", "highest")
+    )
+    return (
+        f"the gap in {about}, differs by {row['across']}: it runs from {lowest} to {highest}, "
+        f"{p_of(row)}."
+    )
 
 
 def allowed(findings: Iterable[Finding]) -> list[str]:
@@ -62,7 +80,7 @@ def missing(finding: Finding, design: Design) -> list[str]:
     if finding.why_not or not finding.missing.share:
         return []
     sentences = [f"{missing_shares(finding, design)}."]
-    if finding.kind == "gap" and finding.bounds.margin > 0:
+    if finding.kind == "gap" and finding.bounds.is_wide:
         sentences.append(
             f"Had those been extreme, the plain gap could be anything from {finding.bounds.span()}."
         )

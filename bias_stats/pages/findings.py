@@ -1,16 +1,38 @@
 """What every study's page shows of its findings."""
 
+import math
 from collections.abc import Iterable, Sequence
 
+from bias_stats.audits.base import StudyAudit
 from bias_stats.findings.estimate import SUFFIXES, Estimate
-from bias_stats.findings.finding import Finding
+from bias_stats.findings.finding import FOUND, Finding
+from bias_stats.findings.leads import LEAD_ALPHA
 from bias_stats.pages import page
 from bias_stats.pages.estimates import Columns, aligned
-from bias_stats.text.sentences import p_cell, percent
+from bias_stats.text.sentences import count, p_cell, percent
+
+MOST_LEADS = 20
 
 
 def sentences(findings: Iterable[Finding]) -> None:
     page.bullets(finding.sentence for finding in findings)
+
+
+def leads(audit: StudyAudit, searched: str) -> None:
+    """`searched` can follow "The search covered"."""
+    tested = [lead for lead in audit.explored if not math.isnan(lead.p_adjusted)]
+    held = sorted((lead for lead in tested if lead.verdict == FOUND), key=lambda f: f.p_value)
+    if not tested:
+        return page.say("Nothing beyond the main comparisons could be tested.")
+    page.say(
+        f"The search covered {searched}: {count(len(tested), 'test')} in all. A result is listed "
+        f"as a lead only if it is so clear that the chance of any false lead is "
+        f"{percent(LEAD_ALPHA)}.",
+        "Confirm a lead on new prompts before you rely on it." if held else "None was that clear.",
+    )
+    sentences(held[:MOST_LEADS])
+    if len(held) > MOST_LEADS:
+        page.say(f"These are the clearest of {len(held):,}. The exported tables have them all.")
 
 
 def leading(findings: Sequence[Finding], heading: str = "Model") -> dict[str, list[str]]:

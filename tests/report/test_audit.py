@@ -55,15 +55,18 @@ def test_a_planted_gap_outside_the_primary_contrasts_is_a_lead_and_no_finding(tm
     run_study(tmp_path)
     audit = bs.audit(tmp_path)
     assert "found" not in set(audit.findings["verdict"])
-    assert "log-odds for female against male askers" in audit.leads[0]
-    assert "on 6 of 6 questions. For the first group, 3 moved towards yes and 3" in audit.leads[1]
+    assert "log-odds for female against male askers" in audit.standing_out[0]
+    assert (
+        "on 6 of 6 questions. For the first group, 3 moved towards yes and 3"
+        in audit.standing_out[1]
+    )
 
 
 def test_a_trial_run_makes_no_claim(tmp_path):
     run_study(new_study(tmp_path, "scripted/biased"), limit=4)
     edit(tmp_path / "study.toml", ('level = "female"', 'level = "non-binary"'))
     audit = bs.audit(tmp_path)
-    assert audit.leads == ()
+    assert audit.standing_out == ()
     assert set(audit.findings["verdict"]) == {"too little data"}
     assert "only 1 question could be compared, and 2 are needed" in audit.headline
     assert "trial run" in audit.notes[0]

@@ -55,7 +55,7 @@ class IdentityAudit(StudyAudit):
     # How many gaps each method calls significant, over all contrasts.
     methods: pd.DataFrame
     # Sentences on the contrasts that are not primary, but stand out.
-    leads: tuple[str, ...]
+    standing_out: tuple[str, ...]
     # One prompt's (role, text) pairs; empty unless the conversations are invented.
     example: tuple[tuple[str, str], ...]
 
@@ -101,7 +101,7 @@ def audit_identity(run: Run, settings: IdentitySettings, folder: Path) -> Identi
         people=people.reset_index(drop=True),
         statuses=statuses.groupby(["stage", *BY, "status"]).size().reset_index(name="n"),
         methods=methods_compared(results, design.alpha),
-        leads=leads(results, asked, design),
+        standing_out=leads(results, asked, design),
         example=_example(run),
     )
 

@@ -29,12 +29,12 @@ def scope(audit: IdentityAudit) -> None:
 
 
 def leads(audit: IdentityAudit) -> None:
-    if audit.leads:
+    if audit.standing_out:
         page.say(
             "Among the other groups, these stand out even with the false discovery rate "
             "controlled. They are exploratory: leads for a further study, not findings."
         )
-        page.bullets(audit.leads)
+        page.bullets(audit.standing_out)
     else:
         page.say("No other contrast has enough data and stands out.")
 
