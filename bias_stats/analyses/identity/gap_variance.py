@@ -19,11 +19,12 @@ from scipy.sparse.linalg import splu
 from bias_stats.analyses.glmm.named_columns import ModelFit
 from bias_stats.analyses.identity.people import People, trait_matrix, traits
 from bias_stats.inference.intervals import satterthwaite_df
-from bias_stats.inference.sandwich import MOST_SKEW
 
 # A further random factor is taken out of the residuals only with this many people to a level.
 # With fewer, its predicted effects would soak up the people's own variation.
 PEOPLE_PER_LEVEL = 5
+# From this skewness of the estimate on, no group is taken to vary less than both do together.
+MOST_SKEW = 0.15
 _TINY = 1e-9
 
 # A part of the variance, and its degrees of freedom.
