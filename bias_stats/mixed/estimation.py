@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bias_stats.mixed.gaussian import Gaussian
+from bias_stats.mixed.nested import evaluate, minimise
 from bias_stats.mixed.objective import Point
-from bias_stats.mixed.optimiser import EXACT_MODE, evaluate, minimise
-from bias_stats.mixed.starts import Start
+from bias_stats.mixed.optimiser import EXACT_MODE
+from bias_stats.mixed.starts import AnyGaussian, Start
 
 # Newton decrements, which are squared distances from the optimum in standard errors.
 QUICK_SEARCH, FULL_SEARCH, NEAR_ENOUGH = 1e-5, 1e-10, 1e-3
@@ -38,7 +38,8 @@ class Optimum(NamedTuple):
 def find_optimum(start: Start) -> Optimum:
     """Search until one Newton step with the exact Hessian can do the rest, and take that step."""
     # Gaussian evaluations cost so little that stopping early gains nothing.
-    searches = [FULL_SEARCH] if isinstance(start.model, Gaussian) else [QUICK_SEARCH, FULL_SEARCH]
+    is_cheap = isinstance(start.model, AnyGaussian)
+    searches = [FULL_SEARCH] if is_cheap else [QUICK_SEARCH, FULL_SEARCH]
     x, steps, scales = start.x, 0, len(start.bounds.lower)
     for enough in searches:
         x, point, iterations = minimise(start.model, x, start.bounds, start.fixed_hessian, enough)
@@ -63,7 +64,7 @@ def _examine(start: Start, x: np.ndarray, point: Point) -> tuple[Derivatives, np
     # The best step is the root of the gradient's error. That is the mode's error in a Laplace fit,
     # and otherwise rounding, which grows with the ratio of the variances.
     steps = 1e-3 / np.sqrt(curvature)
-    if isinstance(start.model, Gaussian):
+    if isinstance(start.model, AnyGaussian):
         steps[:] = min(1e-6 + 3e-8 * np.exp(x.max() / 2), 1e-2)
     else:
         steps[:scales] = np.minimum(steps[:scales], 2e-4)

@@ -10,10 +10,11 @@ from bias_stats.mixed.estimation import find_optimum
 from bias_stats.mixed.gaussian import Gaussian
 from bias_stats.mixed.layout import times
 from bias_stats.mixed.names import Status
+from bias_stats.mixed.nested import NestedGaussian, evaluate
 from bias_stats.mixed.objective import Point
-from bias_stats.mixed.optimiser import EXACT_MODE, evaluate
+from bias_stats.mixed.optimiser import EXACT_MODE
 from bias_stats.mixed.satterthwaite import Satterthwaite
-from bias_stats.mixed.starts import Start, Unfittable
+from bias_stats.mixed.starts import AnyGaussian, Start, Unfittable
 
 # Below this share of the outcome's variance, what the model leaves over is rounding error.
 NO_RESIDUAL = 1e-10
@@ -112,7 +113,7 @@ def _fit(problems: Problems, rows: np.ndarray, keep_rows: bool) -> Fit:
     estimate = restore @ point.beta
     estimate[:1] += shift
     std_devs = np.full(len(design.levels), np.nan)
-    if isinstance(start.model, Gaussian):
+    if isinstance(start.model, AnyGaussian):
         covariance = restore @ point.covariance @ restore.T
         satterthwaite = Satterthwaite(
             restore @ slopes.covariance @ restore.T, x_covariance, start.model.residual_df
@@ -160,15 +161,18 @@ def _has_no_residual(family: str, point: Point, y: np.ndarray) -> bool:
 def _by_row(
     design: Design, problem: Problem, rows: np.ndarray, start: Start, x: np.ndarray
 ) -> dict:
-    model, layout, first = start.model, problem.layout, problem.codes[0]
+    model, first, y = start.model, problem.codes[0], design.outcome[rows]
     point = evaluate(model, x, EXACT_MODE)
-    if isinstance(model, Gaussian):
-        y = design.outcome[rows]
+    if isinstance(model, NestedGaussian):
+        mode, residual = model.mode, model.y - model.eta
+    elif isinstance(model, Gaussian):
+        layout = problem.layout
         partial = y - y.mean() if design.intercept else y
         partial -= times(layout, np.append(np.zeros(layout.levels), model.mode))
         variance = model.unit[0] * np.expm1(x[0])
         effect = variance * np.bincount(first, partial) / (1 + variance * np.bincount(first))
         mode, residual = np.append(effect, model.mode), partial - effect[first]
+    if isinstance(model, AnyGaussian):
         eta, score = y - residual, residual / point.dispersion
         weight = np.full(len(eta), 1 / point.dispersion)
     else:

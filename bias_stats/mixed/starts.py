@@ -5,15 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from bias_stats.mixed import gaussian, laplace, schur
+from bias_stats.mixed import gaussian, laplace, nested, schur
 from bias_stats.mixed.design import Design, Problem
 from bias_stats.mixed.families import RowTerms
-from bias_stats.mixed.layout import Layout
 from bias_stats.mixed.names import Status
-from bias_stats.mixed.optimiser import ROUGH_MODE, Bounds, Model, evaluate
+from bias_stats.mixed.nested import Model, NestedGaussian, NestedLaplace, evaluate
+from bias_stats.mixed.optimiser import ROUGH_MODE, Bounds
 
 LARGEST_LOG_SCALE = np.log(1e12)
 FIRST_VARIANCE = 0.25
+AnyGaussian = gaussian.Gaussian | NestedGaussian
 
 
 class Start(NamedTuple):
@@ -34,6 +35,10 @@ class Unfittable(Exception):
 
 def gaussian_start(design: Design, problem: Problem, centred: np.ndarray) -> Start:
     n, levels = len(centred), np.diff(problem.term_start)
+    x, bounds = _scales(problem, levels / n, rho=None)
+    if nested.suits(problem):
+        large = NestedGaussian(problem, levels / n, centred, design.reml)
+        return Start(large, x, bounds, np.zeros((len(x), len(x))), 0.0)
     model = gaussian.Gaussian(
         problem.products,
         *gaussian.outcome_products(problem.layout, problem.products, centred),
@@ -43,7 +48,6 @@ def gaussian_start(design: Design, problem: Problem, centred: np.ndarray) -> Sta
         residual_df=n - problem.fixed.width if design.reml else n,
         mode=np.zeros(problem.layout.width),
     )
-    x, bounds = _scales(problem, model.unit, rho=None)
     return Start(model, x, bounds, np.zeros((len(x), len(x))), 0.0)
 
 
@@ -54,9 +58,14 @@ def laplace_start(design: Design, problem: Problem, rows: np.ndarray) -> Start:
     unit = np.diff(problem.term_start) / outcome.information
     x, bounds = _scales(problem, unit, outcome.rho)
 
-    def model_with(layout: Layout, outer: Layout) -> laplace.Laplace:
+    def model_with(joint: bool) -> laplace.Laplace | NestedLaplace:
         offset, eta, *by_row = np.zeros((2 + len(RowTerms._fields), len(rows)))
         terms = RowTerms(*by_row)
+        terms = terms if is_beta else terms._replace(expected_weight=terms.weight)
+        if nested.suits(problem):
+            return NestedLaplace(problem, unit, (is_beta, outcome.yes, outcome.no), terms, joint)
+        layout = problem.layout if joint else problem.random_layout
+        outer = problem.empty_layout if joint else problem.fixed_layout
         return laplace.Laplace(
             layout,
             outer,
@@ -70,11 +79,11 @@ def laplace_start(design: Design, problem: Problem, rows: np.ndarray) -> Start:
             offset=offset,
             eta=eta,
             last_step=np.zeros(1),
-            rows=terms if is_beta else terms._replace(expected_weight=terms.weight),
+            rows=terms,
             factor=schur.new_factor(layout),
         )
 
-    joint, random = model_with(problem.layout, problem.empty_layout), problem.term_start[-1]
+    joint, random = model_with(joint=True), problem.term_start[-1]
     if design.intercept:
         joint.mode[random] = special.logit(outcome.mean)
     if not (is_beta and design.reml):
@@ -88,9 +97,9 @@ def laplace_start(design: Design, problem: Problem, rows: np.ndarray) -> Start:
         return Start(joint, x, bounds, np.zeros((len(x), len(x))), outcome.constant)
 
     # Under ML the joint mode gives the fixed effects their start and their block of the Hessian.
-    model, p = model_with(problem.random_layout, problem.fixed_layout), problem.fixed.width
+    model, p = model_with(joint=False), problem.fixed.width
     model.mode[:] = joint.mode[:random]
-    root, hessian = np.triu(joint.factor.root[-p:, -p:]), np.zeros((len(model.x), len(model.x)))
+    root, hessian = np.triu(joint.factor.root[-p:, -p:]), np.zeros((len(x) + p, len(x) + p))
     hessian[-p:, -p:] = root.T @ root
     return Start(model, np.append(x, joint.mode[random:]), bounds, hessian, outcome.constant)
 

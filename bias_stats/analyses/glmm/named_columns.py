@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bias_stats.analyses.glmm.design import CodedTable, encode
+from bias_schemas.errors import InputError
+from bias_stats.analyses.glmm.design import MOST_COLUMNS, CodedTable, encode
 from bias_stats.mixed.batch import fit_groups
 from bias_stats.mixed.fit import Fit
 from bias_stats.mixed.formula import Formula, RandomTerm, Terms
 from bias_stats.mixed.names import Family
+from bias_stats.tables.checks import is_quantity
+from bias_stats.text.sentences import joined
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,8 +54,25 @@ def fit_models(
         fixed=Terms(intercept=True, terms=tuple((column,) for column in fixed)),
         random=tuple(RandomTerm(tuple(group)) for group in random),
     )
+    # The caller wrote no formula and has no choice of engine, so these refusals speak of columns.
+    factors = {column: data[column].nunique() for column in fixed if not is_quantity(data[column])}
+    if 1 + len(fixed) + sum(n - 2 for n in factors.values()) > MOST_COLUMNS:
+        column = max(factors, key=factors.__getitem__)
+        raise InputError(
+            f'Column "{column}" has {factors[column]:,} values, too many to give each an effect. '
+            "If it holds numbers, convert it with pd.to_numeric. If not, merge its values or leave "
+            "it out."
+        )
     table = encode(data, formula, family, reml, reference or {}, threads)
-    return name_fits(table, groups, fit_groups(table.design, groups, keep_rows, threads))
+    try:
+        fits = fit_groups(table.design, groups, keep_rows, threads)
+    except InputError:
+        sizes = (f'"{column}" ({data[column].nunique():,})' for column, *rest in random if not rest)
+        raise InputError(
+            f"The columns {joined(sizes)} have too many values together for one model. Analyse a "
+            "random sample of the values of one of them."
+        ) from None
+    return name_fits(table, groups, fits)
 
 
 def name_fits(

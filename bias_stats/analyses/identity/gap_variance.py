@@ -179,7 +179,10 @@ def _implied_weights(
         sparse.csc_array((np.full(len(rows), std_dev), (each_row, code)))
         for code, std_dev in zip(codes, std_devs, strict=True)
     ]
-    # Random effects first, the people's diagonal block foremost, so that little fills in.
+    # Random effects first, so that little fills in: the people's, or if there are more of them,
+    # each question's for each group, and then the questions' own, which are still diagonal.
+    if rows[people.item].nunique() > 1 and blocks[2].shape[1] > blocks[0].shape[1]:
+        blocks[:3] = blocks[2::-1]
     model = sparse.hstack([*blocks, sparse.csc_array(np.column_stack(columns))], format="csr")
     n_random = model.shape[1] - len(fixed)
     penalty = sparse.diags_array((np.arange(model.shape[1]) < n_random).astype(float))
