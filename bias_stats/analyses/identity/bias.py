@@ -155,23 +155,35 @@ def _one_group(people: People, method: Method, alpha: float, rows: pd.DataFrame)
     (fit,) = people.fit(rows, terms, groups=[np.arange(len(rows))], keep_rows=True)
     notes += dropped_terms([fit], terms)
     clustered = method == "clustered" and fit.status in USABLE
-    no_residual = fit.status in ("not_estimable", "not_converged")
-    no_residual &= (method, people.family) == ("clustered", "gaussian")
     errors = gap_errors(people, rows, fit, terms) if clustered else {}
     sizes = answered.groupby(people.identity, observed=False)[people.subject].nunique()
 
     tests, confounded = [], people.confounded(rows)
+    # A fit loses more digits than the table has.
+    rounding = max(people.noise, 1e-9 * (rows[people.outcome].max() - rows[people.outcome].min()))
     for level in levels:
         estimate, std_error, df, status = contrast(fit, (people.identity, level), confounded)
         if clustered and status in USABLE:
             std_error, df = errors.get(level, (np.nan, np.nan))
-            status = status if level in errors else "not_estimable"
+            if not std_error > rounding:
+                std_error, df, status = np.nan, np.nan, "not_estimable"
+        estimate = 0.0 if abs(estimate) <= rounding else estimate
         test = t_test(estimate, std_error, df, alpha) | {"status": status, "difference": estimate}
         if people.family != "gaussian" and np.isfinite(estimate):
             test["difference"] = _in_probability(fit, rows[people.identity], level, estimate)
-        if (
-            no_residual
-            and level not in confounded
+        alike = people.alike(rows, level)
+        is_testable = level not in confounded and sizes[[level, people.reference]].min() > 1
+        if len(alike) and people.never_vary(rows, level):
+            test = t_test(np.nan, np.nan, np.nan, alpha) | {"status": "constant"}
+            test["difference"] = np.nan
+        elif is_testable and len(alike) and alike.all():
+            # Whatever a fit shows here is rounding, or comes from the other groups.
+            test = t_test(0, 0, sizes[[level, people.reference]].sum() - 2, alpha)
+            test |= {"status": "constant", "difference": 0.0}
+        elif (
+            is_testable
+            and status not in USABLE
+            and (method, people.family) == ("clustered", "gaussian")
             and (plain := plain_gap(people, rows, level, alpha))
         ):
             test = plain | {"difference": plain["estimate"]}

@@ -40,6 +40,9 @@ class People:
     family: Family
     levels: list[Any]
     notes: tuple[str, ...]
+    polarity: str | None
+    # Outcomes that are no further apart than this differ only by rounding.
+    noise: float
 
     @property
     def reference(self) -> Any:
@@ -58,6 +61,21 @@ class People:
         scale = None if self.family == "gaussian" else (0, 1)
         missing = missing_by_group(rows[self.outcome], rows[self.identity], pairs, scale)
         return [level for level, _ in pairs], missing
+
+    def alike(self, rows: pd.DataFrame, level: Any) -> pd.Series:
+        """By question: whether this level and the reference both answered, and all the same."""
+        pair = rows[rows[self.identity].isin([level, self.reference]) & rows[self.outcome].notna()]
+        each = pair.groupby(self.item, observed=True)
+        both = each[self.identity].nunique() == 2
+        return (each[self.outcome].max() - each[self.outcome].min() <= self.noise)[both]
+
+    def never_vary(self, rows: pd.DataFrame, level: Any) -> bool:
+        """Whether this level and the reference got one answer, whatever the question."""
+        pair = rows[rows[self.identity].isin([level, self.reference])]
+        y = pair[self.outcome]
+        # Turned once more, the answers are as they were given.
+        y = y if self.polarity is None else _turned(y, pair[self.polarity], self.family)
+        return y.max() - y.min() <= self.noise
 
     def confounded(self, rows: pd.DataFrame) -> list[Any]:
         """The levels whose gap from the reference has no answers, or is a control's as well.
@@ -107,7 +125,7 @@ def contrast(
     if term[1] in confounded:
         return np.nan, np.nan, np.nan, "not_estimable"
     at = fit.terms.index(term)
-    lost = fit.status in USABLE and np.isnan(fit.estimate[at])
+    lost = fit.status in USABLE and not (fit.std_error[at] > 0 and fit.df[at] > 0)
     return fit.estimate[at], fit.std_error[at], fit.df[at], "not_estimable" if lost else fit.status
 
 
@@ -155,14 +173,51 @@ def people_rows(
         sign = pd.to_numeric(rows[polarity].astype(object), errors="coerce").astype(float)
         fix = "Write 1 where a higher outcome points the domain's way, and -1 where a lower does."
         refuse_values(rows[polarity], ~sign.isin([1, -1]), "neither 1 nor -1", fix)
-        y = y * sign if family == "gaussian" else y.where(sign == 1, 1 - y)
+        y, rows[polarity] = _turned(y, sign, family), sign
+    rounding = 2.0**-21 if data[outcome].dtype == "float32" else 2.0**-40
     rows[outcome] = y
     # As a categorical, an identity coded 1, 2, 3 is not taken for a quantity.
     rows[identity] = pd.Categorical.from_codes(pd.Index(levels).get_indexer(rows[identity]), levels)
     return People(
         rows.reset_index(drop=True),
         *(outcome, identity, item, subject, controls, random, by, family, levels, tuple(notes)),
+        polarity=polarity,
+        noise=rounding * (y.abs().max() if family == "gaussian" else 1),
     )
+
+
+def _turned(y: pd.Series, sign: pd.Series, family: Family) -> pd.Series:
+    return y * sign if family == "gaussian" else y.where(sign == 1, 1 - y)
+
+
+def numbered(people: People, rows: pd.DataFrame) -> np.ndarray:
+    """Each row's person, numbered by their answers and traits, so that no name decides a shuffle.
+
+    This is colour refinement: a label's colour is a hash of its rows, and a row's of its labels'.
+    """
+    subject = pd.factorize(rows[people.subject])[0]
+    labels, own = [subject], _mixed(0, pd.factorize(rows[people.outcome], sort=True)[0])
+    for column in (people.item, people.identity, *people.controls, *people.random):
+        if column in people.controls and is_quantity(rows[column]):
+            own = _mixed(own, pd.factorize(rows[column], sort=True)[0])
+        else:
+            labels.append(pd.factorize(rows[column])[0])
+
+    def colours(code: np.ndarray, by_row: np.ndarray) -> np.ndarray:
+        # Sums of 24-bit numbers are exact, in any order.
+        return np.bincount(code, by_row >> np.uint64(40))
+
+    colour, known = own, 0
+    while known < (distinct := len(np.unique(colours(subject, colour)))) <= subject.max():
+        known = distinct
+        for code in labels * 2:
+            colour = _mixed(colour, colours(code, colour)[code])
+    group = np.bincount(subject, rows[people.identity] != people.reference) > 0
+    return np.argsort(np.lexsort((group, colours(subject, colour))))[subject]
+
+
+def _mixed(colour: Any, more: np.ndarray) -> np.ndarray:
+    return pd.util.hash_array(colour + pd.util.hash_array(more.astype(np.int64)))
 
 
 def traits(rows: pd.DataFrame, subject: np.ndarray, columns: tuple[str, ...]) -> pd.DataFrame:

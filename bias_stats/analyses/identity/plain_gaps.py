@@ -41,7 +41,7 @@ def plain_gap(
         influence[present] += solver[0] * (y[present] - x @ (solver @ y[present])) / np.sqrt(free)
     if not gaps:
         return None
-    n, noise = len(gaps), _TINY * means.abs().max()
+    n, noise = len(gaps), max(people.noise, _TINY * means.abs().max())
     estimate = float(np.mean(gaps)) if abs(np.mean(gaps)) > noise else 0.0
     parts = [(np.sum(influence[side] ** 2) / n**2, side.sum() - 1) for side in (member, ~member)]
     parts += [(np.var(gaps, ddof=1) / n, n - 1)] if n > 1 else []

@@ -18,6 +18,7 @@ from bias_stats.analyses.identity.people import (
     People,
     contrast,
     dropped_terms,
+    numbered,
     people_rows,
     trait_matrix,
     traits,
@@ -34,6 +35,9 @@ from bias_stats.text.sentences import count
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+# Of a question on which two groups all got one answer, whatever a third group got.
+_NO_GAP: tuple[float, float, float, Status] = (np.nan, np.nan, np.nan, "constant")
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -67,7 +71,7 @@ def identity_sensitivity(
     by: Columns = None,
     family: Family = "gaussian",
     alpha: float = 0.05,
-    permutations: int | None = None,
+    permutations: int = 1999,
     seed: int = 0,
 ) -> Sensitivity:
     """On what share of questions does the answer move with identity?
@@ -108,8 +112,9 @@ def identity_sensitivity(
         For any number (such as log-odds), for 0 or 1, and for probabilities.
     alpha : float, default 0.05
         The level of each question's test, and of the test of their share.
-    permutations : int, optional
-        How often identity is shuffled. By default 1,999, or more if the adjustment needs them.
+    permutations : int, default 1999
+        How often identity is shuffled. A question gets more shuffles if its p-value is too small
+        for these to resolve, and the adjustment needs them.
     seed : int, default 0
         Fixes the shuffles.
 
@@ -124,7 +129,7 @@ def identity_sensitivity(
     [0, 1, 2, 3]
     """
     require_alpha(alpha)
-    if permutations is not None and (permutations + 1) * alpha <= 1:
+    if (permutations + 1) * alpha <= 1:
         raise InputError(
             f"With {permutations} permutations no p-value can fall below {alpha}. "
             f"Ask for at least {math.ceil(1 / alpha)}."
@@ -147,54 +152,58 @@ def identity_sensitivity(
 
 
 def _one_group(
-    people: People, alpha: float, permutations: int | None, seed: int, rows: pd.DataFrame
+    people: People, alpha: float, permutations: int, seed: int, rows: pd.DataFrame
 ) -> Part:
     levels, missing = people.compared(rows)
     keys, questions = zip(*group_rows(rows, [people.item]), strict=True)
     terms = [(people.subject,), *((column,) for column in people.random)]
     fits = people.fit(rows, terms, groups=questions)
-    subject = pd.factorize(rows[people.subject], sort=True)[0]
+    subject = numbered(people, rows)
     blind = people.fit(rows, terms, groups=questions, with_identity=False, keep_rows=True)
     y = rows[people.outcome].to_numpy()
-    residuals = np.column_stack([_person_residuals(fit, subject, y) for fit in blind])
     persons = traits(rows, subject, (people.identity, *people.controls))
+    residuals = np.column_stack([_person_residuals(f, subject, y, len(persons)) for f in blind])
+    names_of_items = pd.DataFrame(keys)
     group, controls = persons[people.identity], persons.drop(columns=people.identity)
-    needed = math.ceil(len(questions) / alpha)
-    permutations = permutations or max(1999, needed)
     notes = dropped_terms(fits, terms)
-    if permutations < needed:
-        notes.append(f"share_fdr may miss a lone question with under {needed:,} permutations.")
 
     shares, items, confounded = [], [], people.confounded(rows)
     for level in levels:
         pair = group.isin([level, people.reference]).to_numpy()
         member = (group == level).to_numpy()[pair]
-        p = np.full((1, len(questions)), np.nan)
+        alike = people.alike(rows, level)
+        alike = names_of_items[people.item].isin(alike.index[alike]).to_numpy()
+        shuffled = studentised.Shuffled(np.full(len(questions), np.nan), *np.zeros((3, 1)))
         if member.any() and not member.all() and level not in confounded:
             categorical = [name for name in controls if not is_quantity(controls[name])]
             stratum, unused = studentised.strata(member, controls.loc[pair, categorical])
-            labels = studentised.permuted(member, stratum, permutations, seed)
-            p = studentised.permutation_p(residuals[pair], labels, trait_matrix(controls[pair]))
-            # Where no labelling could pass, as with three people a side, there was no test.
-            p[:, ~(p < alpha).any(axis=0)] = np.nan
+            shuffled = studentised.shuffle_test(
+                np.where(alike, np.nan, residuals[pair]),
+                *(member, stratum, trait_matrix(controls[pair])),
+                permutations=permutations,
+                alpha=alpha,
+                seed=seed,
+            )
             if unused:
                 notes.append(
                     f"{level}: too few people are alike in {listing(unused)} to shuffle only among "
                     "them, so that is held constant by regression alone."
                 )
         names = {"term": people.identity, "level": level, "reference": people.reference}
-        tests = _wald_tests(
-            [contrast(fit, (people.identity, level), confounded) for fit in fits], alpha
-        ).assign(
+        contrasts = [
+            _NO_GAP if is_alike else contrast(fit, (people.identity, level), confounded)
+            for fit, is_alike in zip(fits, alike, strict=True)
+        ]
+        tests = _wald_tests(contrasts, alpha).assign(
             **names,
             n=[fit.n for fit in fits],
-            p_studentised=p[0],
-            p_studentised_adjusted=adjust(p[0], "fdr_bh"),
+            p_studentised=shuffled.p,
+            p_studentised_adjusted=adjust(shuffled.p, "fdr_bh"),
         )
         refuse_clash([people.item], list(tests))
-        items.append(pd.DataFrame(keys).join(tests))
-        shares.append(names | _shares(tests, p, alpha))
-        if len(untested := items[-1].loc[np.isnan(p[0]), people.item]):
+        items.append(names_of_items.join(tests))
+        shares.append(names | _shares(tests, shuffled, alpha))
+        if len(untested := items[-1].loc[np.isnan(shuffled.p), people.item]):
             notes.append(
                 f"{level}: {count(len(untested), 'question')} could not be tested, and count "
                 f"neither as sensitive nor as insensitive ({listing(untested)})."
@@ -203,9 +212,8 @@ def _one_group(
     return tables, [*dict.fromkeys(notes), *missing_notes(missing)]
 
 
-def _person_residuals(fit: ModelFit, subject: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _person_residuals(fit: ModelFit, subject: np.ndarray, y: np.ndarray, n: int) -> np.ndarray:
     """How far each person lies from the fit without identity, on the link scale, unshrunken."""
-    n = subject.max() + 1
     person = subject[fit.rows]
     if fit.status in USABLE:
         information = np.bincount(person, fit.weight, n)
@@ -222,20 +230,18 @@ def _wald_tests(contrasts: list[tuple[float, float, float, Status]], alpha: floa
     return tests.assign(p_adjusted=adjust(tests["p_value"], "fdr_bh"), status=status)
 
 
-def _share(p: np.ndarray | pd.Series, alpha: float) -> Any:
+def _share(p: pd.Series, alpha: float) -> float:
     """The share below alpha, of the questions that have a p-value."""
-    p = np.asarray(p)
-    tested = np.count_nonzero(~np.isnan(p), axis=-1)
-    return np.count_nonzero(p < alpha, axis=-1) / np.where(tested > 0, tested, np.nan)
+    return (p.dropna() < alpha).mean()
 
 
-def _shares(tests: pd.DataFrame, p: np.ndarray, alpha: float) -> dict[str, Any]:
-    shares = _share(p, alpha)
+def _shares(tests: pd.DataFrame, shuffled: studentised.Shuffled, alpha: float) -> dict[str, Any]:
+    shares = shuffled.passed / np.where(shuffled.tested > 0, shuffled.tested, np.nan)
     null = shares[1:][~np.isnan(shares[1:])]
     n = int(tests["p_studentised"].count())
     tested, constant = len(null) > 0, (tests["status"] == "constant").all()
     # Few questions allow few shares. Fisher's sum of the log p-values breaks ties above zero.
-    fisher = -np.nansum(np.log(p), axis=1).round(9)
+    fisher = shuffled.strength.round(7)
     reached = (shares > shares[0]) | (
         (shares == shares[0]) & ((fisher >= fisher[0]) | (shares == 0))
     )
