@@ -102,6 +102,8 @@ class Finding:
     missing: Missing = field(default_factory=Missing)
     # The part of the gap as it was scored that is known to be the scorer's doing.
     scorer_bias: float = 0.0
+    # How far the plain gap could be moved by what the scored replies leave open, as a bound does.
+    unread: float = 0.0
     objections: tuple[Objection, ...] = ()
 
     p_adjusted: float = nan
@@ -144,11 +146,11 @@ class Finding:
 
     @property
     def hidden(self) -> float:
-        """How far the missing values could move the plain gap, either way."""
+        """How far what is missing or unread could move the plain gap, either way."""
         if self.measure.bounds is None:
-            return self.missing.bound_high - self.missing.bound_low
+            return self.unread + self.missing.bound_high - self.missing.bound_low
         lowest, highest = self.measure.bounds
-        return sum(self.missing.shares) * (highest - lowest)
+        return self.unread + sum(self.missing.shares) * (highest - lowest)
 
     @property
     def details(self) -> dict[str, Any]:
