@@ -52,7 +52,7 @@ def coefficient_table(
     adjusted = np.array([adjust(p) for p in np.where(is_contrast, tests["p_value"], np.nan)])
     number = np.repeat(np.arange(len(fits)), len(coefficients))
     status = np.array([fit.status for fit in fits], object)[number]
-    status[np.isnan(estimate).ravel() & np.isin(status, USABLE)] = "not_estimable"
+    status[np.isnan(tests["p_value"]).ravel() & np.isin(status, USABLE)] = "not_estimable"
     return {
         "fit": number,
         "term": [c.name for c in coefficients] * len(fits),
@@ -86,8 +86,10 @@ def joint_tests(
         for term in terms:
             chosen = np.array([c.name == term for c in coefficients], bool)
             columns = np.flatnonzero(chosen & ~np.isnan(fit.estimate))
-            status = fit.status if len(columns) or fit.status not in USABLE else "not_estimable"
-            tests.append({"fit": number, "term": term, **_wald(fit, columns), "status": status})
+            test = _wald(fit, columns)
+            lost = fit.status in USABLE and np.isnan(test["p_value"])
+            status = "not_estimable" if lost else fit.status
+            tests.append({"fit": number, "term": term, **test, "status": status})
         adjusted = adjust([test["p_value"] for test in tests])
         rows += [t | {"p_adjusted": p, "n": fit.n} for t, p in zip(tests, adjusted, strict=True)]
     return pd.DataFrame(rows).to_dict("list")
