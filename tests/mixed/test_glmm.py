@@ -131,7 +131,7 @@ def test_exact_zeros_and_ones_are_squeezed_with_a_note(data):
     result = bs.glmm(f"y ~ {CROSSED}", data, family="beta")
     by_hand = bs.glmm(f"y ~ {CROSSED}", data.eval("y = (9999 * y + 0.5) / 10000"), family="beta")
     pd.testing.assert_frame_equal(result.table, by_hand.table)
-    assert "9999" in result.notes[0] and not by_hand.notes
+    assert "9999" in result.notes[0] and result.notes[1:] == by_hand.notes
 
 
 @pytest.mark.parametrize(
@@ -237,3 +237,22 @@ def test_the_summary_gives_each_contrast_or_a_tally(data):
     many = bs.glmm("score ~ x + (1 | person)", data, by="item")
     assert f"in {(many.table['p_value'][1::2] < 0.05).sum()} of 14 fits" in many.summary()
     assert len(many.plot().axes) == 1
+
+
+@pytest.mark.parametrize(
+    ("terms", "by", "suggested"),
+    [
+        ("(1|x)", None, True),
+        ("(1|x) + (1|person)", None, True),
+        ("(1|x) + (1|x:z)", None, False),
+        ("(1|x) + (1|cell)", None, False),
+        ("(1|person)", None, False),
+        ("(1|x)", "copy", False),
+    ],
+)
+def test_a_gap_that_could_vary_by_item_gets_a_suggestion(terms, by, suggested):
+    x, z, copy = np.indices((6, 2, 3)).reshape(3, -1)
+    data = pd.DataFrame({"x": x, "z": z == 1, "copy": copy, "person": 3 * z + copy})
+    data = data.assign(cell=2 * x + z, y=np.random.default_rng(0).normal(size=36))
+    notes = " ".join(bs.glmm(f"y ~ z + {terms}", data, by=by).notes)
+    assert ("Add (1|" in notes, "Add (1|x:z) to" in notes) == (suggested, suggested)

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import pandas as pd
 
 from bias_schemas.errors import InputError, require_choice
-from bias_stats.analyses.glmm.design import encode
+from bias_stats.analyses.glmm.design import encode, missing_terms
 from bias_stats.analyses.glmm.engines import Engine, Native
 from bias_stats.analyses.glmm.named_columns import name_fits
 from bias_stats.analyses.glmm.result import MixedModel
@@ -42,6 +42,9 @@ def glmm(
     Fits g(E y) = Xβ + Σ b_k, where each random term gives its levels independent normal intercepts
     b_k. `family` is "gaussian" (t tests with Satterthwaite's degrees of freedom, as in lmerTest),
     or "binomial" or "beta" (logit link, Laplace's approximation and z tests, as in glmmTMB).
+
+    With several rows for each item and level, add `(1 | item:gender)` to `(1 | item)`. Without it
+    the test takes the gap to be the same for every item, and a note says so.
 
     Parameters
     ----------
@@ -96,12 +99,13 @@ def glmm(
 
         fitter = Pymer4(model, table, groups)
     fits = name_fits(table, groups, fitter.fits)
+    notes = [*table.notes, *fit_notes(model, table, keys, groups, fits)]
     return MixedModel(
         table=keyed(keys, coefficient_table(table.coefficients, fits, alpha)),
         fits=keyed(keys, fit_table(fits)),
         variances=keyed(keys, fitter.variances()),
         correlations=keyed(keys, fitter.correlations()),
-        notes=(*table.notes, *fit_notes(model, table, keys, groups, fits), *fitter.notes),
+        notes=(*notes, *missing_terms(model, table, max(groups, key=len)), *fitter.notes),
         by=by,
         alpha=alpha,
         formula=formula,

@@ -1,6 +1,6 @@
 """A table's columns, coded once as the design that all of its fits share."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from bias_stats.mixed.sparse import (
     Sparse,
 )
 from bias_stats.tables.checks import is_quantity, numbers, require_columns
+from bias_stats.text.sentences import joined
 
 MOST_COLUMNS = 2000
 WORTH_THREADS = 100_000  # rows
@@ -141,6 +142,44 @@ def encode(
         if predictor.reference is not None
     }
     return CodedTable(design, coefficients, predictors, groupings, at_reference, notes)
+
+
+def missing_terms(formula: Formula, table: CodedTable, rows: np.ndarray) -> Iterator[str]:
+    """A note for each unit within which a factor's gap could vary, unseen by the model."""
+    design = table.design
+    rows = rows[design.pattern[rows] >= 0]
+    codes = design.codes[:, rows].astype(np.int64)
+
+    def distinct(one: np.ndarray, other: np.ndarray) -> int:
+        return len(pd.unique(one * (int(other.max(initial=0)) + 1) + other))
+
+    sizes = [len(pd.unique(code)) for code in codes]
+    for term, unit, units in zip(formula.random, codes, sizes, strict=True):
+        if units < 2 or set(term.group) & set(formula.predictors):
+            continue
+        sloped = [t.varying.terms for t in formula.random if t.group == term.group]
+        lacking = []
+        for name, predictor in table.predictors.items():
+            if predictor.reference is None or any((name,) in slopes for slopes in sloped):
+                continue
+            cell = unit * len(predictor.values) + predictor.code[rows]
+            cells = len(pd.unique(cell))
+            is_repeated = cells < len(rows) or design.trials is not None
+            twins = (code for code, size in zip(codes, sizes, strict=True) if size == cells)
+            if units < cells and is_repeated and all(distinct(cell, c) > cells for c in twins):
+                lacking.append(name)
+        if lacking:
+            terms = " + ".join(f"(1|{_written([*term.group, name])})" for name in lacking)
+            names = joined(f'"{name}"' for name in lacking)
+            yield (
+                f"This model takes the effect of {names} to be the same for every "
+                f'"{term.name}". If it is not, the p-values are too small. Add {terms} to allow '
+                "for that."
+            )
+
+
+def _written(columns: Sequence[str]) -> str:
+    return ":".join(name if name.isidentifier() else f"`{name}`" for name in columns)
 
 
 def _label(levels: tuple[Any, ...]) -> Any:
