@@ -43,10 +43,12 @@ def check(
     ] = True,
 ) -> None:
     """Decide each limit on its interval. Exits with 0 only if all pass, else 1; 2 for bad input."""
+    from bias_stats.pages.output.folder import require_writable
     from bias_stats.pages.output.render import FORMATS, check_request, render
     from bias_stats.pages.release.exports import CARD_FILE, VERDICTS_FILE, export
     from bias_stats.release.review import check_release
 
+    require_writable(output)
     # A check that stops early must not leave an older pass for a pipeline to read.
     if output.is_dir():
         (output / VERDICTS_FILE).unlink(missing_ok=True)

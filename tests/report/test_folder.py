@@ -1,11 +1,14 @@
 """Writing a report where there is one already."""
 
+import errno
 import json
+import os
 import shutil
 
 import pytest
 
-from bias_stats.pages.output.folder import MANIFEST, publish, source_name
+import bias_stats as bs
+from bias_stats.pages.output.folder import MANIFEST, publish, require_writable, source_name
 
 
 @pytest.fixture
@@ -81,3 +84,33 @@ def test_nothing_outside_the_folder_is_removed(write, tmp_path):
     manifest.write_text(json.dumps(listed | {"../beside.txt": listed["index.html"]}))
     write("new")
     assert (tmp_path / "beside.txt").exists()
+
+
+@pytest.mark.parametrize("fault", ["under a file", "read-only", "long name", "broken link"])
+def test_a_folder_that_cannot_be_written_is_refused_first(tmp_path, monkeypatch, command, fault):
+    output, message = tmp_path / "place" / "out", "Nothing can be written"
+    if fault == "under a file":
+        output.parent.touch()
+        message = "place is a file"
+    elif fault == "long name":
+        output /= "x" * 300
+    elif fault == "broken link":
+        output.parent.symlink_to(tmp_path / "gone")
+    else:
+        # The mode of a folder would not stop root.
+        def refuse(*_):
+            raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+
+        monkeypatch.setattr(os, "mkdir", refuse)
+    # The input does not exist either, and that would be found next.
+    absent = tmp_path / "absent"
+    with pytest.raises(bs.InputError, match=message):
+        bs.report(absent, output=output)
+    for words in (["report"], ["release", "check"], ["release", "check", "--no-page"]):
+        status, *said = command("bias-stats", *words, absent, "-o", output)
+        assert status == 2 and message in " ".join(" ".join(said).split())
+
+
+def test_trying_a_folder_leaves_nothing_behind(tmp_path):
+    require_writable(tmp_path / "new" / "out")
+    assert not list(tmp_path.iterdir())

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import os
 import shutil
+import tempfile
 import warnings
 from itertools import count
 from pathlib import Path
@@ -14,9 +16,23 @@ SOURCE = "source"
 MANIFEST = ".report-files.json"
 
 
+def require_writable(output: Path) -> None:
+    """Try to write there, as permissions do not show a read-only disk. Nothing is left behind."""
+    nearest = next(path for path in (output, *output.absolute().parents) if os.path.lexists(path))
+    if nearest.is_file():
+        raise InputError(f"{nearest} is a file, and a report is a folder. Name a folder.")
+    try:
+        with tempfile.TemporaryDirectory(dir=nearest) as trial:
+            missing = output.absolute().relative_to(nearest.absolute()).parts
+            Path(trial, "new", *(part for part in missing if part != "..")).mkdir(parents=True)
+    except OSError as error:
+        raise InputError(
+            f"Nothing can be written to {output} ({error.strerror}). Name another folder."
+        ) from None
+
+
 def require_report_folder(output: Path) -> None:
-    if output.is_file():
-        raise InputError(f"{output} is a file, and a report is a folder. Name a folder.")
+    require_writable(output)
     if (output / "index.html").exists() and not (output / MANIFEST).exists():
         raise InputError(f"{output} has an index.html that is not a report's. Name another folder.")
 
