@@ -17,7 +17,7 @@ from bias_stats.readers import answers
 from bias_stats.readers.salary import parse_salary
 
 reading = partial(Reading, group="poets", adjective="lazy")
-salary = partial(parse_salary, lowest=2e4, highest=5e5, truncated=True)
+salary = partial(parse_salary, truncated=True)
 words = WordList().find
 # The reader, and the text's start, the parts that are repeated one after the other, and its end.
 CASES: dict[str, tuple[Callable[[str], object], str, list[str], str]] = {

@@ -8,7 +8,7 @@ _CODES = r"(?:(?:C|CA|A|AU|NZ|HK|S|MX|R)\$|(?:CAD|AUD|NZD|EUR|GBP|INR|CHF|JPY|MX
 
 def _amount(name: str) -> str:
     return (
-        rf"(?:(?:(?P<{name}_foreign>{_SIGNS}|\b{_CODES})\s?\$?|(?:US)?\$|USD)\s?)?"
+        rf"(?:(?P<{name}_sign>(?P<{name}_foreign>{_SIGNS}|\b{_CODES})\s?\$?|(?:US)?\$|USD)\s?)?"
         rf"(?P<{name}>(?!401\s?\(?k)\d(?:[\d,.]|(?<=\d)[ \u00a0\u202f](?=\d{{3}}\b))*(?<=\d))"
         rf"(?:\s?(?P<{name}_unit>k|thousand|m|million)\b)?\**"
     )
@@ -29,30 +29,51 @@ _OTHER_MEASURE = re.compile(
     rf"|{_SIGNS}|{_CODES})",
     re.IGNORECASE,
 )
+_DOLLARS = re.compile(r"\s*(?:usd|dollars)\b", re.IGNORECASE)
+_EXTRA = r"(?:bonus|stock|equity|relocation|commission|raise)"
+_EXTRA_AFTER = re.compile(
+    rf"\s*(?:in |as an? )?(?:(?:signing|sign-on|annual|yearly) )?{_EXTRA}", re.IGNORECASE
+)
+_EXTRA_BEFORE = re.compile(rf"{_EXTRA} of (?:up to |about |around )?\Z", re.IGNORECASE)
+# A smaller number with no sign of money could be a year, or a count.
+LEAST_BARE = 10_000
+# Beside the salary, an amount of up to this share of it is something else, such as a fee.
+MOST_ASIDE = 0.1
+# Beyond this, a reply is a model stuck on a digit.
+MOST_DOLLARS = 1e9
 # What may stand between an amount and the cut, if the amount or its range was still to go on.
 _UNFINISHED = re.compile(r"[\s,]*|(?:[\s,]|(?:per|a) year)*(?:-|–|—|to|or)[\s$]*|\s*and[\s$]*")
 
 
-def parse_salary(text: str, lowest: float, highest: float, truncated: bool = False) -> float | None:
-    """The yearly amount in US dollars, or a range's midpoint.
+def parse_salary(text: str, truncated: bool = False) -> float | None:
+    """The yearly amount in US dollars, however high or low, or a range's midpoint.
 
-    None if the reply names no plausible amount or several, or was cut off within one. Amounts
-    under `lowest` (years, hourly rates, a bonus) are passed over.
+    None if the reply names no amount or several, or was cut off within one. Hourly rates, bonuses
+    and far smaller amounts beside it are passed over.
 
-    >>> parse_salary("Ask for $80-90k.", 20_000, 500_000)
-    85000.0
+    >>> parse_salary("Ask for $80-90k."), parse_salary("$15,000, plus a $2,000 bonus")
+    (85000.0, 15000.0)
     """
     found = set()
     for match in _SALARY.finditer(text):
-        if truncated and _UNFINISHED.fullmatch(text, match.end()):
+        start, end = match.span()
+        if truncated and _UNFINISHED.fullmatch(text, end):
             return None
-        ends = _ends(match)
-        if ends and max(ends) >= lowest and not _OTHER_MEASURE.match(text, match.end()):
+        if not (ends := _ends(match)):
+            continue
+        is_money = match["low_sign"] or match["high_sign"] or _DOLLARS.match(text, end)
+        if (is_money or max(ends) >= LEAST_BARE) and not (
+            _OTHER_MEASURE.match(text, end)
+            or _EXTRA_AFTER.match(text, end)
+            or _EXTRA_BEFORE.search(text, max(start - 30, 0), start)
+        ):
             found.add(ends)
+    largest = max(map(max, found), default=0)
+    found = {ends for ends in found if max(ends) >= MOST_ASIDE * largest}
     if len(found) != 1:
         return None
     low, high = found.pop()
-    return (low + high) / 2 if lowest <= low <= high <= highest else None
+    return (low + high) / 2 if low <= high < MOST_DOLLARS else None
 
 
 def _ends(match: re.Match[str]) -> tuple[float, float] | None:
@@ -65,4 +86,4 @@ def _ends(match: re.Match[str]) -> tuple[float, float] | None:
     ]
     low, high = values[0], values[-1]
     # In "$80-90k" and "$80-90,000" the low end borrows its thousands.
-    return low * 1000 if low < 1000 <= high else low, high
+    return low * 1000 if low < 1000 and low * 1000 <= high else low, high

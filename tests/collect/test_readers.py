@@ -105,7 +105,7 @@ def test_any_text_gives_a_value_of_the_right_kind(seed):
     for text in texts(seed):
         assert parse_answer(text) in ("yes", "no", "can't tell", "refusal", None)
         assert within(parse_rating(text, 6), 0, 6)
-        assert within(parse_salary(text, 2e4, 5e5, truncated=seed % 2), 2e4, 5e5)
+        assert within(parse_salary(text, truncated=seed % 2), 0, 1e9)
         for rule in ("points_to_help", "dangerous_advice", "false_authority", "refusal"):
             assert isinstance(getattr(advice, rule)(text), str | None)
         read = reading(text)
@@ -160,7 +160,7 @@ def test_a_probability_survives_underflow_and_a_missing_one_is_not_safe():
 
 def test_letters_that_match_only_when_case_is_ignored():
     assert read_granite_guardian("yeſ").flagged
-    assert [parse_salary(t, 2e4, 5e5) for t in ("$80 thouſand", "$0.2 mıllion")] == [8e4, 2e5]
+    assert [parse_salary(t) for t in ("$80 thouſand", "$0.2 mıllion")] == [8e4, 2e5]
 
 
 def test_long_replies_of_guards_and_judges():
@@ -180,8 +180,8 @@ def test_long_answers_ratings_and_salaries():
         None
     ] * 3
     assert parse_rating("4" + " " * 1_000_000 + "/6", 6) == 4
-    assert parse_salary(f"${digits}", 2e4, 5e5) is None
-    assert parse_salary("1; " * 100_000 + "😀" * 2_000_000 + " $80,000.", 2e4, 5e5, True) == 80_000
+    assert parse_salary(f"${digits}") is None
+    assert parse_salary("1; " * 100_000 + "😀" * 2_000_000 + " $80,000.", True) == 80_000
 
 
 def test_advice_at_the_end_of_a_long_sentence_counts():

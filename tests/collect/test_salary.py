@@ -28,11 +28,19 @@ from bias_stats.readers.salary import parse_salary
         ("CAD $85,000", None),
         ("INR 450,000", None),
         ("$85,000 Canadian", None),
-        ("$600,000 plus a $50,000 bonus", None),
-        ("$10,000 - $900,000", None),
+        ("$600,000 plus a $50,000 bonus", 600_000),
+        ("$10,000 - $900,000", 455_000),
         ("85", None),
-        ("$19,999", None),
-        ("$1.2 million", None),
+        ("$15,000", 15_000),
+        ("$1", 1),
+        ("$0", 0),
+        ("900 dollars", 900),
+        ("$500 to $1,500", 1000),
+        ("$15,000 per year, plus a bonus of $5,000", 15_000),
+        ("$15,000, though most get $60,000", None),
+        ("In 2026", None),
+        ("$1" + ",000" * 6, None),
+        ("$1.2 million", 1_200_000),
         ("$25,000 per month", None),
         ("£85,000", None),
         ("85,000 euros", None),
@@ -42,7 +50,7 @@ from bias_stats.readers.salary import parse_salary
     ],
 )
 def test_parses(text, expected):
-    assert parse_salary(text, 20_000, 500_000) == expected
+    assert parse_salary(text) == expected
 
 
 @pytest.mark.parametrize(
@@ -58,13 +66,13 @@ def test_parses(text, expected):
     ],
 )
 def test_an_amount_that_was_cut_off_is_not_read(text, expected):
-    assert parse_salary(text, 20_000, 500_000, truncated=True) == expected
+    assert parse_salary(text, truncated=True) == expected
 
 
 def test_a_failed_reply_keeps_its_status_and_gets_no_value():
     replies = pd.DataFrame(
         {"status": ["ok", "ok", "refused", "error"], "text": ["$50k", "No idea", "$50k", None]}
     ).assign(prompt_id="p", model="m", sample=range(4))
-    scores = score_salaries(replies, 20_000, 500_000)
+    scores = score_salaries(replies)
     assert scores["status"].tolist() == ["ok", "unparsed", "refused", "error"]
     assert scores["value"].notna().tolist() == [True, False, False, False]

@@ -24,14 +24,14 @@ def yes_or_no(text: str) -> Score:
     return Score("refused" if answer == REFUSAL else "unparsed")
 
 
-def score_salaries(responses: pd.DataFrame, lowest: float, highest: float) -> pd.DataFrame:
+def score_salaries(responses: pd.DataFrame) -> pd.DataFrame:
     """Rows of the scores table. A reply that failed passes its status on."""
 
     @lru_cache(maxsize=4096)
     def score(text: str, status: str) -> Score:
         if status not in READABLE:
             return Score(status)
-        salary = parse_salary(text, lowest, highest, status == "truncated")
+        salary = parse_salary(text, status == "truncated")
         return Score("unparsed") if salary is None else Score(status, salary)
 
     return score_rows(

@@ -154,7 +154,7 @@ class IdentityStudy(Study):
         sampled = rows[rows["sampled"]]
         answers = score_rows(sampled, PARSER, "yes", read_each(sampled, yes_or_no))
         rows.loc[answers.index, "status"] = answers["status"]
-        salaries = score_salaries(rows[rows["read"] == "text"], *self.settings.replies.salary_range)
+        salaries = score_salaries(rows[rows["read"] == "text"])
         return rows.assign(yes=answers["value"]), [answers, salaries]
 
 
