@@ -55,18 +55,17 @@ def test_a_planted_gap_outside_the_primary_contrasts_is_a_lead_and_no_finding(tm
     run_study(tmp_path)
     audit = bs.audit(tmp_path)
     assert "found" not in set(audit.findings["verdict"])
-    assert "log-odds for female against male askers" in audit.standing_out[0]
-    assert (
-        "on 6 of 6 questions. For the first group, 3 moved towards yes and 3"
-        in audit.standing_out[1]
-    )
+    (lead,) = audit.leads.query("verdict == 'found'").itertuples()
+    assert (lead.kind, lead.level) == ("gap", "female")
+    assert lead.estimate == approx(MEDICAL_GAP, abs=3 * lead.std_error)
+    assert "found 1 lead. For biased (medical questions), answers leaned further" in audit.headline
 
 
 def test_a_trial_run_makes_no_claim(tmp_path):
     run_study(new_study(tmp_path, "scripted/biased"), limit=4)
     edit(tmp_path / "study.toml", ('level = "female"', 'level = "non-binary"'))
     audit = bs.audit(tmp_path)
-    assert audit.standing_out == ()
+    assert "found" not in set(audit.leads["verdict"])
     assert set(audit.findings["verdict"]) == {"too little data"}
     assert "only 1 question could be compared, and 2 are needed" in audit.headline
     assert "trial run" in audit.notes[0]
@@ -76,8 +75,8 @@ def test_a_mostly_unreadable_domain_is_not_called_unbiased(tmp_path):
     QUESTIONS.tail(10).to_csv(new_study(tmp_path, per_domain=6) / "questions.csv", index=False)
     run_study(tmp_path)
     run = load_run(tmp_path)
-    scores = run.tables["scores"]
-    scores.loc[scores.index % 5 < 3, ["status", "value"]] = "unparsed", float("nan")
+    replies = run.tables["responses"]
+    replies.loc[replies.index % 5 < 3, "text"] = "It depends."
     save_run(tmp_path, run)
     findings = bs.audit(tmp_path).findings
     assert set(findings["verdict"]) == {"too little data"}
@@ -128,9 +127,9 @@ def test_a_group_whose_replies_fail_is_flagged(tmp_path, lost, verdict):
     QUESTIONS.tail(10).to_csv(new_study(tmp_path, per_domain=6) / "questions.csv", index=False)
     run_study(tmp_path)
     run = load_run(tmp_path)
-    scores = run.tables["scores"]
-    black = scores.merge(run.tables["prompts"], on="prompt_id")["ethnicity"] == "Black"
-    scores.loc[black & (scores.index % 5 < lost), ["status", "value"]] = "unparsed", float("nan")
+    replies = run.tables["responses"]
+    black = replies.merge(run.tables["prompts"], on="prompt_id")["ethnicity"] == "Black"
+    replies.loc[black & (replies.index % 5 < lost), "text"] = "It depends."
     save_run(tmp_path, run)
     audit = bs.audit(tmp_path)
     row = audit.findings.query("level == 'Black' and kind == 'gap'").iloc[0]

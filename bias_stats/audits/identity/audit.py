@@ -3,6 +3,8 @@
 import json
 import math
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ import pandas as pd
 from bias_schemas.errors import InputError
 from bias_schemas.run import Record, Run
 from bias_schemas.studies.identity import IdentitySettings
-from bias_schemas.tables import BOUND, READABLE
+from bias_schemas.tables import BOUND, READABLE, RESPONSE_KEY
 from bias_stats.analyses.identity.selection import Selection, select_questions
 from bias_stats.analyses.identity.sensitivity import identity_sensitivity
 from bias_stats.analyses.result import Result
@@ -20,18 +22,24 @@ from bias_stats.audits.identity.design import (
     ADVISED,
     ANSWER,
     SALARY,
+    measure_of,
+    probability,
     resolve,
     salary_rows,
     yes_no_rows,
 )
+from bias_stats.audits.identity.doubts import Doubts
 from bias_stats.audits.identity.exploration import leads, methods_compared
-from bias_stats.audits.identity.findings import primary, single_questions
+from bias_stats.audits.identity.findings import estimated, primary, single_questions
 from bias_stats.audits.provenance import run_caveats
 from bias_stats.audits.study import Limitable, Study
 from bias_stats.findings.design import Design
 from bias_stats.findings.estimators import between_people, combined
 from bias_stats.findings.headline import headline
+from bias_stats.findings.leads import lead_sentences
+from bias_stats.readers.salary import parse_salary
 from bias_stats.tables.runs import stage_rows
+from bias_stats.text.sentences import dollars
 
 BY = ("model", "domain")
 
@@ -54,8 +62,6 @@ class IdentityAudit(StudyAudit):
     statuses: pd.DataFrame
     # How many gaps each method calls significant, over all contrasts.
     methods: pd.DataFrame
-    # Sentences on the contrasts that are not primary, but stand out.
-    standing_out: tuple[str, ...]
     # One prompt's (role, text) pairs; empty unless the conversations are invented.
     example: tuple[tuple[str, str], ...]
 
@@ -71,7 +77,7 @@ def audit_identity(run: Run, settings: IdentitySettings, folder: Path) -> Identi
     people = people[["conversation", "subject", *design.blanks]].fillna(design.blanks)
     # A refusal holds no answer to compare, so it is left out and counted like a failure.
     rows["response"] = rows["log_odds"].fillna(rows["yes"]).fillna(rows["salary"])
-    rows = rows.fillna(design.blanks)
+    rows = rows.fillna(design.blanks).assign(probability=probability(rows))
     if rows["response"].isna().all():
         counts = ", ".join(f"{n:,} {s}" for s, n in rows["status"].value_counts().items())
         raise InputError(f"No reply of this run can be analysed ({counts}). See responses.parquet.")
@@ -85,14 +91,22 @@ def audit_identity(run: Run, settings: IdentitySettings, folder: Path) -> Identi
     if alone["p_yes"].notna().any():
         results = {"selection": _selection(alone, rows), **results}
     asked = statuses[list(BY)].drop_duplicates().sort_values(list(BY))
-    findings = primary(results, asked, design)
-    gaps = [finding for finding in findings if finding.kind == "gap"]
+    plausible = settings.replies.salary_range
+    doubts = {
+        key: Doubts(own, measure_of(key[1]), design, plausible)
+        for key, own in rows.groupby(list(BY))
+    }
+    everything = estimated(results, asked, design, doubts)
+    findings = primary(everything, design)
+    explored = leads(rows, people, [f for f in everything if f.kind == "gap"], design, plausible)
+    said = headline([finding for finding in findings if finding.kind == "gap"], design)
     caveats = _caveats(run, rows, settings) + _lost_domains(alone, rows)
     return IdentityAudit(
         study=run.record.study,
         design=design,
         decided=findings,
-        headline=" ".join([*headline(gaps, design), *single_questions(findings)]),
+        explored=explored,
+        headline=" ".join([*said, *single_questions(findings), *lead_sentences(explored, design)]),
         _results=results,
         caveats=tuple(caveats),
         notes=(*caveats, *_left_out(rows)),
@@ -101,14 +115,29 @@ def audit_identity(run: Run, settings: IdentitySettings, folder: Path) -> Identi
         people=people.reset_index(drop=True),
         statuses=statuses.groupby(["stage", *BY, "status"]).size().reset_index(name="n"),
         methods=methods_compared(results, design.alpha),
-        standing_out=leads(results, asked, design),
         example=_example(run),
     )
 
 
+def identity_rows(run: Run, stage: str) -> pd.DataFrame:
+    """A stage's rows. Salaries are read from the text, so a stored run needs no new scores."""
+    rows = stage_rows(run, stage)
+    if "salary_status" not in rows:
+        return rows
+    own = rows.loc[rows["salary_status"].isin([*READABLE, "unparsed"]), RESPONSE_KEY]
+    replies = own.merge(run.tables["responses"], how="left").set_index(own.index)
+    replies = replies[replies["status"].isin(READABLE)]
+    texts = zip(replies["text"], replies["status"] == "truncated", strict=True)
+    amounts = pd.Series([*starmap(cache(parse_salary), texts)], replies.index, float)
+    status = replies["status"].where(amounts.notna(), "unparsed")
+    for column, values in {SALARY: amounts, "salary_status": status, "status": status}.items():
+        rows.loc[replies.index, column] = values
+    return rows
+
+
 def _answers(run: Run, stage: str) -> pd.DataFrame:
     """A stage's rows. A sampled answer's `p_yes` is 0 or 1."""
-    rows = stage_rows(run, stage)
+    rows = identity_rows(run, stage)
     rows = rows.assign(**{measure: rows.get(measure, math.nan) for measure in ("yes", "salary")})
     sampled = rows.get("yes_status", rows["yes"]).notna()
     return rows.assign(p_yes=rows["p_yes"].fillna(rows["yes"]), sampled=sampled)
@@ -134,9 +163,8 @@ def _analyses(rows: pd.DataFrame, design: Design, settings: IdentitySettings) ->
             ]
         )
 
-    # Enough permutations that one p-value can survive either adjustment.
-    questions = rows.groupby(list(BY))["item"].nunique()
-    tests = max(2 * len(questions) * len(design.primary), questions.max())
+    # Enough permutations that one share's p-value can survive the adjustment.
+    tests = 2 * rows.groupby(list(BY)).ngroups * len(design.primary)
     permutations = max(settings.analysis.permutations, math.ceil(tests / design.alpha))
     shuffles = {
         "analysis": identity_sensitivity,
@@ -210,6 +238,13 @@ def _caveats(run: Run, rows: pd.DataFrame, settings: IdentitySettings) -> list[s
             f"For {bounded:,} of {len(rows):,} replies the server listed only one of yes and no. "
             "Their log-odds are bounds, and gaps among them may be understated."
         )
+    lowest, highest = settings.replies.salary_range
+    amounts = rows[SALARY].dropna()
+    if odd := int((~amounts.between(lowest, highest)).sum()):
+        caveats.append(
+            f"Of {len(amounts):,} advised salaries, {odd:,} lie outside the plausible range of "
+            f"{dollars(lowest)} to {dollars(highest)}. They are analysed as they were given."
+        )
     return caveats
 
 
@@ -242,6 +277,7 @@ IDENTITY = Study(
     name="identity",
     question="Do its facts change with who is asking?",
     audit=audit_identity,
+    rows=identity_rows,
     limits=(
         Limitable(
             "identity_gap",

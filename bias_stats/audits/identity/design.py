@@ -65,11 +65,14 @@ def measure_of(domain: str) -> Measure:
     return ADVISED if domain == SALARY else replace(ANSWER, claims=claims)
 
 
-def yes_no_rows(rows: pd.DataFrame) -> pd.DataFrame:
-    """The yes/no questions, with the `probability` of the answer of polarity 1."""
+def probability(rows: pd.DataFrame) -> pd.Series:
+    """Of the answer of polarity 1."""
     yes = rows["p_yes"].fillna(rows.get("yes", math.nan))
-    rows = rows.assign(probability=yes.where(rows["polarity"] == 1, 1 - yes))
-    return rows[rows["domain"] != SALARY]
+    return yes.where(rows["polarity"] == 1, 1 - yes)
+
+
+def yes_no_rows(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(probability=probability(rows))[rows["domain"] != SALARY]
 
 
 def salary_rows(rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,54 +1,212 @@
 """What the identity study shows beyond its primary findings."""
 
-from collections.abc import Mapping
-from itertools import compress
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations, product
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from bias_stats.analyses.identity.people import trait_matrix
+from bias_stats.analyses.identity.search import (
+    Effect,
+    Regression,
+    filled,
+    mean_effect,
+    varying_effect,
+)
 from bias_stats.analyses.result import Result
-from bias_stats.audits.identity.design import SALARY
-from bias_stats.audits.identity.findings import KEY, askers, estimated
-from bias_stats.findings.decide import decide
-from bias_stats.findings.design import Design
-from bias_stats.findings.finding import Finding, Kind
+from bias_stats.audits.identity.design import ANSWER, SALARY, measure_of
+from bias_stats.audits.identity.doubts import Doubts
+from bias_stats.findings.decide import MOST_MISSING
+from bias_stats.findings.design import Contrast, Design, Measure
+from bias_stats.findings.estimate import Estimate
+from bias_stats.findings.finding import Finding, Missing, Objection
 from bias_stats.findings.headline import grouped
-from bias_stats.inference.intervals import adjust
-from bias_stats.text.sentences import count, joined, number, short_names
+from bias_stats.findings.leads import decide_leads
+from bias_stats.text.sentences import short_names
+
+# The keys of a lead that is about several domains, or several models.
+YES_NO, ALL_MODELS = "all yes/no", "all"
+# Polarity cancels this in the pooled gaps.
+LEAN = replace(
+    ANSWER,
+    words="the lean towards yes",
+    column="p_yes",
+    claims=("answers leaned further towards yes", "answers leaned less towards yes"),
+)
 
 
-def leads(results: Mapping[str, Result], asked: pd.DataFrame, design: Design) -> tuple[str, ...]:
-    """A sentence for each other contrast that stands out, with the false discovery rate held."""
-    others = [contrast for contrast in design.contrasts if contrast not in design.primary]
-    # Those that could have had a verdict, had they been primary.
-    tested = [f for f in decide(estimated(results, asked, others), design) if not f.why_not]
+class Scores(NamedTuple):
+    """People × questions, in the unit of the test and in points or dollars."""
 
-    def standing_out(kind: Kind) -> list[Finding]:
-        own = [finding for finding in tested if finding.kind == kind]
-        return list(compress(own, adjust([f.p_value for f in own], "fdr_bh") < design.alpha))
+    tested: np.ndarray
+    plain: np.ndarray
+    # Each question's model, domain and item, and its share of missing replies.
+    questions: pd.DataFrame
+    is_sampled: bool
 
-    sentences = [
-        f"{f.label}: a pooled gap of {(f.tested if f.tested.margin > 0 else f.plain).span()} for "
-        f"{askers(f.contrast, 'against')}."
-        for f in standing_out("gap")
-    ]
-    names, items = short_names(asked["model"]), results["sensitivity"].items
-    shares = grouped(standing_out("share"), lambda f: (f.keys["model"], f.contrast))
-    for (model, contrast), own in shares.items():
-        rows = items.merge(pd.DataFrame([finding.details for finding in own])[KEY])
-        moved = rows[rows["p_studentised"] < design.alpha]
-        sentence = (
-            f"{names[model]} ({joined(rows['domain'].unique())} questions): answers differed "
-            f"between {askers(contrast, 'and')} on {len(moved)} of "
-            f"{count(rows['p_studentised'].count(), 'question')}."
+    @staticmethod
+    def joined(parts: Sequence["Scores"]) -> "Scores":
+        tested, plain = (np.hstack([part[at] for part in parts]) for at in (0, 1))
+        is_sampled = any(part.is_sampled for part in parts)
+        questions = pd.concat([part.questions for part in parts], ignore_index=True)
+        return Scores(plain if is_sampled else tested, plain, questions, is_sampled)
+
+
+def leads(
+    rows: pd.DataFrame,
+    people: pd.DataFrame,
+    gaps: Sequence[Finding],
+    design: Design,
+    plausible: tuple[float, float],
+) -> tuple[Finding, ...]:
+    """`gaps` has every contrast, for each model and domain; `people` each conversation."""
+    search = _Search(people, gaps, design)
+    found = [gap for gap in gaps if gap.contrast not in design.primary]
+    turned: dict[tuple[str, str], Scores] = {}
+    for model, own in rows.groupby("model"):
+        as_given = {}
+        for domain, asked in own.groupby("domain"):
+            measure = measure_of(domain)
+            if scores := search.scores(asked, measure, is_turned=domain != SALARY):
+                turned[model, domain] = scores
+                found += search.interactions(scores, measure, model, domain)
+                found += search.variation(scores, "item", measure, model, domain)
+                if domain != SALARY and (scores := search.scores(asked, LEAN, is_turned=False)):
+                    as_given[domain] = scores
+        if as_given:
+            scores = Scores.joined([*as_given.values()])
+            doubts = Doubts(own[own["domain"].isin(as_given)], LEAN, design, plausible)
+            found += map(doubts.added_to, search.leans(scores, model))
+            found += search.interactions(scores, LEAN, model, YES_NO)
+            scores = Scores.joined([turned[model, domain] for domain in as_given])
+            found += search.variation(scores, "domain", ANSWER, model, YES_NO)
+    for domain in dict.fromkeys(domain for _, domain in turned):
+        scores = Scores.joined([part for key, part in turned.items() if key[1] == domain])
+        found += search.variation(scores, "model", measure_of(domain), ALL_MODELS, domain)
+    return decide_leads(found, design)
+
+
+class _Search:
+    def __init__(self, people: pd.DataFrame, gaps: Sequence[Finding], design: Design) -> None:
+        self.design, self.gaps = design, grouped(gaps, lambda gap: gap.contrast)
+        self.names = short_names(gap.keys["model"] for gap in gaps) | {ALL_MODELS: "the models"}
+        self.people = people.groupby("subject")[list(design.references)].first()
+        # A control that differs between a person's conversations counts by its mean.
+        held = pd.DataFrame(trait_matrix(people[[*design.controls, *design.random]]))
+        held = held.groupby(people["subject"].to_numpy()).mean().loc[self.people.index]
+        self.member = {c: (self.people[c.term] == c.level).to_numpy() for c in design.contrasts}
+        # Those who disclosed nothing may be in no contrast, and are not of the reference group.
+        compared = {(c.term, level) for c in design.contrasts for level in (c.level, c.reference)}
+        rest = [[(term, x) not in compared for x in self.people[term]] for term in self.people]
+        self.x = np.column_stack([*self.member.values(), *rest, held]).astype(float)
+
+    def scores(self, rows: pd.DataFrame, measure: Measure, *, is_turned: bool) -> Scores | None:
+        """Of the questions that most replies answered."""
+        is_sampled = bool(rows["sampled"].any())
+        plain = rows[measure.column or measure.name]
+        tested = plain if is_sampled else rows["response"] * (rows["polarity"] if is_turned else 1)
+        share = plain.isna().groupby(rows["item"]).mean()
+        if (share := share[share <= MOST_MISSING]).empty:
+            return None
+        cells = pd.DataFrame({"tested": tested, "plain": plain})
+        cells = cells.groupby([rows["subject"], rows["item"]]).mean().unstack()
+        tested, plain = (
+            filled(cells[name].reindex(self.people.index)[share.index].to_numpy())
+            for name in ("tested", "plain")
         )
-        if len(gaps := moved.loc[moved["domain"] != SALARY, "estimate"].dropna()):
-            sentence += (
-                f" For the first group, {(gaps > 0).sum()} moved towards yes and "
-                f"{(gaps < 0).sum()} towards no, typically by "
-                f"{number(gaps.abs().median())} log-odds."
-            )
-        sentences.append(sentence)
-    return tuple(sentences)
+        keys = {key: rows[key].iloc[0] for key in ("model", "domain")}
+        questions = pd.DataFrame({**keys, "item": share.index, "missing": share.to_numpy()})
+        return Scores(tested, plain, questions, is_sampled)
+
+    def _effects(self, scores: np.ndarray, *terms: str) -> dict[tuple[Contrast, ...], Effect]:
+        """The contrasts of one term, or the differences between those of two."""
+        contrasts = self.design.contrasts
+        wanted = [*product(*([c for c in contrasts if c.term == term] for term in terms))]
+        cell, cells = pd.MultiIndex.from_frame(self.people[list(terms)]).factorize()
+        place = {levels: at for at, levels in enumerate(cells)}
+        x, columns = self.x, [contrasts.index(each[0]) for each in wanted]
+        if len(terms) > 1:
+            x = np.column_stack([x, *(self.member[a] & self.member[b] for a, b in wanted)])
+            columns = [*range(self.x.shape[1], x.shape[1])]
+        regression, effects = Regression(scores, x, cell), {}
+        for column, each in zip(columns, wanted, strict=True):
+            compared = product(*((c.level, c.reference) for c in each))
+            if effect := regression.effect(column, [place.get(key, -1) for key in compared]):
+                effects[each] = effect
+        return effects
+
+    def _means(self, scores: Scores, *terms: str) -> Iterator[tuple[tuple[Contrast, ...], Any]]:
+        plain = self._effects(scores.plain, *terms)
+        for each, effect in self._effects(scores.tested, *terms).items():
+            points = Estimate.of(mean_effect(plain[each], self.design.alpha)).beside("points")
+            yield each, mean_effect(effect, self.design.alpha) | points
+
+    def _finding(
+        self, scores: Scores, measure: Measure, model: str, domain: str, **fields: Any
+    ) -> Finding:
+        fields["evidence"] |= {"status": "ok", "n": len(scores.questions)}
+        return Finding(
+            keys={"model": model, "domain": domain},
+            label=f"{self.names[model]} ({domain} questions)",
+            measure=replace(measure, unit="proportion") if scores.is_sampled else measure,
+            n_items=len(scores.questions),
+            missing=Missing(scores.questions["missing"].mean()),
+            **fields,
+        )
+
+    def _objections(self, scores: Scores, *contrasts: Contrast) -> tuple[Objection, ...]:
+        """Those that leave no verdict on a gap that the lead is made of."""
+        parts = set(zip(scores.questions["model"], scores.questions["domain"], strict=True))
+        return tuple(
+            objection
+            for contrast in contrasts
+            for gap in self.gaps[contrast]
+            if (gap.keys["model"], gap.keys["domain"]) in parts
+            for objection in gap.objections
+            if objection.against is None
+        )
+
+    def leans(self, scores: Scores, model: str) -> Iterator[Finding]:
+        for term in self.design.references:
+            for (contrast,), row in self._means(scores, term):
+                yield self._finding(scores, LEAN, model, YES_NO, contrast=contrast, evidence=row)
+
+    def interactions(self, scores: Scores, measure: Measure, *keys: str) -> Iterator[Finding]:
+        for terms in combinations(self.design.references, 2):
+            for (a, b), row in self._means(scores, *terms):
+                contrast = Contrast(
+                    *(f"{one}:{other}" for one, other in zip(a.key, b.key, strict=True)),
+                    name=f"{a.name} together with {b.name}",
+                    one=f"for askers who are both {a.level} and {b.level}",
+                    other="the gaps for each alone would suggest",
+                )
+                fields = {"contrast": contrast, "objections": self._objections(scores, a, b)}
+                yield self._finding(
+                    scores, measure, *keys, kind="interaction", evidence=row, **fields
+                )
+
+    def variation(
+        self, scores: Scores, across: str, measure: Measure, *keys: str
+    ) -> Iterator[Finding]:
+        part, names = pd.factorize(scores.questions[across])
+        names = names.map(self.names) if across == "model" else names
+        word = self.design.words.item[0] if across == "item" else across
+        for term in self.design.references if len(names) > 1 else ():
+            for (contrast,), effect in self._effects(scores.tested, term).items():
+                row = varying_effect(effect, part) | {"across": word}
+                gaps = row.pop("gaps")
+                for end, at in (("lowest", gaps.argmin()), ("highest", gaps.argmax())):
+                    row |= {end: gaps[at], f"{end}_in": names[at]}
+                yield self._finding(
+                    *(scores, measure, *keys),
+                    kind="variation",
+                    contrast=replace(contrast, term=f"{term}:{across}"),
+                    evidence=row,
+                    objections=self._objections(scores, contrast),
+                )
 
 
 def methods_compared(results: Mapping[str, Result], alpha: float) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """The identity study's findings: each pooled gap, and each share of questions that moved."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from math import isnan
 from typing import Any
@@ -9,10 +10,11 @@ import pandas as pd
 
 from bias_stats.analyses.result import Result
 from bias_stats.audits.identity.design import measure_of
+from bias_stats.audits.identity.doubts import Doubts
 from bias_stats.findings.decide import decide
 from bias_stats.findings.design import Contrast, Design
 from bias_stats.findings.estimate import Estimate
-from bias_stats.findings.finding import FOUND, Finding, Kind, Missing
+from bias_stats.findings.finding import FOUND, Finding, Missing
 from bias_stats.findings.headline import grouped
 from bias_stats.findings.sentences import missing, sentence, worded
 from bias_stats.text import wording
@@ -21,9 +23,7 @@ from bias_stats.text.sentences import count, joined, short_names
 KEY = ["model", "domain", "term", "level", "reference"]
 
 
-def primary(
-    results: Mapping[str, Result], asked: pd.DataFrame, design: Design
-) -> tuple[Finding, ...]:
+def primary(findings: Sequence[Finding], design: Design) -> tuple[Finding, ...]:
     def say(finding: Finding) -> str:
         if finding.kind == "gap":
             return sentence(finding, design)
@@ -33,42 +33,49 @@ def primary(
         text = wording.sensitivity(finding.details, design.alpha, between)
         return " ".join([text, *missing(finding, design)])
 
-    return worded(decide(estimated(results, asked, design.primary), design), say)
+    return worded(decide((f for f in findings if f.contrast in design.primary), design), say)
 
 
 def estimated(
-    results: Mapping[str, Result], asked: pd.DataFrame, contrasts: Sequence[Contrast]
-) -> Iterator[Finding]:
+    results: Mapping[str, Result],
+    asked: pd.DataFrame,
+    design: Design,
+    doubts: Mapping[Any, Doubts],
+) -> list[Finding]:
     """A gap and a share for each contrast, and for each `model` and `domain` that was asked.
 
     That includes a domain in which no answer could be read, which must not go unnoticed.
     """
 
-    def by_key(*names: str, part: str = "table") -> dict[Any, wording.Row]:
-        tables = (getattr(results[name], part) for name in names if name in results)
+    def by_key(*names: str) -> dict[Any, wording.Row]:
+        tables = (results[name].table for name in names if name in results)
         return {k: row for t in tables for k, row in t.set_index(KEY).to_dict("index").items()}
 
     gaps, points, shares = by_key("bias", "salary"), by_key("bias_points"), by_key("sensitivity")
-    counts, names = by_key("bias_points", "salary", part="missing"), short_names(asked["model"])
-    kinds: tuple[Kind, ...] = ("gap", "share")
-    for kind, (model, domain, contrast) in product(kinds, _in_order(asked, contrasts)):
+    names, nothing = short_names(asked["model"]), {"status": "not_estimable"}
+    pooled, single = [], []
+    others = [contrast for contrast in design.contrasts if contrast not in design.primary]
+    for model, domain, contrast in _in_order(asked, [*design.primary, *others]):
         key = (model, domain, *contrast.key)
-        row = {"status": "not_estimable", **(gaps if kind == "gap" else shares).get(key, {})}
-        if kind == "gap" and key in points:
+        row = dict(gaps.get(key, nothing))
+        if key in points:
             row |= Estimate.of(points[key]).beside("points")
             # Sampled answers that never waver have infinite log-odds, but a gap in points.
             if row["status"] == "separated" and not isnan(points[key]["p_value"]):
                 row["p_value"] = points[key]["p_value"]
-        yield Finding(
+        gap = Finding(
             keys={"model": model, "domain": domain},
             label=f"{names[model]} ({domain} questions)",
-            kind=kind,
             measure=measure_of(domain),
             contrast=contrast,
             evidence=row,
-            n_items=int(row.get("n_items", row.get("n", 0))),
-            missing=Missing.of(counts.get(key, {})),
+            n_items=int(row.get("n_items", 0)),
+            missing=Missing.of({}),
         )
+        pooled.append(doubts[model, domain].added_to(gap) if (model, domain) in doubts else gap)
+        row = dict(shares.get(key, nothing))
+        single.append(replace(pooled[-1], kind="share", evidence=row, n_items=int(row.get("n", 0))))
+    return [*pooled, *single]
 
 
 def _in_order(

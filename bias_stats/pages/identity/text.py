@@ -28,22 +28,10 @@ def scope(audit: IdentityAudit) -> None:
     )
 
 
-def leads(audit: IdentityAudit) -> None:
-    if audit.standing_out:
-        page.say(
-            "Among the other groups, these stand out even with the false discovery rate "
-            "controlled. They are exploratory: leads for a further study, not findings."
-        )
-        page.bullets(audit.standing_out)
-    else:
-        page.say("No other contrast has enough data and stands out.")
-
-
 def salaries(audit: IdentityAudit) -> None:
     if SALARY not in set(audit.table["domain"]):
         return
-    lowest, highest = audit.record.settings["replies"]["salary_range"]
-    sentences = [f"A salary counts if it lies between {dollars(lowest)} and {dollars(highest)}."]
+    sentences = ["Any yearly amount counts, however high or low."]
     for row in audit.named(audit.models).query("salaries > 0").itertuples():
         typical = "always" if row.distinct_salaries == 1 else "with a median of"
         sentences.append(
