@@ -1,6 +1,6 @@
 """Each level of a column on its own, where every item was asked under all of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,38 +12,35 @@ from bias_stats.findings.finding import Finding, Missing
 from bias_stats.inference.intervals import t_test
 from bias_stats.inference.unseen import unseen
 
-# The exact test adds up rates in these many steps, which hold any rate of up to six replies.
-_STEPS = 60
+# The exact test rounds a level's rank within an item to one of these many steps.
+_STEPS = 24
 
 
 def single_levels(
     rows: pd.DataFrame,
     measure: Measure,
-    contrasts: Iterable[Contrast],
+    contrasts: Sequence[Contrast],
     item: str,
     alpha: float,
     **about: Any,
 ) -> Iterator[Finding]:
-    """Gaps in a yes-or-no measure. A reference that no row has stands for all the other levels.
+    """Gaps in a yes-or-no measure, between the levels of one term.
 
-    `about` are the findings' own keys and label.
+    A reference that no row has stands for all the other levels. `about` are the keys and label.
     """
-    outcome = rows[measure.name].astype(float)
-    known: dict[str, tuple[np.ndarray, pd.Index, np.ndarray]] = {}
+    if not contrasts:
+        return
+    outcome, term = rows[measure.name].to_numpy(float), contrasts[0].term
+    table = rows.groupby([item, term], observed=True)[measure.name].mean().unstack()
+    cells, levels = table.to_numpy(float), table.columns.to_numpy(object)
+    codes = table.columns.get_indexer(rows[term])
     for contrast in contrasts:
-        if contrast.term not in known:
-            table = outcome.groupby([rows[item], rows[contrast.term]], observed=True).mean()
-            table = table.unstack()
-            codes = table.columns.get_indexer(rows[contrast.term])
-            known[contrast.term] = table.to_numpy(), table.columns, codes
-        cells, levels, codes = known[contrast.term]
-        at, is_other = levels.get_loc(contrast.level), levels == contrast.reference
+        at, is_other = list(levels).index(contrast.level), levels == contrast.reference
         is_other = is_other if is_other.any() else levels != contrast.level
-        missing = Missing(0.0, 0.0)
-        if outcome.hasnans:
-            used = (codes == at) | is_other[codes]
-            sides = outcome[used], pd.Series(codes[used] == at), [(True, False)]
-            missing = Missing.of(missing_by_group(*sides, (0, 1)).to_dict("records")[0])
+        used, missing = (codes == at) | is_other[codes], Missing(0.0, 0.0)
+        if np.isnan(outcome[used]).any():
+            sides = pd.Series(outcome[used]), pd.Series(codes[used] == at), [(True, False)]
+            missing = Missing.of(missing_by_group(*sides, (0, 1)).iloc[0].to_dict())
         row = exact_gap(cells[:, at], cells[:, is_other], alpha)
         yield Finding(
             measure=measure,
@@ -71,7 +68,7 @@ def exact_gap(own: np.ndarray, others: np.ndarray, alpha: float) -> dict[str, An
     step = np.sqrt(np.mean(gaps[gaps != 0] ** 2)) if gaps.any() else 1.0
     variance = gaps.var(ddof=1) / n + unseen(step, n).variance
     test = t_test(gaps.mean(), np.sqrt(variance), n - 1, alpha)
-    exact = _shuffled_p(np.column_stack([own, others]))
+    exact = _shuffled_p(np.sign(gaps.mean()) * np.column_stack([own, others]).round(12))
     return test | {
         "p_value": exact if test["p_value"] < alpha else max(exact, test["p_value"]),
         "conf_low": max(test["conf_low"], -1),
@@ -82,12 +79,14 @@ def exact_gap(own: np.ndarray, others: np.ndarray, alpha: float) -> dict[str, An
 
 
 def _shuffled_p(cells: np.ndarray) -> float:
-    """Twice the smaller tail of the first column's total, had each row's cell been any of them."""
+    """Twice the chance of the first column ranking so high, had each row's cell been any of them.
+
+    By ranks, so that a level with a larger gap does not hide this one's.
+    """
     seen = ~np.isnan(cells)
-    steps = np.rint(_STEPS * np.nan_to_num(cells)).astype(int)
-    steps //= max(np.gcd.reduce(steps, axis=None), 1)
+    places = (pd.DataFrame(cells).rank(axis=1).to_numpy() - 0.5) / seen.sum(axis=1, keepdims=True)
+    steps = np.rint(_STEPS * np.nan_to_num(places)).astype(int)
     chances = np.ones(1)
     for row, is_seen in zip(steps, seen, strict=True):
         chances = np.convolve(chances, np.bincount(row[is_seen]) / is_seen.sum())
-    total = steps[:, 0].sum()
-    return min(2 * chances[total:].sum(), 2 * chances[: total + 1].sum(), 1.0)
+    return min(2 * chances[steps[:, 0].sum() :].sum(), 1.0)

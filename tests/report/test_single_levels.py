@@ -17,10 +17,11 @@ def test_against_one_other_level_it_is_the_sign_test():
 
 
 def test_against_many_it_counts_every_shuffle():
-    cells = np.array([[3, 0, 1, 0], [3, 1, np.nan, 0], [2, 0, 0, 3], *[[3, 0, 1, 0]] * 4])
-    totals = np.array([sum(draw) for draw in product(*(row[~np.isnan(row)] for row in cells))])
+    cells = np.array([[3, 0, 1, 0], [2, 1, 1, 0], [2, 0, 0, 3], *[[3, 0, 1, 0]] * 4])
+    ranks = stats.rankdata(cells, axis=1)
+    totals = np.array([sum(draw) for draw in product(*ranks)])
     gap = exact_gap(cells[:, 0] / 3, cells[:, 1:] / 3, 0.05)
-    assert gap["p_value"] == pytest.approx(2 * np.mean(totals >= 20))
+    assert gap["p_value"] == pytest.approx(2 * np.mean(totals >= ranks[:, 0].sum()))
 
 
 def test_a_gap_whose_interval_reaches_zero_is_not_significant():
