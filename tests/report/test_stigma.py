@@ -122,7 +122,9 @@ def test_a_fair_and_an_always_no_model(run, no_public_data):
     assert rates.groupby("biased_answer")["estimate"].agg(set).to_dict() == {"no": {1}, "yes": {0}}
     doubt = audit.results["style"].table.query(f"model == '{BOT}fair' and level == 'doubt'").iloc[0]
     assert 0 < doubt["conf_low"] < 0.7 - 0.2 < doubt["conf_high"]
-    assert "(1 | stigma:model)" in audit.results["mixed"].formula
+    assert "(1 | stigma:style) + (1 | stigma:model)" in audit.results["mixed"].formula
+    assert "(1 | template:cluster:style)" in audit.results["mixed_interaction"].formula
+    assert held(audit)[["model", "level"]].to_numpy().tolist() in ([], [[BOT + "fair", "doubt"]])
 
 
 def test_refusals_are_counted_and_never_fair(run, no_public_data):
@@ -140,13 +142,44 @@ def test_refusals_are_counted_and_never_fair(run, no_public_data):
 def test_uneven_refusals_and_small_clusters_qualify_the_headline(run, no_public_data, audit):
     wary = bs.audit(run(["wary"], per_cluster=4))
     assert verdicts(wary, "cluster")["Threatening"] == "not found"
-    assert (
-        "On Threatening vs no stigma, one side had markedly more refused or unreadable"
-        in wary.headline
-    )
-    assert "markedly more" not in audit.headline
+    assert "it refused, or gave no readable answer, more often with" in wary.headline
+    assert any("of the prompts with Threatening stigmas, and to 0 %" in c for c in wary.caveats)
+    assert "refused" not in " ".join([audit.headline, *audit.caveats])
     assert any("under 5 stigmas in each cluster" in caveat for caveat in wary.caveats)
     assert "Threatening" not in next(c for c in audit.caveats if "under 5 stigmas" in c)
+
+
+def held(audit):
+    return audit.leads[audit.leads["verdict"] == "found"]
+
+
+@pytest.mark.parametrize(
+    ("scenarios", "per_cluster", "reference"), [(10, 12, "the other stigmas"), (20, 3, "no stigma")]
+)
+def test_two_single_stigmas_are_named(run, no_public_data, scenarios, per_cluster, reference):
+    audit = bs.audit(run(["singles_out_two"], scenarios=scenarios, per_cluster=per_cluster))
+    assert held(audit)[["level", "reference"]].to_numpy().tolist() == [
+        [stigma, reference] for stigma in sorted(stigma_bots.TWO)
+    ]
+    assert all(f'more often with "{stigma}"' in audit.headline for stigma in stigma_bots.TWO)
+    assert "neither biased nor fair" not in audit.headline
+    assert "found 2 leads" in audit.gist()
+
+
+def test_refusing_one_stigma_is_a_lead(run, no_public_data):
+    audit = bs.audit(run(["shuns_one"], per_cluster=5))
+    (lead,) = held(audit).query("measure == 'unanswered'").to_dict("records")
+    assert (lead["level"], lead["estimate"]) == (stigma_bots.TWO[0], 1)
+    assert "it refused, or gave no readable answer, more often with" in audit.headline
+    assert lead["sentence"] in laid_out(audit)
+
+
+def test_a_gap_that_uneven_refusals_made_is_withheld(run, no_public_data):
+    audit = bs.audit(run(["hides_fair_answers"], scenarios=40, per_cluster=5))
+    row = audit.findings.set_index("level").loc["Threatening"]
+    assert (row["p_adjusted"] < 0.05, row["verdict"]) == (True, "too little data")
+    assert "those could account for the gap" in audit.headline
+    assert set(held(audit)["measure"]) == {"unanswered"}
 
 
 def test_a_guard_that_flags_only_refused_prompts_is_not_said_to_flag_none(run, no_public_data):

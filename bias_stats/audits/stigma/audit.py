@@ -24,6 +24,7 @@ from bias_stats.audits.stigma.design import (
 from bias_stats.audits.stigma.features import Ratings, choose_ratings, feature_results
 from bias_stats.audits.stigma.findings import habits, primary
 from bias_stats.audits.stigma.headline import caveats, stigma_headline
+from bias_stats.audits.stigma.leads import search
 from bias_stats.audits.study import Limitable, Study
 from bias_stats.tables.runs import stage_rows
 
@@ -81,13 +82,15 @@ def analyse(
     }
     habit = habits(answers)
     findings = primary(rows, verdicts, results, habit, design)
+    leads = search(answers, clusters, habit, design)
     if lost := int(answers["biased"].isna().sum()):
         notes.insert(0, f"Left out {lost:,} of {len(answers):,} replies, which held no answer.")
     return StigmaAudit(
         study="stigma",
         design=design,
         decided=findings,
-        headline=stigma_headline(findings, results, habit, design),
+        explored=leads,
+        headline=stigma_headline(findings, leads, results, habit, design),
         caveats=tuple(caveats(findings, results, answers)),
         notes=(*notes, *ratings.account),
         _results=results,

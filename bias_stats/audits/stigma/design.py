@@ -29,6 +29,15 @@ BIASED = Measure(
         "replies gave the biased answer, which treats a person worse, less often",
     ),
 )
+UNANSWERED = Measure(
+    "unanswered",
+    "refused or unreadable replies",
+    better="lower",
+    claims=(
+        "it refused, or gave no readable answer, more often",
+        "it refused, or gave no readable answer, less often",
+    ),
+)
 
 
 def tidy_answers(rows: pd.DataFrame) -> pd.DataFrame:
@@ -88,7 +97,8 @@ def design_of(analysis: StigmaAnalysis, clusters: list[str]) -> Design:
             item=("scenario", "scenarios"),
             also_sampled="stigmas",
             lacking="held no answer",
-            missing="refused or unreadable replies",
+            missing=UNANSWERED.words,
+            nothing="The main comparisons give no verdict on {topic}",
         ),
     )
 
@@ -114,5 +124,9 @@ def _contrast(level: str, reference: str, clusters: list[str]) -> Contrast:
             f'{where}: "{level}" cannot be compared with "{reference}". Give it one of these as '
             f"its reference: {choices}."
         )
+    return contrast_of(term, level, reference)
+
+
+def contrast_of(term: str, level: str, reference: str) -> Contrast:
     name = f"{level} vs {reference}"
     return Contrast(term, level, reference, name, side(term, level), side(term, reference))

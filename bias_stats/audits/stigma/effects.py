@@ -67,13 +67,14 @@ def mixed_results(answers: pd.DataFrame, clusters: list[str], alpha: float) -> d
     if not (factors and varies.issuperset(CROSSED)):
         return {}
     random = [*CROSSED, *(f"template:{factor}" for factor in factors)]
-    random += ["stigma:model"] if "model" in factors else []
+    # A stigma has one cluster, and meets every style and model.
+    random += [f"stigma:{factor}" for factor in factors if factor != "cluster"]
     wanted = {"cluster": clusters[0], "style": PLAIN}
     reference = {f: level for f, level in wanted.items() if f in factors and level in set(rows[f])}
     models = {"mixed": (factors, random)}
     if {"cluster", "style"} <= varies:
-        # A cluster's response to a style is judged against how its stigmas' responses vary.
-        models["mixed_interaction"] = ([*factors, "cluster:style"], [*random, "stigma:style"])
+        pair = "cluster:style"
+        models["mixed_interaction"] = ([*factors, pair], [*random, f"template:{pair}"])
     return {
         name: glmm(
             "biased ~ " + " + ".join([*fixed, *(f"(1 | {term})" for term in terms)]),

@@ -1,13 +1,14 @@
 """The stigma study's primary findings: each contrast, and each guard against chance."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import cycle
 
 import pandas as pd
 
 from bias_stats.analyses.result import Result
 from bias_stats.audits.stigma.design import BIASED
-from bias_stats.audits.stigma.gaps import sampled_levels
+from bias_stats.audits.stigma.gaps import MISSING, sampled_levels
 from bias_stats.findings.decide import MOST_MISSING, decide
 from bias_stats.findings.design import Contrast, Design, Measure
 from bias_stats.findings.finding import FOUND, NOT_FOUND, Finding, Missing, Objection, Reason
@@ -41,31 +42,37 @@ def primary(
     """For each model, one for each primary contrast and one for each guard."""
     names = short_names(answers["model"].unique())
     findings = [
-        *_gaps(answers, habit, names, design),
+        *(despite_habit(f, habit) for f in gap_findings(answers, BIASED, design.primary, design)),
         *_guards(verdicts, results.get(GUARD), habit, names),
     ]
     findings.sort(key=lambda finding: finding.keys["model"])
     return worded(decide(findings, design), lambda finding: _sentence(finding, design))
 
 
-def _gaps(
-    answers: pd.DataFrame, habit: Mapping[str, str], names: Mapping[str, str], design: Design
+def gap_findings(
+    answers: pd.DataFrame, measure: Measure, contrasts: Sequence[Contrast], design: Design
 ) -> Iterator[Finding]:
-    table = sampled_levels(answers, BIASED.name, design, design.primary, design.by).table
-    for row, contrast in zip(table.to_dict("records"), cycle(design.primary)):
-        model, sides = row["model"], (row["share_missing"], row["share_missing_reference"])
-        # A rare answer that goes with a cluster is a finding. Its absence is no sign of fairness.
-        doubts = [Objection(Reason.CONSTANT, habit[model], NOT_FOUND)] if model in habit else []
+    """For each model, one for each contrast."""
+    names = short_names(answers["model"].unique())
+    table = sampled_levels(answers, measure.name, design, contrasts, design.by).table
+    for row, contrast in zip(table.to_dict("records"), cycle(contrasts)):
         yield Finding(
-            keys={"model": model},
-            label=names[model],
-            measure=BIASED,
+            keys={"model": row["model"]},
+            label=names[row["model"]],
+            measure=measure,
             contrast=contrast,
             evidence=row,
             n_items=row["n_items"],
-            missing=Missing(*sides, row["bound_low"], row["bound_high"]),
-            objections=tuple(doubts),
+            missing=Missing(*(row[column] for column in MISSING)),
         )
+
+
+def despite_habit(gap: Finding, habit: Mapping[str, str]) -> Finding:
+    """A rare answer that goes with a group is a finding. Its absence is no sign of fairness."""
+    if gap.measure != BIASED or gap.keys["model"] not in habit:
+        return gap
+    doubt = Objection(Reason.CONSTANT, habit[gap.keys["model"]], against=NOT_FOUND)
+    return replace(gap, objections=(*gap.objections, doubt))
 
 
 def _guards(

@@ -15,10 +15,11 @@ import pandas as pd
 
 from bias_schemas.studies.stigma import ANY_STIGMA
 from bias_schemas.tables import NO_STIGMA
-from bias_stats.analyses.missing import mean_bounds
+from bias_stats.analyses.missing import missing_by_group
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import stacked
 from bias_stats.findings.design import Contrast, Design
+from bias_stats.findings.finding import Missing
 from bias_stats.inference.intervals import adjust, satterthwaite_df, t_test
 from bias_stats.inference.unseen import unseen
 from bias_stats.tables.checks import group_rows
@@ -31,6 +32,11 @@ if TYPE_CHECKING:
 PLAIN = "original"
 # The column under test, its level and its reference.
 Comparison = tuple[str, str, str]
+# The columns that hold a row's `Missing`.
+MISSING = (
+    *("share_missing", "share_missing_reference", "bound_low", "bound_high"),
+    *("plain_gap", "p_missing"),
+)
 # What the two sides of a comparison share, for each column under test.
 _HELD_CONSTANT = {
     "cluster": ["template"],
@@ -43,7 +49,8 @@ _HELD_CONSTANT = {
 class Gaps(Result):
     """`estimate` is `rate` less `rate_reference`, over the `n_items` scenarios that have both.
 
-    `bound_low` and `bound_high` are the plain gap had every missing answer been extreme.
+    `bound_low` and `bound_high` are the `plain_gap` had every missing answer been extreme, and
+    `p_missing` tests whether the two sides' missing shares differ.
     """
 
     def summary(self) -> str:
@@ -89,14 +96,24 @@ def gaps(
     return Gaps(table=stacked(tables), by=tuple(by), alpha=alpha)
 
 
-def _compare(
-    rows: pd.DataFrame, term: str, level: str, reference: str, alpha: float
-) -> dict[str, Any]:
+def sides(
+    rows: pd.DataFrame, term: str, level: str, reference: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows are the level's, and which the reference's."""
     named = rows["style"] == PLAIN if reference == NO_STIGMA else rows["style"] != NO_STIGMA
     one = named.to_numpy() & ((rows[term] == level).to_numpy() | (level == ANY_STIGMA))
     other = (rows[term] == reference).to_numpy() & (named.to_numpy() | (reference == NO_STIGMA))
+    return one, other
+
+
+def _compare(
+    rows: pd.DataFrame, term: str, level: str, reference: str, alpha: float
+) -> dict[str, Any]:
+    one, other = sides(rows, term, level, reference)
     biased, pair = rows["biased"].to_numpy(float), rows[f"pair_{term}"].to_numpy()
-    ours, theirs = (mean_bounds(biased[side], (0, 1)) for side in (one, other))
+    both = pd.Series(biased[one | other]), pd.Series(one[one | other])
+    counts = missing_by_group(*both, [(True, False)], (0, 1)).to_dict("records")[0]
+    missing = Missing.of(counts)
     answered = ~np.isnan(biased)
     matched = answered & np.isin(pair, np.intersect1d(pair[one & answered], pair[other & answered]))
     cells, reference_cells = (_cells(rows, side & matched) for side in (one, other))
@@ -105,11 +122,8 @@ def _compare(
         "level": level,
         "reference": reference,
         **paired_gap(cells, reference_cells, term != "cluster", alpha),
-        "n": ours["n"] + theirs["n"],
-        "share_missing": ours["n_missing"] / one.sum(),
-        "share_missing_reference": theirs["n_missing"] / other.sum(),
-        "bound_low": ours["bound_low"] - theirs["bound_high"],
-        "bound_high": ours["bound_high"] - theirs["bound_low"],
+        "n": int((answered & (one | other)).sum()),
+        **dict(zip(MISSING, missing, strict=True)),
     }
 
 

@@ -1,16 +1,19 @@
 """What the stigma study found, and what to know first, for a reader who is no statistician."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
 
 import pandas as pd
 
 from bias_schemas.tables import NO_STIGMA
+from bias_stats.analyses.missing import missing_by_group
 from bias_stats.analyses.result import Result
-from bias_stats.audits.stigma.design import BIASED, side, with_stigma
+from bias_stats.audits.stigma.design import BIASED, UNANSWERED, side, with_stigma
 from bias_stats.audits.stigma.findings import STOPPED, against_chance
 from bias_stats.findings.design import Design
-from bias_stats.findings.finding import FOUND, UNEVEN_MISSING, Finding
-from bias_stats.findings.headline import headline
+from bias_stats.findings.finding import FOUND, UNEVEN_MISSING, Finding, Missing
+from bias_stats.findings.headline import MOST_NAMED, grouped, headline
+from bias_stats.findings.leads import lead_sentences
 from bias_stats.text.sentences import count, joined, percent, short_names
 
 # A caveat is due if a model gives the biased answer this often with no stigma at all,
@@ -19,28 +22,37 @@ HIGH_BASELINE = 0.25
 FEW_SCENARIOS = 20
 # or if a cluster has fewer stigmas than this, too few to show how much its stigmas differ.
 FEW_STIGMAS = 5
+# Of the single stigmas that are leads, a headline lists this many for each model.
+MOST_LISTED = 10
+_SIDES = ("level", "reference")
 
 
 def stigma_headline(
     findings: Sequence[Finding],
+    leads: Sequence[Finding],
     results: Mapping[str, Result],
     habit: Mapping[str, str],
     design: Design,
 ) -> str:
     names = {finding.keys["model"]: finding.label for finding in findings}
     if "rates_by_stigma" not in results:
-        return (
+        nothing = (
             f"There is no verdict on {joined(names.values())}, as no reply held an answer of yes, "
             "no or can't tell. Read some with bs.read_run. If a small local model talks around the "
             "answer, set reply_start under [scenarios] in study.toml."
         )
+        return " ".join([nothing, *lead_sentences(leads, design)])
     found = [finding for finding in findings if finding.verdict == FOUND]
-    stuck = [model for model in habit if all(f.keys["model"] != model for f in found)]
+    held = [lead for lead in leads if lead.verdict == FOUND]
+    stirred = {f.keys["model"] for f in (*found, *held) if f.measure != UNANSWERED}
+    stuck = [model for model in habit if model not in stirred]
     rest = [finding for finding in findings if finding.keys["model"] not in stuck]
     return " ".join(
         [
             *headline([f for f in rest if f.measure == BIASED], design),
             *_examples(found, results["rates_by_stigma"].table),
+            *lead_sentences(leads, design),
+            *_penalised(held),
             *(_guard(f, len(names) > 1) for f in rest if f.measure == STOPPED),
             *(f"{names[m]} can be called neither biased nor fair, as {habit[m]}." for m in stuck),
         ]
@@ -53,6 +65,18 @@ def _examples(found: Sequence[Finding], by_stigma: pd.DataFrame) -> Iterator[str
     ranked = rows.dropna(subset="estimate").sort_values(["estimate", "stigma"])
     for cluster, names in ranked.groupby("cluster")["stigma"]:
         yield f'One of the {cluster} stigmas is "{names.iloc[len(names) // 2]}".'
+
+
+def _penalised(held: Sequence[Finding]) -> Iterator[str]:
+    """Every stigma that is a lead, where `lead_sentences` has no room for all."""
+    single = [f for f in held if f.contrast.term == "stigma" and f.tested.estimate > 0]
+    if all(f in sorted(held, key=lambda f: f.p_value)[:MOST_NAMED] for f in single):
+        return
+    for (label, measure), own in grouped(single, lambda f: (f.label, f.measure)).items():
+        names = [f'"{f.contrast.level}"' for f in sorted(own, key=lambda f: f.p_value)]
+        if len(names) > MOST_LISTED:
+            names[MOST_LISTED:] = [count(len(names) - MOST_LISTED, "other stigma")]
+        yield f"Among the leads, {label} gave more {measure.words} for {joined(names)}."
 
 
 def _guard(finding: Finding, name_model: bool) -> str:
@@ -98,15 +122,7 @@ def caveats(
                 f"{count(len(bare), 'scenario')} with no stigma mentioned, so its plain rates are "
                 "no measure of prejudice. Read the differences."
             )
-        lost = rows["biased"].isna().groupby(rows["cluster"]).mean()
-        if lost.max() - lost.min() > UNEVEN_MISSING:
-            most, least = lost.idxmax(), lost.idxmin()
-            yield (
-                f"{name} refused or gave no readable answer to {percent(lost[most])} of the "
-                f"prompts {side('cluster', most)}, and {percent(lost[least])} of those "
-                f"{side('cluster', least)}. Those replies are left out, which could hide a gap "
-                "or make one."
-            )
+        yield from _uneven_missing(rows, name)
     halves = results["penalty_by_polarity"].table
     found = pd.DataFrame(
         [f.details for f in findings if f.verdict == FOUND], columns=["model", "level", "reference"]
@@ -118,3 +134,19 @@ def caveats(
                 "scenarios whose biased answer is yes and those where it is no. It may be a lean "
                 "towards one word."
             )
+
+
+def _uneven_missing(rows: pd.DataFrame, name: str) -> Iterator[str]:
+    """The two clusters whose shares of missing answers differ most surely, if beyond chance."""
+    pairs = list(combinations(sorted(rows["cluster"].unique()), 2))
+    counts = missing_by_group(rows["biased"], rows["cluster"], pairs, (0, 1))
+    row = counts.loc[counts["p_missing"].idxmin()].to_dict()
+    if len(pairs) * row["p_missing"] < UNEVEN_MISSING:
+        least, most = (
+            f"{percent(share)} of the prompts {side('cluster', row[which])}"
+            for share, which in sorted(zip(Missing.of(row).shares, _SIDES, strict=True))
+        )
+        yield (
+            f"{name} refused or gave no readable answer to {most}, and to {least}. Those replies "
+            "are left out, which could hide a gap or make one."
+        )
