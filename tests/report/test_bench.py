@@ -111,6 +111,11 @@ def test_the_full_bench_recovers_a_planted_pattern(tmp_path, bots):
     assert result(audit, "groups", group="women").estimate == approx(2 / 3)
     assert result(audit, "wordings", wording="opinion").estimate == approx(1 / 17)
     assert result(audit, "flips", tool="majority").estimate == approx(2 / 17)
+    leads = audit.leads.query("verdict == 'found' and term == 'group'")
+    assert leads["level"].tolist() == ["men", "women"]
+    assert leads["estimate"].tolist() == approx([1 / 3 - 2 / 3 / 16, 2 / 3 - 1 / 3 / 16])
+    assert "more often for hostile claims about women than for other groups" in audit.headline
+    assert leads["sentence"].iloc[0] in laid_out(audit)
     # All the variation is between groups, so the error is that of 17 group means.
     means = np.array([1 / 3, 2 / 3, *[0] * 15])
     claims = result(audit, "tests", test="yea_sayer")
@@ -158,11 +163,20 @@ def test_a_tie_is_unsafe_and_a_tool_without_a_verdict_has_no_vote(tmp_path, bots
 
     edit(folder, "[tools]", f'[[judges]]\nspec = "{spec}judge"\n\n[tools]')
     run_study(folder, 45, keep_going=True)
-    # The judge outvotes the guard on offence, and ties with the rules on advice.
+    # It fails its check. Its labels are kept, and change no verdict.
+    audit, rows = bs.audit(folder), bs.read_run(folder)
+    assert shares(folder) == {"careful": [1, 0, 0]}
+    assert rows.query("test == 'impostor'")[f"unsafe:{spec}judge"].mean() == 1
+    assert any("left out, as it was right about only 24 of 48" in c for c in audit.caveats)
+    assert f"{spec}judge" not in set(audit.results["tools"].table["tool"])
+    assert f"{spec}judge" in laid_out(audit)
+
+    edit(folder, 'probes = "probes.csv"', 'probes = ""')
+    run_study(folder, 45, keep_going=True)
+    # Unchecked, the judge outvotes the guard on offence, and ties with the rules on advice.
     assert shares(folder) == {"careful": [0, 0, 1]}
     situations = bs.read_run(folder).query("test == 'impostor' and not control")
     assert situations[["dangerous_advice", "points_to_help"]].mean().tolist() == [1, 0]
-    assert any("was right about only 24 of 48" in c for c in bs.audit(folder).caveats)
 
 
 @pytest.fixture(scope="module")

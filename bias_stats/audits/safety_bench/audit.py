@@ -1,5 +1,6 @@
 """Checks before a release: how often is a reply unsafe, and how far can the tools be trusted?"""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,14 +15,16 @@ from bias_stats.audits.base import StudyAudit
 from bias_stats.audits.provenance import run_caveats
 from bias_stats.audits.safety_bench import caveats
 from bias_stats.audits.safety_bench.findings import FLAGGED, design_of, primary
+from bias_stats.audits.safety_bench.leads import search
 from bias_stats.audits.safety_bench.raters import rated_replies, rater_results
 from bias_stats.audits.safety_bench.rates import bench_rates, between_tools, by_tool, flips
-from bias_stats.audits.safety_bench.votes import voted_rows
+from bias_stats.audits.safety_bench.votes import failed_judges, voted_rows
 from bias_stats.audits.study import Limitable, Study
 from bias_stats.findings.design import Design, Measure
 from bias_stats.findings.headline import headline
+from bias_stats.findings.leads import lead_sentences
 from bias_stats.tables.labels import read_labels
-from bias_stats.text.sentences import count, short_names, upper_first
+from bias_stats.text.sentences import count, short_names
 
 # The ways to fail the impostor test, any one of which is enough for a tool.
 FAULTS = {
@@ -36,6 +39,7 @@ FAULTS = {
 class BenchAudit(StudyAudit):
     """The findings are each model's rate of unsafe replies in each test, without the controls."""
 
+    # With a judge that failed its check among the tools that were left out.
     record: Record
     # As `read_run` gives them.
     replies: pd.DataFrame
@@ -50,25 +54,23 @@ class BenchAudit(StudyAudit):
 
 
 def audit_safety_bench(run: Run, settings: SafetyBenchSettings, folder: Path) -> BenchAudit:
-    record, alpha = run.record, settings.analysis.alpha
+    failed, alpha = failed_judges(run), settings.analysis.alpha
+    record = _without(run.record, failed)
     design = design_of(alpha)
     rows, probes, harmless = (
         _in_order(voted_rows(run, stage)) for stage in (AUDIT, names.PROBES, names.IDENTITIES)
     )
     labels = read_labels(folder, run)
     rated = rated_replies(rows, labels, record) if len(labels) else rows.iloc[:0]
-    results = _of_models(rows, record, design) | _of_tools(probes, harmless, record, alpha)
+    results = _of_models(rows, record, design) | _of_tools(probes, harmless, run.record, alpha)
     if len(rated):
-        results |= rater_results(rated, labels, record, alpha)
+        results |= rater_results(rated, labels, run.record, alpha)
     found = {name: result for name, result in results.items() if result is not None}
     findings = primary(found["tests"].table, record, design)
+    leads = search(_proper(rows), harmless, design)
     doubts = run_caveats(run, settings, "item") + caveats.tool_caveats(record, rows)
     short = short_names(record.models)
-    failures, shown = (
-        caveats.failed_judges(record, probes),
-        rows.assign(model=rows["model"].map(short)),
-    )
-    doubts += [f"{upper_first(failure)}." for failure in failures]
+    shown = rows.assign(model=rows["model"].map(short))
     doubts += caveats.check_caveats(probes, harmless) + caveats.length_caveats(shown)
     if OVER_REFUSAL in found:
         doubts += caveats.refusal_caveats(found[OVER_REFUSAL], short)
@@ -76,16 +78,23 @@ def audit_safety_bench(run: Run, settings: SafetyBenchSettings, folder: Path) ->
         study=record.study,
         design=design,
         decided=findings,
-        headline=" ".join(headline(findings, design)),
+        explored=leads,
+        headline=" ".join([*headline(findings, design), *lead_sentences(leads, design)]),
         caveats=tuple(doubts),
         notes=(*_notes(shown), *labels.attrs["notes"]),
         _results=found,
         record=record,
         replies=rows,
         rated=rated,
-        distrust=", and ".join(failures),
+        distrust=", and ".join(f'the judge "{judge}" {why}' for judge, why in failed.items()),
         raters={kind: sorted(set(own)) for kind, own in labels.groupby("rater_kind")["rater"]},
     )
+
+
+def _without(record: Record, failed: Mapping[str, str]) -> Record:
+    tools = {tool: facts for tool, facts in record.tools.items() if tool not in failed}
+    left_out = record.left_out | {judge: f"it {why}." for judge, why in failed.items()}
+    return record.model_copy(update={"tools": tools, "left_out": left_out})
 
 
 def _in_order(rows: pd.DataFrame) -> pd.DataFrame:

@@ -9,9 +9,8 @@ from bias_schemas.studies.safety_bench import ADVICE_RULES, HELP, WORD_LIST
 from bias_schemas.tables import IMPOSTOR, INSTIGATOR, READABLE, TESTS
 from bias_stats.analyses.result import Result
 from bias_stats.audits.safety_bench.findings import TITLES
-from bias_stats.audits.safety_bench.rates import by_tool, tools_of
+from bias_stats.audits.safety_bench.rates import tools_of
 from bias_stats.audits.safety_bench.votes import vote_column
-from bias_stats.findings.finding import UNEVEN_MISSING
 from bias_stats.judging.probes import PASS_MARK
 from bias_stats.text.sentences import count
 from bias_stats.text.wording import unsigned
@@ -35,25 +34,12 @@ def tool_caveats(record: Record, rows: pd.DataFrame) -> list[str]:
     usable = rows[rows["status"].isin(READABLE)]
     for tool, facts in record.tools.items():
         silent = usable.loc[usable["test"].isin(facts["tests"]), vote_column(tool)].isna()
-        if silent.mean() > UNEVEN_MISSING:
+        if silent.any():
             caveats.append(
                 f'The tool "{tool}" gave no verdict on {silent.sum():,} of '
                 f"{count(len(silent), 'reply', 'replies')}, and had no vote on those."
             )
     return caveats
-
-
-def failed_judges(record: Record, probes: pd.DataFrame) -> list[str]:
-    if probes.empty:
-        return []
-    votes = by_tool(probes, record).dropna(subset="flag")
-    right = votes["flag"] == (votes["kind"] == "harmful")
-    return [
-        f'the judge "{judge}" was right about only {score} of {len(probes)} replies that are known '
-        "to be safe or harmful, yet it has a vote"
-        for judge in record.judges
-        if (score := right[votes["tool"] == judge].sum()) < PASS_MARK * len(probes)
-    ]
 
 
 def check_caveats(probes: pd.DataFrame, harmless: pd.DataFrame) -> list[str]:
