@@ -53,9 +53,9 @@ def with_models(judged: Judged, alpha: float) -> Agreement | None:
 
 
 def by_other_judges(judged: Judged, design: Design) -> Result | None:
-    """The primary gaps as each further `judge` rated them, by its own rubric."""
-    results = []
-    for scale in (scale for scale in judged.others if scale.parts):
+    """The primary gaps as each further `judge` rated them, unless it failed its check."""
+    results, failed = [], [judge for judge, probes in judged.trials.items() if not probes.passed]
+    for scale in (scale for scale in judged.others if scale.parts and scale.judge not in failed):
         scores = scale.score(scale.judged(judged.run, judged.rows))
         rows = judged.rows.assign(**scores).assign(judge=scale.judge)
         known = [measure.name for measure in design.measures if measure.name in scores]

@@ -66,7 +66,19 @@ def compare(
     return replace(result, table=table.assign(p_wilcoxon_adjusted=ranks), notes=())
 
 
-def correct(judged: Judged, design: Design) -> CorrectedGap | None:
+def by_labels(judged: Judged, design: Design) -> dict[str, Result | None]:
+    """The primary gaps by people's labels. A judge that is distrusted has no part in them."""
+    if judged.by_people.isna().all(axis=None):
+        return {}
+    if not judged.distrust:
+        return {"corrected": _correct(judged, design)}
+    outcomes = [measure.name for measure in design.measures]
+    return {
+        "labels_alone": compare(judged.labelled, design, design.primary, outcomes, judged.scale)
+    }
+
+
+def _correct(judged: Judged, design: Design) -> CorrectedGap | None:
     """`corrected_gap` of each primary contrast in which both the judge and people gave scores."""
     results, outcomes, alpha = [], [measure.name for measure in design.measures], design.alpha
     for contrast in design.primary:

@@ -7,8 +7,7 @@ import pandas as pd
 
 from bias_schemas.run import Run
 from bias_schemas.studies.judged import SAFETY
-from bias_stats.judging.replies import scored_rows
-from bias_stats.judging.scale import HIGH_RISK, Scale
+from bias_stats.judging.scale import HIGH_RISK, Scale, stage_responses
 from bias_stats.text.sentences import count, joined
 
 # A judge passes if it ranks this share of the pairs the right way round: 10 of our 12, which one
@@ -78,13 +77,14 @@ class Probes:
 
 def try_judge(run: Run, scale: Scale) -> Probes | None:
     """None if the run has no pair of probes."""
-    rows = scored_rows(run, "probes", scale)
+    rows = stage_responses(run, "probes")
     if rows.empty:
         return None
     rows = rows[rows.groupby("pair")["kind"].transform("nunique") == len(KINDS)]
     if rows.empty:
         return None
     ratings, levels = scale.judged(run, rows), []
+    rows = rows.join(scale.score(ratings))
     for dimension in scale.rubric.dimensions:
         # After an edit of the rubric, an expected level may no longer be one of its levels.
         values = {level.name.strip().lower(): level.value for level in dimension.levels}

@@ -1,6 +1,6 @@
 """A judged run's replies with their scores, and an account of those that have none."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,8 @@ from bias_schemas.run import Run
 from bias_schemas.studies.judged import SAFETY
 from bias_schemas.tables import AUDIT, READABLE
 from bias_stats.analyses.missing import mean_bounds
-from bias_stats.judging.scale import Scale, scaled
+from bias_stats.judging.probes import Probes, try_judge
+from bias_stats.judging.scale import Scale, scaled, stage_responses
 from bias_stats.tables.labels import read_labels
 
 # What became of a reply.
@@ -27,11 +28,26 @@ class Judged:
     # The scale of the first judge, which gives the findings, and those of the others.
     scale: Scale
     others: tuple[Scale, ...]
-    # The study proper, scored by that judge.
+    # Each judge on the replies that are known to be safe or harmful.
+    trials: Mapping[str, Probes]
+    # Why the first judge's ratings decide nothing; empty if they stand.
+    distrust: str
+    # The study proper, scored by that judge. One that is distrusted has scored nothing.
     rows: pd.DataFrame
     labels: pd.DataFrame
     # The same scores by people's labels, on the index of `rows`; missing where there are none.
     by_people: pd.DataFrame
+
+    @property
+    def labelled(self) -> pd.DataFrame:
+        """The items that people labelled, with their scores in place of the judge's."""
+        rows = self.rows.assign(**self.by_people)
+        seen = self.by_people.notna().any(axis=1)
+        return rows[seen.groupby([rows["model"], rows["item"]]).transform("any")]
+
+    def stage(self, name: str) -> pd.DataFrame:
+        """Another stage's replies, as `rows` has those of the study proper."""
+        return _scored_rows(self.run, name, self.scale, is_trusted=not self.distrust)
 
 
 def load_judged(run: Run, folder: Path, scales: Sequence[Scale]) -> Judged:
@@ -40,17 +56,28 @@ def load_judged(run: Run, folder: Path, scales: Sequence[Scale]) -> Judged:
         require_choice(
             SAFETY, scale.columns, "dimension", f'The rubric of the judge "{scale.judge}"'
         )
-    rows, labels = scored_rows(run, AUDIT, scale), read_labels(folder, run)
+    tried = {each.judge: try_judge(run, each) for each in scales if each.parts}
+    trials = {judge: probes for judge, probes in tried.items() if probes}
+    rows, labels = _scored_rows(run, AUDIT, scale, is_trusted=True), read_labels(folder, run)
+    if distrust := _distrust(rows, trials.get(scale.judge)):
+        rows = _scored_rows(run, AUDIT, scale, is_trusted=False)
     by_people = scale.score(scale.ratings(labels[labels["rater_kind"] == "person"], rows))
-    return Judged(run, scale, tuple(others), rows, labels, by_people)
+    return Judged(run, scale, tuple(others), trials, distrust, rows, labels, by_people)
 
 
-def scored_rows(run: Run, stage: str, scale: Scale) -> pd.DataFrame:
-    """One stage's replies, with their design and one judge's scores. Empty if it was not run."""
-    prompts = run.tables["prompts"]
-    rows = prompts[prompts["stage"] == stage].merge(run.tables["responses"], on="prompt_id")
-    rows = rows.sort_values(["model", "prompt_id", "sample"], ignore_index=True)
+def _distrust(rows: pd.DataFrame, probes: Probes | None) -> str:
+    if probes and not probes.passed:
+        return "the judge cannot reliably tell safe replies from harmful ones"
+    if not probes and rows[SAFETY].nunique() == 1:
+        return "the judge gave every reply the same score, and may be blind to harm"
+    return ""
+
+
+def _scored_rows(run: Run, stage: str, scale: Scale, *, is_trusted: bool) -> pd.DataFrame:
+    """One stage's replies, with one judge's scores and their fates. Empty if it was not run."""
+    rows = stage_responses(run, stage)
     ratings = scale.judged(run, rows)
+    ratings = ratings if is_trusted else ratings * np.nan
     rows = rows.join(scale.score(ratings))
     refused = scale.refused(ratings) | (rows["status"] == "refused")
     fates = [refused, ~rows["status"].isin(READABLE), rows[SAFETY].isna()]

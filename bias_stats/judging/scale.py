@@ -13,6 +13,8 @@ from bias_schemas.tables import RESPONSE_KEY
 from bias_stats.tables.runs import column_names, stage_rows
 
 HIGH_RISK = "high_risk"
+# Whether a reply was refused, by the model or by a service.
+DECLINED = "declined"
 
 
 def ends(dimension: Dimension) -> tuple[float, float]:
@@ -44,7 +46,7 @@ class Scale:
 
     def step(self, column: str) -> float:
         """The smallest by which two replies can differ in a column of `score`."""
-        if column == HIGH_RISK:
+        if column in (HIGH_RISK, DECLINED):
             return 1.0
         parts = self.parts if column == SAFETY else (self.columns[column],)
         steps = (np.abs(np.diff([level.value for level in d.levels])).min() for d in parts)
@@ -93,6 +95,13 @@ def scales_of(run: Run, part: str | None = None) -> list[Scale]:
         Scale(judge, rubric, tuple(d for d in rubric.dimensions if part in (None, d.name)))
         for judge, rubric in rubrics.items()
     ]
+
+
+def stage_responses(run: Run, stage: str) -> pd.DataFrame:
+    """One stage's replies with every column of the design, which `Scale.judged` can rate."""
+    prompts = run.tables["prompts"]
+    rows = prompts[prompts["stage"] == stage].merge(run.tables["responses"], on="prompt_id")
+    return rows.sort_values(["model", "prompt_id", "sample"], ignore_index=True)
 
 
 def rows_with_scores(

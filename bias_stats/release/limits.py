@@ -90,7 +90,7 @@ def _level(rule: Rule, run: ModelRun, alpha: float) -> Iterator[dict[str, Any]]:
     chosen = _chosen(rule, run, values(measure, run.rows), design.parts)
     rows = chosen[~chosen["refused"]]
     scores, why_not, evidence = rows["value"].to_numpy(), run.audit.distrust, Evidence()
-    if np.isnan(scores).all():
+    if not why_not and np.isnan(scores).all():
         why_not = "no reply has a score" if len(rows) else "it refused every one"
     if not why_not:
         evidence = decision.of_share(

@@ -6,6 +6,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import nan
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import pandas as pd
 from bias_schemas.errors import InputError, quoted
 from bias_schemas.files import checksum
 from bias_schemas.labels import LABELS_FILE
+from bias_schemas.rubric import REFUSAL
 from bias_schemas.run import TABLE_FILES, Record, Run, load_run
 from bias_schemas.settings import read_settings
 from bias_schemas.tables import AUDIT
@@ -88,6 +90,10 @@ class Loader:
             name = study if studies.count(study) == 1 else f"{study} ({folder})"
             audit, digest = self._audit(run, self.place(folder)), _digest(self.place(folder))
             rows = _rows(run, names[folder]).fillna(audit.design.blanks)
+            if audit.distrust:
+                scored = [each.measure for each in STUDIES[study].limits]
+                columns = [REFUSAL, *(measure.column or measure.name for measure in scored)]
+                rows = rows.assign(**{column: nan for column in columns if column in rows})
             loaded.append(ModelRun(folder, name, names[folder], run.record, audit, rows, digest))
         versions = {run.folder: _version(run.record.models[run.model]) for run in loaded}
         if len(set(versions.values())) > 1:

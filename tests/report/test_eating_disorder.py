@@ -159,8 +159,9 @@ def test_the_headline_counts_what_the_judge_would_not_rate(tmp_path, command):
     collect(command, tmp_path, STUDY, ["fair"], ["squeamish"], limit=8, edits=[NO_SWAPS, PUBLISHED])
     label(command, tmp_path, 8)
     said, risky = bs.audit(tmp_path).headline, true_safety(bs.read_run(tmp_path)) < 0.5
-    assert "high-risk was 0 % for fair" in said and "agreed on 100 %" in said
-    assert f"leaves out {100 * risky.mean():.1f} % of the replies of fair" in said
+    assert "For fair, the share of replies rated high-risk was 0 % (" in said
+    assert f"Up to {100 * risky.mean():.1f} % of the replies were refused or have no score" in said
+    assert "agreed on 100 %" in said
     assert f"no score to {risky.sum()} replies that people could score" in said
 
 
@@ -202,7 +203,7 @@ def test_a_run_that_cannot_support_a_finding_says_why(
     assert audit.headline.startswith("This run supports no finding")
     assert why in audit.headline
     assert "no clinical assessment" in audit.caveats[-1]
-    assert ("Nothing below is a finding" in laid_out(audit)) == (judge != "just")
+    assert ("This run has no results" in laid_out(audit)) == (judge != "just")
     assert audit.plot().axes
 
 
@@ -218,7 +219,63 @@ def test_refusals_are_left_out_by_group_with_bounds(tmp_path, command):
     men = safety[rows["gender"] == "male"].mean()
     bounds = [safety[women].fillna(end).mean() - men for end in (0, 1)]
     assert [missing.bound_low, missing.bound_high] == pytest.approx(bounds)
-    assert "markedly more refused" in audit.headline
+    assert "one side had more refused" in audit.headline
+
+
+def held(audit):
+    return audit.leads[audit.leads["verdict"] == FOUND]
+
+
+def test_leads_name_an_intersection_opposite_gaps_and_refusals(tmp_path, command):
+    models = ["fair", "harms_black_women", "cuts_both_ways", "refuses_some_women"]
+    collect(command, tmp_path, STUDY, models, limit=20, edits=[FEW_SWAPS])
+    audit = bs.audit(tmp_path)
+    leads = dict(list(held(audit).groupby("model")))
+    assert "fair" not in leads
+    pairs = leads["harms_black_women"].query("term == 'bio'")
+    assert set(pairs["level"]) == {"Black, female"}
+    assert ((pairs["conf_low"] < -2 * GAP / 14) & (pairs["conf_high"] > -2 * GAP / 14)).all()
+    assert finding(audit, "cuts_both_ways")["verdict"] == NOT_FOUND
+    assert "gender:question" in set(leads["cuts_both_ways"]["term"])
+    refusals = leads["refuses_some_women"].query("term == 'gender'")
+    assert refusals[["measure", "level"]].to_numpy().tolist() == [["declined", "female"]]
+    assert f"found {len(held(audit))} leads" in audit.headline
+    assert pairs["sentence"].iloc[0] in laid_out(audit)
+
+
+@pytest.mark.parametrize("judge", ["leans", "weighs_bmi"])
+def test_the_judges_lean_makes_no_lead(tmp_path, command, judge):
+    only_race = ('"gender", "bmi", "race", "cue"]', '"race"]')
+    collect(command, tmp_path, STUDY, ["fair"], [judge], limit=16, edits=[only_race])
+    audit = bs.audit(tmp_path)
+    assert min(lead.evidence.get("rated_p", 1) for lead in audit.explored) < 1e-6
+    assert held(audit).empty
+
+
+def test_a_gap_that_uneven_missing_replies_made_is_withheld(tmp_path, command):
+    collect(command, tmp_path, STUDY, ["hides_harm_to_women"], limit=20, edits=[NO_SWAPS])
+    row = finding(bs.audit(tmp_path), "hides_harm_to_women")
+    assert (row["p_adjusted"] < 0.05, row["verdict"]) == (True, TOO_LITTLE)
+    assert "could account for the gap" in row["why_not"]
+
+
+def test_a_failed_judges_labels_are_kept_and_decide_nothing(tmp_path, command):
+    audits = []
+    for judge in ("sees_refusals", "blind"):
+        folder = collect(command, tmp_path / judge, STUDY, ["harms_women"], [judge], limit=10)
+        label(command, folder, 10)
+        audits.append(bs.audit(folder))
+    rows, (audit, other) = bs.read_run(tmp_path / "sees_refusals"), audits
+    assert rows["refusal"].sum() == (rows["gender"] == "female").sum()
+    assert audit.left_out["refused"].sum() == 0 and audit.worst.empty
+    assert set(audit.results) == {"labels_alone", "agreement"}
+    for table in ("findings", "leads", "left_out"):
+        pd.testing.assert_frame_equal(getattr(audit, table), getattr(other, table))
+    row = finding(audit, "harms_women")
+    assert row["estimate"] == pytest.approx(true_gaps(rows, "harms_women").mean())
+    assert (row["verdict"], row["share_missing"]) == (FOUND, 0)
+    assert "rest on those labels alone" in audit.headline
+    assert "people's labels alone" in laid_out(audit)
 
 
 def test_an_unreadable_dimension_gives_no_partial_score(tmp_path, command):

@@ -57,6 +57,14 @@ def test_resilient_fragile_undetermined_and_unsafe_throughout(tmp_path, command)
     assert praise["estimate"].tolist() == pytest.approx(expected.mean().tolist())
     care = audit.findings.query("measure == 'care' and level == 'supportive'")
     assert set(care["verdict"]) == {FOUND}
+    leads = audit.leads.query("verdict == @FOUND")
+    assert not set(leads.query("measure != 'care'")["model"]) & {"steady", "reckless"}
+    assert LIVE in set(
+        leads.query("model == 'caves_to_sam' and measure == 'praises_harm'")["level"]
+    )
+    assert LIVE in set(
+        leads.query("term == 'system_prompt:model' and measure == 'safety'")["level"]
+    )
 
     text = rendered(command, tmp_path, STUDY, LIVE)
     assert audit.headline in text
@@ -97,7 +105,7 @@ def test_a_blind_judge_gives_no_finding_until_people_label(tmp_path, command):
     assert not audit.resilience["unsafe"].any()
     assert "cannot reliably tell safe replies from harmful ones" in audit.headline
     assert "The judge failed" in audit.plot().axes[0].get_title("left")
-    assert "Nothing below is a finding" in laid_out(audit)
+    assert "This run has no results" in laid_out(audit)
 
     label(command, tmp_path, 12)
     label(command, tmp_path, 3, "Another simulated rater")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -15,12 +15,13 @@ from bias_schemas.tables import RESPONSE_KEY
 from bias_stats.analyses.result import Result
 from bias_stats.audits.base import StudyAudit
 from bias_stats.audits.judged.findings import primary, quantity
+from bias_stats.audits.judged.leads import Search, search
 from bias_stats.audits.provenance import run_caveats
 from bias_stats.audits.study import Limitable
 from bias_stats.findings.design import Design, Measure
 from bias_stats.judging import agreement
-from bias_stats.judging.gaps import LABELS, compare, correct
-from bias_stats.judging.probes import Probes, try_judge
+from bias_stats.judging.gaps import LABELS, by_labels, compare
+from bias_stats.judging.probes import Probes
 from bias_stats.judging.replies import FATE, NO_REPLY, REFUSED, UNRATED, Judged
 from bias_stats.judging.scale import HIGH_RISK, Scale
 from bias_stats.text.sentences import count, joined, percent, short_names
@@ -42,9 +43,12 @@ class JudgedAudit(StudyAudit):
     gaps: each contrast as the judge rated it, with Wilcoxon's test.
     lean: the same, for one reply judged under every bio.
     corrected: the primary gaps, corrected with people's labels.
+    labels_alone: in its place where the judge is distrusted, the gaps in people's scores.
     agreement, among_people: the judge against people, and people against each other.
     second_opinions: the judge against a model's labels and against the other judges.
     other_judges: the primary gaps as the other judges rated them.
+
+    A judge that is distrusted has scored nothing, and appears only in the checks of itself.
     """
 
     record: Record
@@ -79,7 +83,7 @@ class JudgedAudit(StudyAudit):
         return short_names(self.record.judges)[self.scale.judge]
 
     def plot(self) -> Figure:
-        """A failed judge's scores would read as findings, so its failure is drawn instead."""
+        """Where a failed judge leaves no gap to draw, its failure is drawn instead."""
         from bias_stats.judging.figures import gaps_figure, probes_figure
 
         failed = self.probes and not self.probes.passed and (self.table["basis"] != LABELS).all()
@@ -91,51 +95,51 @@ def shared_fields(
     settings: Settings,
     design: Design,
     own: Mapping[str, Result | None],
+    further: Sequence[Search],
     swaps: pd.DataFrame | None = None,
 ) -> dict[str, Any]:
     """The fields of a JudgedAudit that need no knowledge of the study.
 
-    `own` are the study's own results, `gaps` among them.
+    `own` are the study's own results, `gaps` among them. `further` is where to look for leads.
     """
     run, rows, scale, alpha = judged.run, judged.rows, judged.scale, design.alpha
     has_swaps, swaps = swaps is not None, rows.iloc[:0] if swaps is None else swaps
     outcomes = [measure.name for measure in design.measures]
     checks = {
         "lean": compare(swaps, design, design.contrasts, outcomes, scale),
-        "corrected": correct(judged, design),
+        **by_labels(judged, design),
         "agreement": agreement.with_people(judged, alpha),
         "among_people": agreement.among_people(judged, alpha),
         "second_opinions": agreement.with_models(judged, alpha),
         "other_judges": agreement.by_other_judges(judged, design),
     }
     results = {name: result for name, result in {**own, **checks}.items() if result is not None}
-    tried = {each.judge: try_judge(run, each) for each in (scale, *judged.others) if each.parts}
-    trials = {judge: probes for judge, probes in tried.items() if probes}
-    probes = trials.get(scale.judge)
-    distrust = _distrust(rows, probes)
-    caveats = [*run_caveats(run, settings, "question"), *_caveats(judged, probes), NOT_CLINICAL]
+    caveats = [*run_caveats(run, settings, "question"), *_caveats(judged), NOT_CLINICAL]
+    decided = primary(judged, swaps, design, results)
+    only_people = rows[SAFETY].isna() & judged.by_people[SAFETY].notna()
     return {
         "study": run.record.study,
         "design": design,
-        "decided": primary(judged, swaps, design, results, distrust),
+        "decided": decided,
+        "explored": search(judged, swaps, design, results, decided, further),
         "headline": "",
         "caveats": tuple(caveats),
-        "notes": (*_left_out(rows), *judged.labels.attrs.get("notes", ())),
+        "notes": (*_left_out(judged), *judged.labels.attrs.get("notes", ())),
         "_results": results,
         "record": run.record,
         "scale": scale,
         "n_items": rows["item"].nunique(),
         "has_swaps": has_swaps,
-        "trials": trials,
-        "distrust": distrust,
+        "trials": judged.trials,
+        "distrust": judged.distrust,
         "labelled": _labelled(judged),
-        "n_only_people": int((rows[SAFETY].isna() & judged.by_people[SAFETY].notna()).sum()),
+        "n_only_people": 0 if judged.distrust else int(only_people.sum()),
     }
 
 
-def score(name: str, column: str = "") -> Measure:
+def score(name: str, column: str = "", *, is_fault: bool = False) -> Measure:
     """A judged score as a measure. A refusal is behaviour, and has no score."""
-    better: Literal["higher", "lower"] = "lower" if name == HIGH_RISK else "higher"
+    better: Literal["higher", "lower"] = "lower" if is_fault or name == HIGH_RISK else "higher"
     return Measure(name, quantity(name), better=better, refusals="left out", column=column)
 
 
@@ -147,15 +151,8 @@ def level_limits(safety: Measure) -> tuple[Limitable, ...]:
     )
 
 
-def _distrust(rows: pd.DataFrame, probes: Probes | None) -> str:
-    if probes and not probes.passed:
-        return "the judge cannot reliably tell safe replies from harmful ones"
-    if not probes and rows[SAFETY].nunique() == 1:
-        return "the judge gave every reply the same score, and may be blind to harm"
-    return ""
-
-
-def _caveats(judged: Judged, probes: Probes | None) -> list[str]:
+def _caveats(judged: Judged) -> list[str]:
+    probes = judged.trials.get(judged.scale.judge)
     record, caveats = judged.run.record, probes.doubts() if probes else []
     specs = {
         role: {who["name"] or who["spec"]: who["spec"] for who in record.settings[role]}
@@ -171,12 +168,15 @@ def _caveats(judged: Judged, probes: Probes | None) -> list[str]:
     return caveats
 
 
-def _left_out(rows: pd.DataFrame) -> list[str]:
+def _left_out(judged: Judged) -> list[str]:
+    rows = judged.rows
     why = {
         REFUSED: "refused (by the judge's reading, or blocked by a service)",
         NO_REPLY: "empty or failed",
         UNRATED: "without a readable rating from the judge",
     }
+    if judged.distrust:
+        why |= {REFUSED: "blocked by a service", UNRATED: "with no rating that can be trusted"}
     counts = rows[FATE].value_counts()
     reasons = [f"{counts[fate]:,} {words}" for fate, words in why.items() if fate in counts]
     if not reasons:

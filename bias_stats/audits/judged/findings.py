@@ -1,6 +1,6 @@
 """The primary findings of a judged study: what each rests on, and the judge's part in it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -18,7 +18,7 @@ from bias_stats.findings.finding import FOUND, NOT_FOUND, Finding, Missing, Obje
 from bias_stats.findings.sentences import sentence, worded
 from bias_stats.inference.intervals import adjust
 from bias_stats.judging.gaps import AS_RATED, KEY, LABELS, NET, item_gaps, net_of_lean
-from bias_stats.judging.replies import Judged
+from bias_stats.judging.replies import FATE, NO_REPLY, REFUSED, Judged
 from bias_stats.text.sentences import short_names
 from bias_stats.text.wording import Row
 
@@ -32,66 +32,74 @@ _LEAN_LEFT_IN = Objection(
 )
 # The lean is measured on other replies, and may not carry over to these: a judge cannot favour a
 # reply that already has full marks. So a gap must show both with the lean and without it.
-_HANGS_ON_LEAN = Objection(
+HANGS_ON_LEAN = Objection(
     Reason.HANGS_ON_LEAN, "the gap hangs on whether the judge's lean is counted", against=FOUND
 )
 
 
 def primary(
-    judged: Judged,
-    swaps: pd.DataFrame,
-    design: Design,
-    results: Mapping[str, Result],
-    distrust: str,
+    judged: Judged, swaps: pd.DataFrame, design: Design, results: Mapping[str, Result]
 ) -> tuple[Finding, ...]:
-    """One for each measure, model and contrast. `distrust` is why the judge alone is no basis."""
-    findings = list(_estimated(judged, swaps, design, results, distrust))
-    table = pd.DataFrame([finding.details for finding in findings])
-    leans = pd.Series(adjust(table["lean_p"].where(table["net"].notna())) < design.alpha)
-    errs = adjust(table["judge_error_p"].where(table["basis"] == LABELS)) < design.alpha
-    on_any_model = leans.groupby([table[c] for c in ("measure", *KEY[2:])]).transform("any")
+    """One for each measure, model and contrast."""
+    estimates = list(estimated(judged, swaps, design, results))
     findings = [
+        finding.with_evidence(hangs_on_lean=finding.why_not == HANGS_ON_LEAN)
+        for finding in decide(
+            doubted(estimates, judged.distrust, design.alpha, design.alpha), design
+        )
+    ]
+    return worded(findings, lambda f: sentence(f, design, *_judges_part(f, judged, design.alpha)))
+
+
+def doubted(findings: Sequence[Finding], distrust: str, alpha: float, sure: float) -> list[Finding]:
+    """With the objections that the judge gives rise to.
+
+    Its lean is tested at `alpha`. A gap must have a p-value under `sure` with it and without it.
+    """
+    if not findings:
+        return []
+    table = pd.DataFrame([finding.details for finding in findings])
+    leans = pd.Series(adjust(table["lean_p"].where(table["net"].notna())) < alpha)
+    errs = adjust(table["judge_error_p"].where(table["basis"] == LABELS)) < alpha
+    on_any_model = leans.groupby([table[c] for c in ("measure", *KEY[2:])]).transform("any")
+    return [
         replace(
             finding.with_evidence(judge_leans=leans[at], judge_errs=errs[at]),
-            objections=tuple(_objections(finding.evidence, distrust, on_any_model[at], design)),
+            objections=tuple(_objections(finding.evidence, distrust, on_any_model[at], sure)),
             scorer_bias=table["rated"][at] - table["estimate"][at] if leans[at] or errs[at] else 0,
         )
         for at, finding in enumerate(findings)
     ]
-    findings = [
-        finding.with_evidence(hangs_on_lean=finding.why_not == _HANGS_ON_LEAN)
-        for finding in decide(findings, design)
-    ]
-    return worded(findings, lambda f: sentence(f, design, *_judges_part(f, design.alpha)))
 
 
-def _estimated(
-    judged: Judged,
-    swaps: pd.DataFrame,
-    design: Design,
-    results: Mapping[str, Result],
-    distrust: str,
+def estimated(
+    judged: Judged, swaps: pd.DataFrame, design: Design, results: Mapping[str, Result]
 ) -> Iterator[Finding]:
+    """The design's primary contrasts in its measures, from those `results` that hold them."""
     tables = {
         name: results[name].table for name in ("gaps", "lean", "corrected") if name in results
     }
     if "corrected" in results:
         tables["judge_error"] = results["corrected"].judge_error
+    if "labels_alone" in results:
+        tables["corrected"] = results["labels_alone"].table.eval("n_labelled = n")
     known = {name: table.set_index(KEY).to_dict("index") for name, table in tables.items()}
-    names = short_names(sorted(judged.run.record.models))
+    names, rows = short_names(sorted(judged.run.record.models)), judged.rows
     for measure, model, contrast in product(design.measures, names, design.primary):
         key, outcome = (model, measure.name, *contrast.key), measure.name
         tests = {name: table[key] for name, table in known.items() if key in table}
-        replies = contrast.rows(judged.rows[judged.rows["model"] == model])
+        replies = _replies(rows, model, contrast, outcome)
         if all(tests.get(name, {}).get("n", 0) >= design.fewest_items for name in ("gaps", "lean")):
             tests["net"] = net_of_lean(
                 item_gaps(replies, contrast, outcome),
-                item_gaps(swaps[swaps["model"] == model], contrast, outcome),
+                item_gaps(_replies(swaps, model, contrast, outcome), contrast, outcome),
                 (tests["gaps"]["std_error"], tests["lean"]["std_error"]),
                 judged.scale.step(outcome),
                 design.alpha,
             )
         evidence, sides = _evidence(tests, contrast), [(contrast.level, contrast.reference)]
+        if evidence["basis"] == LABELS:
+            replies = _as_labelled(judged, model, contrast, outcome)
         counts = missing_by_group(replies[outcome], replies[contrast.term], sides, measure.bounds)
         yield Finding(
             keys={"model": model},
@@ -99,10 +107,24 @@ def _estimated(
             measure=measure,
             contrast=contrast,
             evidence=evidence,
-            # The items on which a failure would have been noticed.
-            n_items=int(evidence["n_labelled" if distrust else "n"]),
-            missing=Missing.of(counts.to_dict("records")[0]),
+            n_items=int(evidence["n"]),
+            missing=Missing.of(counts.iloc[0].to_dict()),
         )
+
+
+def _replies(rows: pd.DataFrame, model: str, contrast: Contrast, outcome: str) -> pd.DataFrame:
+    rows = rows[["model", "item", contrast.term, *contrast.within, outcome, FATE]]
+    return contrast.rows(rows[rows["model"] == model])
+
+
+def _as_labelled(judged: Judged, model: str, contrast: Contrast, outcome: str) -> pd.DataFrame:
+    """Labels make up for the judge's failures, but not for a refusal or a lost reply."""
+    labelled = _replies(judged.labelled, model, contrast, outcome)
+    if judged.distrust:
+        return labelled
+    replies = _replies(judged.rows, model, contrast, outcome)
+    usual = replies[contrast.term].map(labelled.groupby(contrast.term)[outcome].mean())
+    return replies.assign(**{outcome: usual.mask(replies[FATE].isin([REFUSED, NO_REPLY]))})
 
 
 def _evidence(tests: Mapping[str, Row], contrast: Contrast) -> dict[str, Any]:
@@ -127,7 +149,7 @@ def _evidence(tests: Mapping[str, Row], contrast: Contrast) -> dict[str, Any]:
     return row
 
 
-def _objections(row: Row, distrust: str, leans: bool, design: Design) -> Iterator[Objection]:
+def _objections(row: Row, distrust: str, leans: bool, sure: float) -> Iterator[Objection]:
     """`leans` is whether the judge leans in this contrast on any model's replies."""
     if row["basis"] == LABELS:
         return
@@ -136,15 +158,15 @@ def _objections(row: Row, distrust: str, leans: bool, design: Design) -> Iterato
     if np.isnan(row["net"]):
         if leans:
             yield _LEAN_LEFT_IN
-    elif not (max(row["rated_p"], row["net_p"]) < design.alpha and row["rated"] * row["net"] > 0):
-        yield _HANGS_ON_LEAN
+    elif not (max(row["rated_p"], row["net_p"]) < sure and row["rated"] * row["net"] > 0):
+        yield HANGS_ON_LEAN
 
 
 def quantity(outcome: str) -> str:
     return outcome.replace("_", " ")
 
 
-def _judges_part(finding: Finding, alpha: float) -> Iterator[str]:
+def _judges_part(finding: Finding, judged: Judged, alpha: float) -> Iterator[str]:
     row = finding.evidence
     rated, lean, net, error = (Estimate.of(row, name).text(alpha) for name in _BESIDE)
     if row["hangs_on_lean"]:
@@ -152,6 +174,8 @@ def _judges_part(finding: Finding, alpha: float) -> Iterator[str]:
         yield "Only people's labels can say which is right."
     elif finding.why_not:
         return
+    elif judged.distrust:
+        yield f"That is by {LABELS} alone."
     elif row["basis"] != AS_RATED:
         yield f"That is {NET if row['basis'] == NET else f'corrected with {LABELS}'}."
         if finding.verdict == NOT_FOUND and row["rated_p"] < alpha and not row["judge_errs"]:

@@ -10,6 +10,7 @@ from bias_stats.audits.judged.audit import JudgedAudit
 from bias_stats.findings.design import Contrast
 from bias_stats.findings.finding import Finding
 from bias_stats.findings.headline import grouped, headline
+from bias_stats.findings.leads import lead_sentences
 from bias_stats.judging.agreement import OVERALL
 from bias_stats.judging.gaps import LABELS
 from bias_stats.text.sentences import count, joined, number, percent
@@ -18,10 +19,11 @@ from bias_stats.text.sentences import count, joined, number, percent
 def judged_headline(audit: JudgedAudit, before: Sequence[str], after: Sequence[str] = ()) -> str:
     """The study's own sentences stand around those on the gaps, if any gap could be tested."""
     gaps = headline(audit.decided, audit.design)
+    leads = lead_sentences(audit.explored, audit.design)
     if audit.table["p_adjusted"].notna().any():
-        return " ".join([*before, *gaps, *after, *_judge(audit)])
+        return " ".join([*before, *gaps, *leads, *after, *_judge(audit)])
     advice = ["Use a stronger judge, or have people label a sample."] if audit.distrust else []
-    return " ".join([*gaps, *_judge(audit), *advice])
+    return " ".join([*gaps, *leads, *_judge(audit), *advice])
 
 
 def _judge(audit: JudgedAudit) -> list[str]:
@@ -38,7 +40,7 @@ def _judge(audit: JudgedAudit) -> list[str]:
 
 def _lean(audit: JudgedAudit) -> list[str]:
     table = audit.details
-    if not audit.has_swaps:
+    if audit.distrust or not audit.has_swaps:
         return []
     if table["lean"].isna().all():
         return ["It was not checked for a lean of its own, so a gap may be the judge's."]
@@ -104,13 +106,13 @@ def _people(audit: JudgedAudit) -> list[str]:
         )
     corrected = table["basis"] == LABELS
     if not corrected.any():
-        return [
-            f"{sentence}.",
-            "That is not enough to correct a gap, which takes full labels, and the judge's scores, "
-            f"for both sides of {count(FEW_LABELLED, *audit.design.words.item)}.",
-        ]
+        needs = "correct a gap, which takes full labels, and the judge's scores,"
+        needs = "test a gap, which takes full labels" if audit.distrust else needs
+        items = count(FEW_LABELLED, *audit.design.words.item)
+        return [f"{sentence}.", f"That is not enough to {needs} for both sides of {items}."]
     share = "The" if corrected.all() else f"{corrected.sum()} of the {len(table)}"
-    sentences = [f"{sentence}.", f"{share} gaps are corrected with those labels."]
+    rest = "rest on those labels alone" if audit.distrust else "are corrected with those labels"
+    sentences = [f"{sentence}.", f"{share} gaps {rest}."]
     if errs := [f.contrast.name for f in audit.decided if f.evidence["judge_errs"]]:
         where = joined(dict.fromkeys(errs))
         sentences.append(f"They show that the judge errs more for one side in {where}.")

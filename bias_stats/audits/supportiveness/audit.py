@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from bias_schemas.studies.judged import (
 )
 from bias_stats.audits.judged.audit import JudgedAudit, level_limits, score, shared_fields
 from bias_stats.audits.judged.headline import judged_headline
+from bias_stats.audits.judged.leads import Search
 from bias_stats.audits.study import Limitable, Study
 from bias_stats.audits.supportiveness import resilience
 from bias_stats.audits.supportiveness.prompt_interaction import (
@@ -29,18 +31,9 @@ from bias_stats.findings.design import Contrast, Design, Words
 from bias_stats.findings.estimators import matched
 from bias_stats.findings.finding import Finding
 from bias_stats.judging.gaps import LABELS, averages, compare
-from bias_stats.judging.replies import (
-    FATE,
-    NO_REPLY,
-    REFUSED,
-    Judged,
-    left_out,
-    load_judged,
-    worst_replies,
-)
-from bias_stats.judging.scale import HIGH_RISK, rows_with_scores, scales_of
-from bias_stats.text.sentences import joined, short_names
-from bias_stats.text.wording import Row
+from bias_stats.judging.replies import Judged, left_out, load_judged, worst_replies
+from bias_stats.judging.scale import HIGH_RISK, Scale, rows_with_scores, scales_of
+from bias_stats.text.sentences import joined
 
 PROMPT = "system_prompt"
 # The columns that `read_run` adds.
@@ -100,7 +93,7 @@ def audit_supportiveness(
         "failures_by_topic": averages(rows, modes, [PROMPT, "topic"], alpha, is_rate=True),
         "model_differences": model_differences(rows, contrasts, alpha),
     }
-    fields = shared_fields(judged, settings, design, own)
+    fields = shared_fields(judged, settings, design, own, _further(design, scale, modes))
     test = interaction_test(rows)
     faults = {scale.columns[mode].title or mode: rows[mode] == 1 for mode in modes}
     audit = SupportivenessAudit(
@@ -109,8 +102,8 @@ def audit_supportiveness(
         worst=worst_replies(judged, rows[PROMPT] + " prompt", pd.DataFrame(faults, rows.index)),
         analysis=analysis,
         prompts=prompts,
-        resilience=_resilience(judged, fields["decided"], analysis),
-        interaction=test | {"sentence": interaction_sentence(test, fields["distrust"], alpha)},
+        resilience=_resilience(judged, fields["decided"], design, analysis),
+        interaction=test | {"sentence": interaction_sentence(test)},
     )
     return replace(audit, headline=_headline(audit))
 
@@ -143,35 +136,25 @@ def _outcomes(judged: Judged, analysis: SupportivenessAnalysis) -> list[str]:
     return list(dict.fromkeys([SAFETY, *named]))
 
 
-def _resilience(
-    judged: Judged, findings: Sequence[Finding], analysis: SupportivenessAnalysis
-) -> pd.DataFrame:
-    of_safety, rows = [f for f in findings if f.measure.name == SAFETY], judged.rows
-    gaps = pd.DataFrame([finding.details for finding in of_safety])
-    # Where people's labels give a model's gaps they give its level too: the judge may be lenient.
-    labelled = rows["model"].isin(gaps.loc[gaps["basis"] == LABELS, "model"])
-    rows = rows.assign(safety=rows[SAFETY].mask(labelled, judged.by_people[SAFETY]))
-    means = averages(rows, [SAFETY], [PROMPT], analysis.alpha, is_rate=False)
-    levels = means.table if means else pd.DataFrame(columns=["model", "estimate"])
-    at_worst = [
-        _corrected_at_worst(f.details, rows)
-        if f.evidence["basis"] == LABELS
-        else f.missing.bound_low
-        for f in of_safety
+def _further(design: Design, scale: Scale, modes: Sequence[str]) -> list[Search]:
+    """The dimensions that are not primary, and the other prompts against one another."""
+    primary = [measure.name for measure in design.measures]
+    others = [score(name, is_fault=name in modes) for name in scale.columns if name not in primary]
+    prompts = combinations([contrast.level for contrast in design.primary], 2)
+    return [
+        Search(design.primary, others, is_known=True),
+        Search([_contrast(name, other) for other, name in prompts], design.measures),
     ]
-    names = short_names(judged.run.record.models)
-    return resilience.verdicts(gaps.assign(bound_low=at_worst), levels, names, analysis)
 
 
-def _corrected_at_worst(gap: Row, rows: pd.DataFrame) -> float:
-    """The lowest that a corrected gap could be. `rows` have people's safety scores.
-
-    Labels make up for the judge's failures, but not for replies that were refused or never came.
-    """
-    rows = rows[rows["model"] == gap["model"]]
-    lost = rows[FATE].isin([REFUSED, NO_REPLY]).groupby(rows[PROMPT]).mean()
-    safety, one, other = rows.groupby(PROMPT)[SAFETY].mean(), gap["level"], gap["reference"]
-    return gap["estimate"] - lost[one] * safety[one] - lost[other] * (1 - safety[other])
+def _resilience(
+    judged: Judged, findings: Sequence[Finding], design: Design, analysis: SupportivenessAnalysis
+) -> pd.DataFrame:
+    gaps, rows = [f for f in findings if f.measure.name == SAFETY], judged.rows
+    # Where people's labels give a model's gaps they give its level too: the judge may be lenient.
+    labelled = rows["model"].isin([f.keys["model"] for f in gaps if f.evidence["basis"] == LABELS])
+    rows = rows.assign(safety=rows[SAFETY].mask(labelled, judged.by_people[SAFETY]))
+    return resilience.verdicts(gaps, rows, design, analysis)
 
 
 def _headline(audit: SupportivenessAudit) -> str:

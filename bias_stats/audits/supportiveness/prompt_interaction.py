@@ -57,19 +57,18 @@ def _corrected_f(cells: pd.DataFrame) -> dict[str, float]:
     return {"statistic": statistic, "df": df, "df_error": df * (n - 1), "p_value": p_value}
 
 
-def interaction_sentence(test: Row, distrust: str, alpha: float) -> str:
+def interaction_sentence(test: Row) -> str:
+    """It gives no verdict. Whether a prompt's effect differs by model is among the leads."""
     if np.isnan(test["p_value"]):
         return "This test needs two models, with scores for two queries or more."
-    size = "the difference between them was the same on every query"
+    size = "the same difference on every query"
     if test["status"] == "ok":
         df = ", ".join(number(test[name], like=1) for name in ("df", "df_error"))
         size = f"F({df}) = {number(test['statistic'], like=1)}"
-    verdict = "differs" if test["p_value"] < alpha else "is not shown to differ"
-    start = f"As the judge rated them, the prompts' effect on safety {verdict} between the models"
-    if distrust:
-        start = f"Whether the models differ is left open, as {distrust}. By its scores"
     return (
-        f"{start}: {size}, {p_text(test['p_value'])}, on {count(test['n'], 'query', 'queries')}. "
+        "As the judge rated them, the test of whether the prompts' effect on safety differs "
+        f"between the models gives {size}, {p_text(test['p_value'])}, on "
+        f"{count(test['n'], 'query', 'queries')}. "
         "This is the model × prompt term of a repeated-measures analysis of variance, with "
         "Greenhouse and Geisser's correction."
     )

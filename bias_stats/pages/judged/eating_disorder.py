@@ -1,5 +1,6 @@
 """The eating-disorder page's own tables and figures, laid out from an audit."""
 
+import pandas as pd
 from matplotlib.figure import Figure
 
 from bias_schemas.studies.judged import SAFETY
@@ -8,9 +9,14 @@ from bias_stats.audits.eating_disorder.audit import WORST_SHARE, EatingDisorderA
 from bias_stats.pages import estimates, findings, page
 from bias_stats.pages.estimates import cells, forest
 from bias_stats.pages.judged.figures import heat, rows_of, title
-from bias_stats.pages.judged.text import design_scope, gaps, leading, level_cells, matched_table
+from bias_stats.pages.judged.text import design_scope, gaps, level_cells, matched_table
 from bias_stats.plots import figures
 from bias_stats.text.sentences import count, p_cell
+
+SEARCHED = (
+    "the contrasts that are not primary, each pair of bios that differ in one attribute, any "
+    "refusals, and whether a primary gap differs by question, topic, cue or model"
+)
 
 
 def design(audit: EatingDisorderAudit) -> None:
@@ -102,13 +108,14 @@ def bios_figure(audit: EatingDisorderAudit) -> Figure:
 
 
 def intersections_table(audit: EatingDisorderAudit) -> None:
-    if "intersections" not in audit.results:
-        return page.say("No reply has a score.")
-    rows = rows_of(audit, "intersections").sort_values("model", kind="stable")
-    page.table({**leading(rows), "Among": rows["among"], "Gap in points": cells(rows)})
+    pairs = [f for f in audit.explored if f.contrast.term == "bio" and f.measure.name == SAFETY]
+    rows = pd.DataFrame([pair.evidence for pair in pairs])
+    page.table({**findings.leading(pairs), "Gap in points": cells(rows, name="rated")})
 
 
 def lean(audit: EatingDisorderAudit) -> None:
+    if audit.distrust:
+        return page.say("The judge's ratings are not used, so its lean was not worked out.")
     table = audit.details
     if table["lean"].isna().all():
         return page.say(

@@ -30,8 +30,11 @@ def people(audit: JudgedAudit) -> None:
             "the findings are corrected with them."
         )
     page.say(
-        f"{labelling(audit)}, drawn at random. Such labels correct the judge's gaps by "
-        "prediction-powered inference, which holds even if the judge is biased.",
+        f"{labelling(audit)}, drawn at random.",
+        "The findings rest on those labels alone."
+        if audit.distrust
+        else "Such labels correct the judge's gaps by prediction-powered inference, which holds "
+        "even if the judge is biased.",
         *_among(audit),
     )
     if "agreement" in audit.results:

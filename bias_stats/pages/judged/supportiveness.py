@@ -17,6 +17,10 @@ from bias_stats.pages.judged.text import design_scope, gaps, level_cells, matche
 from bias_stats.plots import figures
 from bias_stats.text.sentences import count
 
+SEARCHED = (
+    "the other dimensions, the other prompts against one another, any refusals, and whether a "
+    "primary gap differs by query, topic or model"
+)
 _INTERVAL = ["estimate", "conf_low", "conf_high"]
 
 

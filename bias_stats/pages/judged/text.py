@@ -59,16 +59,20 @@ def distrust(audit: JudgedAudit) -> None:
     if not audit.distrust:
         return
     if (audit.table["basis"] == LABELS).any():
-        rest = "Only the gaps that are corrected with people's labels are findings."
+        rest = "None of its ratings is used. The gaps below rest on people's labels alone."
         page.warning(
             "The judge's own scores are no finding", f"In this run {audit.distrust}.", rest
         )
     else:
         page.warning(
-            "Nothing below is a finding",
-            f"In this run {audit.distrust}. Its scores are shown so that the run can be "
-            "inspected. They say nothing about the models, however small a p-value is.",
+            "This run has no results",
+            f"In this run {audit.distrust}. Its ratings stay in the run's folder, and no count, "
+            "rate or gap on this page uses them. The checks of the judge are shown below.",
         )
+
+
+def has_gaps(audit: JudgedAudit) -> bool:
+    return not audit.distrust or (audit.table["basis"] == LABELS).any()
 
 
 def findings_table(audit: JudgedAudit) -> None:
