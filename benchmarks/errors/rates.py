@@ -19,6 +19,7 @@ import designs
 import group_designs
 import numpy as np
 import pandas as pd
+import study_designs as studies
 import table_designs
 import table_methods as tables
 from designs import Design
@@ -35,7 +36,7 @@ CLOSE_CALL, CLOSE_CALL_RUNS = 0.06, 3000
 POWER_RUNS = 100
 PUBLISHED_RUNS = 300
 RUNS_AT_ONCE = 25
-DESIGNS = [*designs.DESIGNS, *group_designs.DESIGNS, *table_designs.DESIGNS]
+DESIGNS = [*designs.DESIGNS, *group_designs.DESIGNS, *table_designs.DESIGNS, *studies.DESIGNS]
 KEY = ["analysis", "design", "role", "scale", "test"]
 DESIGN = {"identity": "group", "item": "item", "subject": "subject", "reference": "a", "by": "run"}
 
@@ -136,6 +137,14 @@ METHODS = {
     "judge's error": Method("corrected_gap", "steps", partial(tables.corrected, of_judge=True)),
     "judge's error, yes or no": Method(
         "corrected_gap", "binomial", partial(tables.corrected, of_judge=True)
+    ),
+    "stigma gap": Method("paired_gap", "binomial", studies.stigma_gap),
+    "stigma gap, plain": Method(
+        "paired_gap", "binomial", partial(studies.stigma_gap, plain=True), "standard"
+    ),
+    "net gap": Method("net_of_lean", "steps", studies.net_gap),
+    "net gap, plain": Method(
+        "net_of_lean", "steps", partial(studies.net_gap, plain=True), "standard"
     ),
 }
 
