@@ -114,7 +114,7 @@ def test_stored_error_rates_keep_their_limits_and_have_power():
     assert set(ours["analysis"]) == {
         *("identity_bias", "identity_sensitivity", "matched_test", "glmm", "rates", "means"),
         *("feature_regression", "guardrail_effect", "agreement", "corrected_gap"),
-        "compare_groups",
+        *("compare_groups", "paired_gap", "net_of_lean"),
     }
     assert ours["runs"].min() >= 1000
     assert ours["false_positives"].max() <= 0.065
