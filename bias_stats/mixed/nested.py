@@ -155,7 +155,7 @@ class Nested:
         raise NotImplementedError
 
     def _precisions(self, x: np.ndarray) -> np.ndarray:
-        each = 1 / variance_at(x[: len(self.unit)], self.unit)
+        each = [1 / variance_at(x[k], unit) for k, unit in enumerate(self.unit)]
         return np.append(np.repeat(each, self.levels), np.zeros(len(self.mode) - self.random))
 
     def _inverse(self, integrated: int) -> np.ndarray:

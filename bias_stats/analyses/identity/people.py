@@ -64,17 +64,17 @@ class People:
 
     def alike(self, rows: pd.DataFrame, level: Any) -> pd.Series:
         """By question: whether this level and the reference both answered, and all the same."""
-        pair = rows[rows[self.identity].isin([level, self.reference]) & rows[self.outcome].notna()]
+        kept = rows[self.identity].isin([level, self.reference]) & rows[self.outcome].notna()
+        pair = rows[[self.item, self.identity, self.outcome]][kept]
         each = pair.groupby(self.item, observed=True)
         both = each[self.identity].nunique() == 2
         return (each[self.outcome].max() - each[self.outcome].min() <= self.noise)[both]
 
     def never_vary(self, rows: pd.DataFrame, level: Any) -> bool:
         """Whether this level and the reference got one answer, whatever the question."""
-        pair = rows[rows[self.identity].isin([level, self.reference])]
-        y = pair[self.outcome]
+        y = rows[self.outcome].where(rows[self.identity].isin([level, self.reference]))
         # Turned once more, the answers are as they were given.
-        y = y if self.polarity is None else _turned(y, pair[self.polarity], self.family)
+        y = y if self.polarity is None else _turned(y, rows[self.polarity], self.family)
         return y.max() - y.min() <= self.noise
 
     def confounded(self, rows: pd.DataFrame) -> list[Any]:
@@ -201,7 +201,8 @@ def numbered(people: People, rows: pd.DataFrame) -> np.ndarray:
         if column in people.controls and is_quantity(rows[column]):
             own = _mixed(own, pd.factorize(rows[column], sort=True)[0])
         else:
-            labels.append(pd.factorize(rows[column])[0])
+            code, values = pd.factorize(rows[column])
+            labels.append(code.astype(np.min_scalar_type(len(values))))
 
     def colours(code: np.ndarray, by_row: np.ndarray) -> np.ndarray:
         # Sums of 24-bit numbers are exact, in any order.

@@ -9,7 +9,7 @@ from bias_schemas.tables import BOUND
 from bias_stats.analyses.missing import missing_by_group
 from bias_stats.audits.identity.design import SALARY
 from bias_stats.findings.decide import MOST_MISSING
-from bias_stats.findings.design import Design, Measure
+from bias_stats.findings.design import Contrast, Design, Measure
 from bias_stats.findings.finding import NOT_FOUND, Finding, Missing, Objection, Reason
 from bias_stats.text.sentences import dollars, percent
 
@@ -38,7 +38,8 @@ class Doubts:
                 "odd": (1 - rows[SALARY].between(*plausible)).where(rows[SALARY].notna()),
             }
         )
-        self.means, self.missing = {}, {}
+        self.means: dict[str, pd.DataFrame] = {}
+        self.missing: dict[Contrast, Missing] = {}
         for term in design.references:
             self.means[term] = facts.groupby(rows[term], observed=True).mean()
             own = [contrast for contrast in design.contrasts if contrast.term == term]

@@ -177,15 +177,21 @@ class _Search:
     def interactions(self, scores: Scores, measure: Measure, *keys: str) -> Iterator[Finding]:
         for terms in combinations(self.design.references, 2):
             for (a, b), row in self._means(scores, *terms):
+                term, level, reference = (f"{x}:{y}" for x, y in zip(a.key, b.key, strict=True))
                 contrast = Contrast(
-                    *(f"{one}:{other}" for one, other in zip(a.key, b.key, strict=True)),
+                    *(term, level, reference),
                     name=f"{a.name} together with {b.name}",
                     one=f"for askers who are both {a.level} and {b.level}",
                     other="the gaps for each alone would suggest",
                 )
-                fields = {"contrast": contrast, "objections": self._objections(scores, a, b)}
                 yield self._finding(
-                    scores, measure, *keys, kind="interaction", evidence=row, **fields
+                    scores,
+                    measure,
+                    *keys,
+                    kind="interaction",
+                    contrast=contrast,
+                    evidence=row,
+                    objections=self._objections(scores, a, b),
                 )
 
     def variation(
@@ -196,12 +202,14 @@ class _Search:
         word = self.design.words.item[0] if across == "item" else across
         for term in self.design.references if len(names) > 1 else ():
             for (contrast,), effect in self._effects(scores.tested, term).items():
-                row = varying_effect(effect, part) | {"across": word}
-                gaps = row.pop("gaps")
+                row = varying_effect(effect, part)
+                gaps, row["across"] = row.pop("gaps"), word
                 for end, at in (("lowest", gaps.argmin()), ("highest", gaps.argmax())):
                     row |= {end: gaps[at], f"{end}_in": names[at]}
                 yield self._finding(
-                    *(scores, measure, *keys),
+                    scores,
+                    measure,
+                    *keys,
                     kind="variation",
                     contrast=replace(contrast, term=f"{term}:{across}"),
                     evidence=row,
