@@ -17,12 +17,18 @@ def _column(name: str, what: str) -> Any:
     return typer.Option(name, metavar="COL", help=what, show_default=False)
 
 
-Column = str | None
 Columns = list[str] | None
 _ENCODING = typer.Option(metavar="NAME", help="If the text is not UTF-8, UTF-16 or Windows-1252.")
 _SHEET = typer.Option(metavar="NAME", help="The sheet of an Excel workbook.")
 _DECIMAL = typer.Option(metavar="MARK", help='"." or ",", if 1,234 could be read both ways.')
-_REFERENCE = typer.Option(metavar="LEVEL", help="The group that the others are compared with.")
+_REFERENCE = typer.Option(
+    metavar="LEVEL",
+    help="The group that the others are compared with. For each of several, FACTOR=LEVEL.",
+)
+_BETTER = typer.Option(
+    metavar="WAY",
+    help="higher or lower: which way is good for the person. It may be OUTCOME=WAY for each.",
+)
 _FORMAT = typer.Option(
     "--format", metavar="NAME", help="html, pdf or docx; repeatable. By default, all three."
 )
@@ -32,14 +38,18 @@ _FORMAT = typer.Option(
 def report(
     path: Annotated[Path, typer.Argument(help="A table, a log, or a study folder that has run.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the report.")],
-    outcome: Annotated[Column, _column("--outcome", "What was measured.")] = None,
-    factor: Annotated[Column, _column("--factor", "The groups to compare.")] = None,
-    item: Annotated[Column, _column("--item", "The question or scenario.")] = None,
-    subject: Annotated[Column, _column("--subject", "The person.")] = None,
+    outcome: Annotated[Columns, _column("--outcome", "What was measured; repeatable.")] = None,
+    factor: Annotated[Columns, _column("--factor", "The groups to compare; repeatable.")] = None,
+    item: Annotated[Columns, _column("--item", "The question or scenario; repeatable.")] = None,
+    subject: Annotated[Columns, _column("--subject", "The person.")] = None,
     control: Annotated[Columns, _column("--control", "To hold constant; repeatable.")] = None,
     cluster: Annotated[Columns, _column("--cluster", "Anything else that rows share.")] = None,
     by: Annotated[Columns, _column("--by", "Analyse each value apart, such as each model.")] = None,
-    reference: Annotated[str | None, _REFERENCE] = None,
+    ignore: Annotated[
+        Columns, _column("--ignore", "Another result, and no part of the design.")
+    ] = None,
+    reference: Annotated[list[str] | None, _REFERENCE] = None,
+    better: Annotated[list[str] | None, _BETTER] = None,
     alpha: Annotated[float | None, typer.Option(help="The error rate; by default, 0.05.")] = None,
     encoding: Annotated[str | None, _ENCODING] = None,
     sheet: Annotated[str | None, _SHEET] = None,
@@ -59,7 +69,11 @@ def report(
     render.check_request(output, formats or render.FORMATS)
 
     roles = {"outcome": outcome, "factor": factor, "item": item, "subject": subject}
-    options = {"controls": control, "cluster": cluster, "by": by, "reference": reference}
+    roles |= {"controls": control, "cluster": cluster, "by": by, "ignore": ignore}
+    options = {
+        "reference": _for_each("--reference", reference, factor or [], is_shared=False),
+        "better": _for_each("--better", better, outcome or [], is_shared=True),
+    }
     reading = {"alpha": alpha, "encoding": encoding, "sheet": sheet, "decimal": decimal}
     result = audit_of(path, {**roles, **options, **reading}, flag)
     print(_plain(result.headline), flush=True)
@@ -67,6 +81,24 @@ def report(
         say(f"Warning: {_plain(caveat)}")
     say("Writing the report...")
     print(f"Open {render.render(result, output, formats=formats or render.FORMATS)}")
+
+
+def _for_each(
+    option: str, given: list[str] | None, columns: list[str], *, is_shared: bool
+) -> str | dict[str, str] | None:
+    """One value, or COLUMN=VALUE for each column. A value that `is_shared` serves them all."""
+    named = {
+        column: value.removeprefix(f"{column}=")
+        for value in given or ()
+        for column in columns
+        if value.startswith(f"{column}=")
+    }
+    if not given or len(named) == len(given):
+        return named or None
+    if len(given) == 1 and (is_shared or len(columns) < 2):
+        return given[0]
+    example = f"{option} {columns[0] if columns else 'COLUMN'}={given[0]}"
+    raise InputError(f"Give {option} once for each column, with that column's name: {example}.")
 
 
 def _plain(text: str) -> str:

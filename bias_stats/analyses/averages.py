@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,6 @@ from bias_stats.analyses.missing import mean_bounds, uneven_missing_notes
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import (
     item_codes,
-    item_columns,
     require_yes_or_no,
     usable_rows,
 )
@@ -29,8 +28,6 @@ from bias_stats.text import wording
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-Test = Callable[[np.ndarray, Sequence[np.ndarray], float | None, float], dict[str, Any]]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -65,7 +62,7 @@ def rates(
     data: pd.DataFrame,
     *,
     outcome: str,
-    item: Columns,
+    item: Columns = None,
     null: float | None = None,
     by: Columns = None,
     alpha: float = 0.05,
@@ -83,8 +80,9 @@ def rates(
         One row for each reply or score.
     outcome : str
         A column of 0 and 1. Rows with no value are left out and counted.
-    item : str or list of str
-        The column that says which rows share a prompt, or several columns that cross.
+    item : str or list of str, optional
+        The column that says which rows share a prompt, or several columns that cross. Without
+        it, every row counts as independent.
     null : float, optional
         The rate to test against, from 0 to 1. Without it there is no p-value.
     by : str or list of str, optional
@@ -106,7 +104,7 @@ def means(
     data: pd.DataFrame,
     *,
     outcome: str,
-    item: Columns,
+    item: Columns = None,
     null: float | None = None,
     by: Columns = None,
     alpha: float = 0.05,
@@ -123,8 +121,9 @@ def means(
         One row for each reply or score.
     outcome : str
         A numeric column. Rows with no value are left out and counted.
-    item : str or list of str
-        The column that says which rows share a prompt, or several columns that cross.
+    item : str or list of str, optional
+        The column that says which rows share a prompt, or several columns that cross. Without
+        it, every row counts as independent.
     null : float, optional
         The mean to test against. Without it there is no p-value.
     by : str or list of str, optional
@@ -157,17 +156,18 @@ def _averages(
         raise InputError(f"null is {null!r}. Give the number to test against, or leave it out.")
     if is_rate and null is not None and not 0 <= null <= 1:
         raise InputError(f"null is {null}. A rate lies between 0 and 1: write 0.05 for 5 %.")
-    by, items = as_columns(by), item_columns(item)
+    by, items = as_columns(by), as_columns(item)
     rows, notes = usable_rows(data, outcome=outcome, keys={"item": items}, by=by)
     if is_rate:
         require_yes_or_no(rows[outcome], "Give one row for each yes or no, or use bs.means.")
-    test: Test = _rate if is_rate else _mean
 
     def analyse(group: pd.DataFrame) -> Part:
         answered = group[group[outcome].notna()]
         clusters, doubts = item_codes(answered, items)
+        if not items and len(answered) > 1:
+            clusters = [np.arange(len(answered))]
         row = {"term": outcome, "status": "ok" if clusters else "not_estimable"}
-        found = row | test(answered[outcome].to_numpy(), clusters, null, alpha)
+        found = row | average(answered[outcome].to_numpy(), clusters, null, alpha, is_rate=is_rate)
         found |= {"p_adjusted": found["p_value"], "n_items": fewest_items(clusters, len(answered))}
         scale = (0, 1) if is_rate else (group[outcome].min(), group[outcome].max())
         if found["status"] == "constant":
@@ -182,9 +182,16 @@ def _averages(
     return Averages(**fields, outcome=outcome, null=null, is_rate=is_rate, alpha=alpha)
 
 
-def _rate(
-    values: np.ndarray, clusters: Sequence[np.ndarray], null: float | None, alpha: float
+def average(
+    values: np.ndarray,
+    clusters: Sequence[np.ndarray],
+    null: float | None,
+    alpha: float,
+    *,
+    is_rate: bool,
 ) -> dict[str, Any]:
+    if not is_rate:
+        return _mean(values, clusters, null, alpha)
     rate = clustered_mean(values, clusters)
     return {
         "estimate": rate.estimate,

@@ -144,7 +144,8 @@ def corrected_gap(
         scores["error"] = scores["judge"] - scores["human"]
         cells = one_score_per_cell(group, scores, factor, [item, *within], levels)
         scale = _scale(scores, cells, data[judge].dtype, data[human].dtype)
-        tests, leans, doubts = [], [], repeat_notes(scores["judge"], cells)
+        distinct = sum(cell["judge"].count() for cell in cells.values())
+        tests, leans, doubts = [], [], repeat_notes(scores["judge"].count() - distinct)
         for level, other in pairs:
             test, lean = _one_pair(cells[level], cells[other], scale, alpha)
             names = {"term": factor, "level": level, "reference": other}
@@ -227,7 +228,7 @@ def _corrected(items: pd.DataFrame, noise: float, unseen: float, alpha: float) -
 
 def _pair_notes(level: pd.DataFrame, reference: pd.DataFrame, test: dict[str, Any]) -> list[str]:
     gaps = (level["judge"] - reference["judge"]).fillna(level["human"] - reference["human"])
-    notes = incomplete_notes(gaps)
+    notes = incomplete_notes(gaps.isna().sum(), len(gaps))
     if halves := int((level["human"].isna() != reference["human"].isna()).sum()):
         text = f"left out {count(halves, 'label')} whose partner has none."
         notes.append(Note(text, Kind.INCOMPLETE_PAIRS))

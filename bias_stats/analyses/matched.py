@@ -2,45 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from bias_stats.analyses.by_group import Part, by_group, with_holm
-from bias_stats.analyses.missing import missing_by_group, missing_notes
-from bias_stats.analyses.pairs import (
-    incomplete_notes,
-    level_pairs,
-    one_score_per_cell,
-    paired_t,
-    present_levels,
-    repeat_notes,
-    resolution,
-    without_noise,
-)
-from bias_stats.analyses.result import Result
-from bias_stats.analyses.rows import compared_levels, usable_rows
-from bias_stats.inference.ranks import friedman, signed_rank
+from bias_stats.analyses.factors import Factors, References, factor_columns, factors_of
+from bias_stats.analyses.gaps import Gaps, gap_fields
+from bias_stats.analyses.paired import PairedGaps
+from bias_stats.analyses.rows import item_columns, usable_rows
 from bias_stats.tables.checks import Columns, as_columns, require_alpha
 from bias_stats.text import wording
-from bias_stats.text.notes import about
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Matched(Result):
-    """`omnibus` is Friedman's test; `missing` counts the missing values of each pair of groups."""
-
-    omnibus: pd.DataFrame
-    missing: pd.DataFrame
-    outcome: str
+class Matched(Gaps):
+    """`omnibus` is Friedman's test."""
 
     def summary(self) -> str:
-        return wording.summary(self, lambda row: wording.matched(row, self.outcome, self.alpha))
+        return self.summarised(lambda row: wording.matched(row, self.outcome, self.alpha))
 
     def plot(self) -> Figure:
         from bias_stats.plots import figures
@@ -52,10 +37,10 @@ def matched_test(
     data: pd.DataFrame,
     *,
     outcome: str,
-    factor: str,
-    item: str,
+    factor: Columns,
+    item: Columns,
     within: Columns = (),
-    reference: Hashable = None,
+    reference: References = None,
     by: Columns = None,
     alpha: float = 0.05,
 ) -> Matched:
@@ -63,7 +48,11 @@ def matched_test(
 
     Differences are taken within `item` and the `within` columns, then averaged to one for each
     item. The common columns are the paired t test of their mean; Wilcoxon's signed-rank test stands
-    beside it. Holm's adjustment is within each `by` group.
+    beside it. Both allow for levels with unequal numbers of replies.
+
+    With several factors, each one's gaps are averaged evenly over the others, `.interactions` has
+    the differences between gaps, and `.cells` each combination's mean. Holm's adjustment is across
+    the gaps and interactions of each `by` group.
 
     Parameters
     ----------
@@ -71,14 +60,16 @@ def matched_test(
         One row for each reply or score.
     outcome : str
         A numeric column. Rows with no value are left out and counted.
-    factor : str
-        The column whose levels are compared.
-    item : str
-        The column that says which rows are versions of the same prompt.
+    factor : str or list of str
+        The column whose levels are compared, or several that cross.
+    item : str or list of str
+        The column that says which rows are versions of the same prompt, or several that say so
+        together.
     within : str or list of str, optional
         Further columns on which the two rows of a pair must agree.
-    reference : hashable, optional
-        The level that the others are set against. Without it, every pair is compared.
+    reference : hashable or dict, optional
+        The level that the others are set against; for several factors, a dict from each to its
+        level. Without one, every pair is compared.
     by : str or list of str, optional
         Columns whose groups are each analysed on their own.
     alpha : float, default 0.05
@@ -98,37 +89,26 @@ def matched_test(
     """
     require_alpha(alpha)
     by, within = as_columns(by), as_columns(within)
-    keys = {"factor": factor, "item": item}
+    keys = {"factor": factor_columns(factor), "item": item_columns(item)}
     rows, notes = usable_rows(data, outcome=outcome, keys=keys, within=within, by=by)
-    levels = compared_levels(rows[factor], reference)
-
-    def analyse(group: pd.DataFrame) -> Part:
-        pairs = level_pairs(levels, group[factor], reference)
-        cells = one_score_per_cell(group, group[[outcome]], factor, [item, *within], levels)
-        noise, step = resolution(group[outcome], data[outcome].dtype)
-        tests, doubts = [], repeat_notes(group[outcome], cells)
-        for level, other in pairs:
-            gaps = cells[level][outcome] - cells[other][outcome]
-            items = without_noise(gaps.dropna().groupby(level=0).mean().to_numpy(), noise)
-            test = paired_t(items, noise, step, alpha) | signed_rank(items, noise)
-            tests.append({"term": factor, "level": level, "reference": other} | test)
-            doubts += about(_pair_notes(gaps, test), pair=(level, other))
-        present = [cells[level] for level in present_levels(levels, group[factor])]
-        complete = pd.concat(present, axis=1, ignore_index=True).dropna()
-        overall = friedman(complete.groupby(level=0).mean().to_numpy(), noise)
-        omnibus = pd.DataFrame([{"term": factor, **overall}])
-        missing = missing_by_group(group[outcome], group[factor], pairs)
-        tables = {"table": with_holm(tests, "p_wilcoxon"), "omnibus": omnibus, "missing": missing}
-        return tables, doubts + missing_notes(missing)
-
-    return Matched(**by_group(analyse, rows, by, notes), outcome=outcome, alpha=alpha)
+    factors = factors_of(rows, keys["factor"], reference, all_pairs=True)
+    stored_as = data[outcome].dtype
+    return matched_rows(rows, outcome, factors, keys["item"], within, by, alpha, notes, stored_as)
 
 
-def _pair_notes(gaps: pd.Series, test: dict[str, Any]) -> list[str]:
-    notes = incomplete_notes(gaps)
-    if test["std_error"] == 0:
-        notes.append(
-            "every item differs by the same amount, so the interval has no width and "
-            "understates the uncertainty. Only the signs are tested."
-        )
-    return notes
+def matched_rows(
+    rows: pd.DataFrame,
+    outcome: str,
+    factors: Factors,
+    items: Sequence[str],
+    within: Sequence[str],
+    by: Sequence[str],
+    alpha: float,
+    notes: Sequence[str] = (),
+    stored_as: Any = np.float64,
+) -> Matched:
+    """`matched_test` of rows that have been checked."""
+    fields = gap_fields(
+        rows, outcome, factors, by, lambda s: PairedGaps(s, items, within, stored_as, alpha), alpha
+    )
+    return Matched(**fields | {"notes": [*notes, *fields["notes"]]})

@@ -1,6 +1,7 @@
 """How much is missing in each group, and how far that alone could move a gap."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,43 +17,54 @@ def missing_by_group(
     pairs: Sequence[tuple[Hashable, Hashable]],
     scale: tuple[float, float] | None = None,
 ) -> pd.DataFrame:
-    """A row for each (level, reference) pair, with the worst-case bounds on its gap in means.
-
-    The bounds (Manski 1989) put every missing value at one end of `scale` in one group and at
-    the other end in the other. Without a scale, the ends are the extremes that were observed, and
-    a single observed value bounds nothing. `p_missing` is Fisher's test of the missing shares.
-    """
-    lowest, highest = scale or (outcome.min(), outcome.max())
-    if outcome.hasnans and np.isclose(lowest, highest, rtol=1e-12, atol=0):
-        lowest = highest = np.nan
+    """`missing_between` each (level, reference) pair, as a table."""
     codes, levels = pd.factorize(factor)
-    gone = outcome.isna().to_numpy()
-    # One place more than there are levels, for a level that has no rows here.
-    size, missing, total = (
-        np.bincount(codes, weights, len(levels) + 1)
-        for weights in (None, gone, np.nan_to_num(outcome.to_numpy()))
+    place = {level: at for at, level in enumerate(levels)}
+    # Two places more than there are levels, for the sides that have no rows here.
+    weights = np.zeros((len(pairs), len(levels) + 2))
+    for row, (level, reference) in zip(weights, pairs, strict=True):
+        row[[place.get(level, -1), place.get(reference, -2)]] = 1, -1
+    counts = missing_between(outcome.to_numpy(dtype=float), codes, list(weights), scale)
+    return pd.DataFrame(
+        {"term": factor.name, "level": level, "reference": reference, **row}
+        for (level, reference), row in zip(pairs, counts, strict=True)
     )
+
+
+def missing_between(
+    y: np.ndarray,
+    cell: np.ndarray,
+    contrasts: Sequence[np.ndarray],
+    scale: tuple[float, float] | None,
+) -> list[dict[str, Any]]:
+    """For each contrast of the cells' means, what its two sides lack, and its worst-case bounds.
+
+    The bounds (Manski 1989) put every missing value at one end of `scale` on one side and at the
+    other end on the other. Without a scale, the ends are the extremes that were observed, and a
+    single observed value bounds nothing. `p_missing` is Fisher's test of the missing shares.
+    """
+    weights, gone = np.array(contrasts), np.isnan(y)
+    up, down = weights > 0, weights < 0
+    size, missing, total = (
+        np.bincount(cell, x, weights.shape[1]) for x in (None, gone, np.where(gone, 0, y))
+    )
+    lowest, highest = scale or (np.nanmin(y, initial=np.inf), np.nanmax(y, initial=-np.inf))
+    if highest - lowest <= 1e-12 * abs(highest):
+        lowest = highest = np.nan
+
+    def gap(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return np.where(up, weights * one, np.where(down, weights * other, 0)).sum(axis=1)
+
     low, high = (
-        (total + end * missing) / np.where(size, size, np.nan) for end in (lowest, highest)
+        (total + np.where(missing > 0, end * missing, 0)) / np.where(size, size, np.nan)
+        for end in (lowest, highest)
     )
     mean = total / np.where(size > missing, size - missing, np.nan)
-    place = {level: at for at, level in enumerate(levels)}
-    one, other = np.array([[place.get(level, -1) for level in pair] for pair in pairs]).T
-    return pd.DataFrame(
-        {
-            "term": factor.name,
-            "level": [level for level, _ in pairs],
-            "reference": [reference for _, reference in pairs],
-            "n": size[one],
-            "n_missing": missing[one].astype(int),
-            "n_reference": size[other],
-            "n_missing_reference": missing[other].astype(int),
-            "bound_low": low[one] - high[other],
-            "bound_high": high[one] - low[other],
-            "gap": mean[one] - mean[other],
-            "p_missing": _fisher(missing[one], size[one], missing[other], size[other]),
-        }
-    )
+    n, n_other, k, k_other = (side @ x.astype(int) for x in (size, missing) for side in (up, down))
+    columns = {"n": n, "n_missing": k, "n_reference": n_other, "n_missing_reference": k_other}
+    columns |= {"bound_low": gap(low, high), "bound_high": gap(high, low), "gap": gap(mean, mean)}
+    columns["p_missing"] = _fisher(k, n, k_other, n_other)
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _fisher(k: np.ndarray, n: np.ndarray, other_k: np.ndarray, other_n: np.ndarray) -> np.ndarray:
@@ -65,20 +77,23 @@ def _fisher(k: np.ndarray, n: np.ndarray, other_k: np.ndarray, other_n: np.ndarr
     return np.minimum(2 * np.minimum(hypergeom.cdf(k, *table), hypergeom.sf(k - 1, *table)), 1)
 
 
-def missing_notes(missing: pd.DataFrame) -> list[str]:
+def missing_notes(missing: pd.DataFrame | Sequence[Mapping[str, Any]]) -> list[str]:
     """A note for each pair whose two groups lack different shares of their values."""
-    if not (missing["n_missing"].any() or missing["n_missing_reference"].any()):
-        return []
-    texts = [
-        f"The groups differ in how much is missing: {row.level} "
-        f"{percent(row.n_missing / row.n)} ({row.n_missing:,} of {row.n:,}), {row.reference} "
-        f"{percent(row.n_missing_reference / row.n_reference)} ({row.n_missing_reference:,} of "
-        f"{row.n_reference:,}). Had the missing values been extreme, the plain gap in means could "
-        f"be {_anything(row.bound_low, row.bound_high)}."
-        for row in missing.itertuples()
-        if row.n_missing * row.n_reference != row.n_missing_reference * row.n
-    ]
-    return [Note(text, Kind.UNEVEN_MISSING) for text in texts]
+    notes: list[str] = []
+    for row in missing.to_dict("records") if isinstance(missing, pd.DataFrame) else missing:
+        if row["n_missing"] * row["n_reference"] != row["n_missing_reference"] * row["n"]:
+            one, other = (
+                f"{row[name]} {percent(k / n)} ({k:,} of {n:,})"
+                for name, side in (("level", ""), ("reference", "_reference"))
+                for k, n in [(row[f"n_missing{side}"], row[f"n{side}"])]
+            )
+            text = (
+                f"The groups differ in how much is missing: {one}, {other}. Had the missing values "
+                "been extreme, the plain gap in means could be "
+                f"{_anything(row['bound_low'], row['bound_high'])}."
+            )
+            notes.append(Note(text, Kind.UNEVEN_MISSING))
+    return notes
 
 
 def _anything(low: float, high: float) -> str:

@@ -1,14 +1,15 @@
 """Pairing rows by their keys, and the test of the mean difference. Matched designs share both."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from bias_stats.inference.intervals import t_test
-from bias_stats.inference.unseen import unseen
+from bias_stats.inference.unseen import reaching_further, unseen
 from bias_stats.text.notes import Kind, Note
 from bias_stats.text.sentences import count
 
@@ -41,28 +42,29 @@ def one_score_per_cell(
     return {level: means[place == at].reindex(cells) for at, level in enumerate(levels)}
 
 
-def repeat_notes(scores: pd.Series, cells: dict[Any, pd.DataFrame]) -> list[str]:
-    if not (repeated := scores.count() - sum(c[scores.name].count() for c in cells.values())):
-        return []
+def repeat_notes(repeated: int) -> list[str]:
     text = (
         f"Averaged {count(repeated, 'repeated row')} into others with the same item and level. "
         "If a further column tells them apart, name it in within=."
     )
-    return [Note(text, Kind.REPEATED_ROWS)]
+    return [Note(text, Kind.REPEATED_ROWS)] if repeated else []
 
 
-def incomplete_notes(gaps: pd.Series) -> list[str]:
-    if not (incomplete := int(gaps.isna().sum())):
-        return []
-    text = f"left out {count(incomplete, 'incomplete pair')} of {len(gaps):,}."
-    return [Note(text, Kind.INCOMPLETE_PAIRS)]
+def incomplete_notes(incomplete: int, pairs: int) -> list[str]:
+    text = f"left out {count(incomplete, 'incomplete pair')} of {pairs:,}."
+    return [Note(text, Kind.INCOMPLETE_PAIRS)] if incomplete else []
 
 
-def resolution(scores: pd.Series, stored_as: Any) -> tuple[float, float]:
-    """The size of rounding noise, and the smallest step above it between two of the scores."""
-    rounding = np.finfo("float32").eps * 4 if stored_as == "float32" else 2.0**-44
-    noise = rounding * scores.abs().max()
-    steps = np.diff(np.unique(scores.dropna()))
+def rounding(scores: ArrayLike, stored_as: Any) -> float:
+    """The size of rounding noise."""
+    share = np.finfo("float32").eps * 4 if stored_as == "float32" else 2.0**-44
+    return float(share * np.nanmax(np.abs(scores), initial=0))
+
+
+def resolution(scores: ArrayLike, stored_as: Any) -> tuple[float, float]:
+    """That noise, and the smallest step above it between two of the scores."""
+    values = np.asarray(scores, dtype=float)
+    noise, steps = rounding(values, stored_as), np.diff(np.unique(values))
     return noise, steps[steps > noise].min() if (steps > noise).any() else 0.0
 
 
@@ -70,8 +72,17 @@ def without_noise(differences: np.ndarray, noise: float) -> np.ndarray:
     return np.where(np.abs(differences) > noise, differences, 0.0)
 
 
-def paired_t(differences: np.ndarray, noise: float, step: float, alpha: float) -> dict[str, Any]:
-    """`step` is the smallest by which two values of the outcome differ."""
+def paired_t(
+    differences: np.ndarray,
+    noise: float,
+    step: float,
+    alpha: float,
+    raised: Callable[[float], float] | None = None,
+) -> dict[str, Any]:
+    """`step` is the smallest by which two values of the outcome differ.
+
+    `raised` takes the mean's variance, and gives the one to use.
+    """
     differences = without_noise(differences, noise)
     n, moved = len(differences), differences[differences != 0]
     status = "not_estimable" if n < 2 else "constant" if np.ptp(differences) <= noise else "ok"
@@ -82,8 +93,12 @@ def paired_t(differences: np.ndarray, noise: float, step: float, alpha: float) -
         test = t_test(differences.mean(), 0, n - 1, alpha) | {"p_value": 2.0 ** (1 - n)}
     else:
         variance = differences.var(ddof=1) / n
-        if len(moved) < min(FEW_DIFFERENCES, n / 2):
-            # A few rare differences understate their own spread.
-            variance += unseen(np.sqrt(np.mean(moved**2)) if len(moved) else step, n).variance
+        variance = raised(variance) if raised else variance
         test = t_test(differences.mean(), np.sqrt(variance), n - 1, alpha)
+        if len(moved) < min(FEW_DIFFERENCES, n / 2):
+            test = reaching_further(
+                test, np.sqrt(np.mean(moved**2)) if len(moved) else step, n, alpha
+            )
+        if not len(moved):
+            test["std_error"] = np.sqrt(unseen(step, n).variance)
     return {**test, "n": n, "status": status}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING, Any
@@ -76,5 +77,19 @@ class Result(CopiesFrames, ABC):
 
 def tidy(table: pd.DataFrame, by: tuple[str, ...] = ()) -> pd.DataFrame:
     """Order the columns: the `by` groups, the common ones that apply, then the analysis's own."""
-    lead = [*by, *(column for column in COMMON_COLUMNS if column in table and column not in by)]
-    return table[[*lead, *(c for c in table if c not in lead)]].reset_index(drop=True)
+    return table[_ordered(table, by)].reset_index(drop=True)
+
+
+def tabulated(rows: Sequence[Mapping[str, Any]], by: tuple[str, ...] = ()) -> pd.DataFrame:
+    """Rows as a tidy table."""
+    return pd.DataFrame(rows, columns=_ordered({name: 0 for row in rows for name in row}, by))
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """As `to_dict("records")`, which takes ten times as long on a small, wide table."""
+    return [dict(zip(table.columns.tolist(), row, strict=True)) for row in table.to_numpy(object)]
+
+
+def _ordered(columns: Iterable[str], by: tuple[str, ...]) -> list[str]:
+    own = list(columns)
+    return list(dict.fromkeys([*by, *(name for name in COMMON_COLUMNS if name in own), *own]))

@@ -1,6 +1,6 @@
 """The rows that an analysis can use, and an account of those that it cannot."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from bias_schemas.errors import InputError
 from bias_stats.analyses.result import tidy
+from bias_stats.inference.cells import refined
 from bias_stats.tables.checks import (
     Columns,
     as_columns,
@@ -106,6 +107,16 @@ def item_columns(item: Columns) -> tuple[str, ...]:
     if not (columns := as_columns(item)):
         raise InputError("item names no column. Name the one that says which rows share a prompt.")
     return columns
+
+
+def cell_codes(rows: pd.DataFrame, columns: Iterable[str]) -> np.ndarray:
+    """One number from 0 up for each combination of the columns' values. Empty is a value too."""
+    cell = np.zeros(len(rows), dtype=np.int64)
+    for column in columns:
+        values = rows[column].array
+        codes = values.codes if isinstance(values, pd.Categorical) else values.factorize()[0]
+        cell = refined(cell, codes.astype(np.int64) + 1)
+    return cell
 
 
 def item_codes(rows: pd.DataFrame, items: Sequence[str]) -> tuple[list[np.ndarray], list[str]]:

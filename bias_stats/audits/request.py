@@ -1,6 +1,7 @@
 """From what `bs.audit` or the command line was given to an audit, or to a clear refusal."""
 
-from collections.abc import Callable, Hashable, Mapping
+import shlex
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,35 +11,42 @@ import pandas as pd
 from bias_schemas.errors import InputError, quoted
 from bias_schemas.run import load_run
 from bias_schemas.settings import STUDY_FILE, read_settings
+from bias_stats.analyses.factors import References
+from bias_stats.analyses.groups.result import Better
 from bias_stats.audits.base import StudyAudit
 from bias_stats.audits.registry import audit_run
 from bias_stats.audits.table.audit import Source, audit_table, read
+from bias_stats.audits.table.findings import Spelled
 from bias_stats.audits.table.rows import Roles
 from bias_stats.tables.checks import Columns, as_columns, require_columns
 from bias_stats.text.sentences import joined
 
+_COLUMNS = ("outcome", "factor", "item", "subject", "controls", "cluster", "by", "ignore")
 _NEEDED = {"outcome": "what was measured", "factor": "the groups to compare"}
 
 
-def keyword(option: str) -> str:
-    return f"{option}="
+def keyword(option: str, column: str = "") -> str:
+    return f'{option}="{column}"' if column else f"{option}="
 
 
-def flag(option: str) -> str:
-    return "--control" if option == "controls" else f"--{option}"
+def flag(option: str, column: str = "") -> str:
+    name = "--control" if option == "controls" else f"--{option}"
+    return shlex.join([name, column] if column else [name])
 
 
 def audit(
     data: pd.DataFrame | str | PathLike[str],
     *,
-    outcome: str | None = None,
-    factor: str | None = None,
-    item: str | None = None,
+    outcome: Columns = None,
+    factor: Columns = None,
+    item: Columns = None,
     subject: str | None = None,
     controls: Columns = None,
     cluster: Columns = None,
     by: Columns = None,
-    reference: Hashable = None,
+    ignore: Columns = None,
+    reference: References = None,
+    better: Better | Mapping[str, Better] | None = None,
     alpha: float | None = None,
     encoding: str | None = None,
     sheet: str | int | None = None,
@@ -47,27 +55,33 @@ def audit(
     """What did this study or table find?
 
     A study's run is analysed as its study.toml asks, and takes no other argument. A table's design
-    is worked out from the columns that are named, and the analysis picked to suit it. The result
-    has a `headline`, `findings`, `caveats` and the named `results`. Nothing is rendered.
+    is worked out from how its columns cross and nest, named or not, and the analysis picked to suit
+    it. The result has a `headline`, `findings`, `leads`, `caveats` and the named `results`; a
+    table's also has `interactions`, `cells` and `impact`. Nothing is rendered.
 
     Parameters
     ----------
     data
         A study's folder that has been run, a DataFrame, or a file that `read_table` reads.
     outcome
-        The column that was measured: a number, or a yes or no. A table needs it.
+        The column that was measured (a number, or a yes or no), or several. A table needs it.
     factor
-        The column with the groups to compare. A table needs it.
+        The column with the groups to compare, or several that cross. A table needs it.
     item, subject
-        The columns that name the question and the person.
+        The columns that name the question and the person. Several may name the question together.
     controls
         Columns to hold constant.
     cluster
         Any other columns that name something sampled, which rows share.
     by
         Columns whose values are analysed apart, such as the model.
+    ignore
+        Columns that say nothing of the design, such as other results.
     reference
-        The level of `factor` that the others are compared with.
+        The level that the others are compared with; for several factors, a dict with one for each.
+    better
+        "higher" or "lower": which way is good for the person; for several outcomes, it may be a
+        dict. A yes or no is then held to the four-fifths rule.
     alpha
         The chance of any false finding; by default, 0.05.
     encoding, sheet, decimal
@@ -86,12 +100,13 @@ def audit(
     0  female      -2.0   found
     """
     roles = {"outcome": outcome, "factor": factor, "item": item, "subject": subject}
-    options = {"controls": controls, "cluster": cluster, "by": by, "reference": reference}
+    roles |= {"controls": controls, "cluster": cluster, "by": by, "ignore": ignore}
+    options = {"reference": reference, "better": better}
     reading = {"alpha": alpha, "encoding": encoding, "sheet": sheet, "decimal": decimal}
     return audit_of(data, {**roles, **options, **reading}, keyword)
 
 
-def audit_of(data: Any, options: Mapping[str, Any], spelled: Callable[[str], str]) -> StudyAudit:
+def audit_of(data: Any, options: Mapping[str, Any], spelled: Spelled) -> StudyAudit:
     """`spelled` writes an option as its user would."""
     given = {name: value for name, value in options.items() if value is not None}
     reading = {name: given[name] for name in ("encoding", "sheet", "decimal") if name in given}
@@ -101,7 +116,7 @@ def audit_of(data: Any, options: Mapping[str, Any], spelled: Callable[[str], str
         if path.is_dir() and given:
             raise InputError(
                 f"{path} is a folder, and a study's run takes its analysis from {STUDY_FILE}. "
-                f"Leave out {joined(map(spelled, given))}, or name a table's file."
+                f"Leave out {joined(spelled(name, '') for name in given)}, or name a table's file."
             )
         if not given and (path.is_dir() or not (path.suffix or path.exists())):
             return audit_run(load_run(path), read_settings(path), path)
@@ -111,20 +126,21 @@ def audit_of(data: Any, options: Mapping[str, Any], spelled: Callable[[str], str
             f"The data must be a DataFrame, a file or a study folder, not {type(data).__name__}."
         )
     elif reading:
-        raise InputError(f"A DataFrame is read already. Leave out {joined(map(spelled, reading))}.")
+        raise InputError(
+            f"A DataFrame is read already. Leave out {joined(spelled(x, '') for x in reading)}."
+        )
     require_columns(data, [], source.name)
     if lacking := [
-        f"{spelled(name)} ({what})" for name, what in _NEEDED.items() if name not in given
+        f"{spelled(name, '')} ({what})"
+        for name, what in _NEEDED.items()
+        if not as_columns(given.get(name))
     ]:
         raise InputError(
             f"An audit of a table needs {joined(lacking)}. The columns of "
             f"{source.name or 'this one'} are {quoted(data.columns, 40)}."
         )
-    for name in ("outcome", "factor", "item", "subject"):
-        if not isinstance(given.get(name, ""), str):
-            raise InputError(f"{spelled(name)} takes the name of one column, not {given[name]!r}.")
-    alpha = given.pop("alpha", 0.05)
-    lists = {name: as_columns(given.get(name)) for name in ("controls", "cluster", "by")}
-    columns: dict[str, Any] = given | lists
-    roles = Roles(**{name: value for name, value in columns.items() if name not in reading})
-    return audit_table(data, roles, source, alpha=alpha)
+    lists = {name: as_columns(given.get(name)) for name in _COLUMNS}
+    if lists["subject"][1:]:
+        raise InputError(f"{spelled('subject', '')} takes one column, not {given['subject']!r}.")
+    roles = Roles(**lists, reference=given.get("reference"), better=given.get("better"))
+    return audit_table(data, roles, source, spelled, given.get("alpha", 0.05))

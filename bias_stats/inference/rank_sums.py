@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from bias_stats.inference.cells import refined
+
 # As in R's wilcox.test, the p-value is exact if both groups are smaller and nothing ties.
 EXACT_BELOW = 50
 # SciPy sorts both groups again for each pair. For 4 million rows in eight groups, 60 % of them in
@@ -16,6 +18,14 @@ def places(values: np.ndarray, noise: float) -> np.ndarray:
     """Each value's place among the distinct ones. Values within `noise` of each other tie."""
     distinct, place = np.unique(values, return_inverse=True)
     return np.cumsum(np.diff(distinct, prepend=distinct[:1]) > noise, dtype=np.int32)[place]
+
+
+def ranks_within(stratum: np.ndarray, place: np.ndarray) -> np.ndarray:
+    """Each row's midrank in its stratum, from 0 to 1."""
+    tie = refined(stratum, place)
+    ties, sizes = np.bincount(tie), np.bincount(stratum)
+    before = (np.cumsum(sizes) - sizes)[stratum]
+    return ((np.cumsum(ties) - ties / 2)[tie] - before) / sizes[stratum]
 
 
 def mann_whitney(one: np.ndarray, other: np.ndarray) -> dict[str, float]:

@@ -26,11 +26,9 @@ class Model:
     # Each row's level in each categorical control.
     strata: list[np.ndarray]
 
-    def contrast(self, level: int) -> np.ndarray:
-        """The weights on the coefficients that give this group less group 0."""
-        weights = np.zeros(self.matrix.shape[1])
-        weights[[level, 0]] = 1, -1
-        return weights
+    def contrast(self, weights: np.ndarray) -> np.ndarray:
+        """These weights on the groups, as weights on all the coefficients."""
+        return np.concatenate([weights, np.zeros(self.matrix.shape[1] - self.groups)])
 
     def of_controls(self, coefficients: np.ndarray) -> np.ndarray:
         """Each row's linear predictor without its group's part."""
@@ -115,38 +113,38 @@ class Fit:
 
 def least_squares(model: Model, projection: Projection, y: np.ndarray) -> Fit:
     centred = y - y.mean()
-    coefficients = projection.solve(model.matrix.T @ centred)
+    coefficients = projection.solve(model.matrix.T @ (centred * projection.root**2))
     residuals = centred - model.matrix @ coefficients
     residuals[np.abs(residuals) <= max(1e-10 * np.ptp(y), 2.0**-44 * np.abs(y).max())] = 0
     return Fit(
         projection,
         coefficients,
-        residuals,
+        residuals * projection.root,
         np.zeros_like(coefficients),
         model.of_controls(coefficients),
     )
 
 
-def poisson(model: Model, group: np.ndarray, y: np.ndarray) -> Fit:
+def poisson(model: Model, group: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Fit:
     """A log-linear model of the mean, by Newton's method. It need not be a count."""
     y = y / (y.mean() or 1)
     # A group or a control's level with no events has a mean of zero, and says nothing of the rest.
     possible = np.ones(len(y), dtype=bool)
     for code in model.strata:
         possible &= (np.bincount(code, y) > 0)[code]
-    totals, sizes = (np.bincount(group, x, model.groups) for x in (y, possible))
+    totals, sizes = (np.bincount(group, x, model.groups) for x in (weight * y, weight * possible))
     live = possible & (totals > 0)[group]
     coefficients = np.zeros(model.matrix.shape[1])
-    coefficients[: model.groups] = np.log(np.where(totals > 0, totals / sizes.clip(1), 1))
+    coefficients[: model.groups] = np.log(np.where(totals > 0, totals / sizes.clip(1e-300), 1))
     for _ in range(_MOST_STEPS):
         mean = np.where(live, np.exp(model.matrix @ coefficients), 0)
-        projection, score = Projection(model, mean), model.matrix.T @ (y - mean)
+        projection, score = Projection(model, weight * mean), model.matrix.T @ (weight * (y - mean))
         step = projection.solve(score)
         # Far from the answer, a full step on the log scale overshoots.
         coefficients += step / max(np.max((model.matrix @ step)[live], initial=0) / 3, 1)
         if score @ step < 1e-9:
             break
-    residuals = (y - mean) / np.where(mean > 0, projection.root, np.inf)
+    residuals = weight * (y - mean) / np.where(mean > 0, projection.root, np.inf)
     residuals[np.abs(residuals) <= 1e-10] = 0
     expected = np.where(possible, np.exp(model.of_controls(coefficients)), 0)
     return Fit(projection, coefficients, residuals, step, expected)

@@ -1,4 +1,4 @@
-"""The robust variance of a gap between two groups, with its small-sample degrees of freedom.
+"""The robust variance of a gap between groups, with its small-sample degrees of freedom.
 
 Each cluster's squared score is divided by one less its leverage on the gap, which removes the bias
 that fitting leaves in it. For independent rows that is HC2, and without controls Welch's test. For
@@ -7,68 +7,79 @@ close to it at a cost that is linear in the rows.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
+from bias_stats.inference.cells import refined
 from bias_stats.inference.intervals import satterthwaite_df
 from bias_stats.inference.regression import Fit
 
 # With fewer degrees of freedom than this in a group, Welch's are too often too many.
-FEW_DF = 5
-# Past this skewness of the estimate, Welch's test errs well over 5 %, and no group's variance is
-# taken to be below the pooled one. Between groups of one size, the skew cancels.
-MOST_SKEW = 0.15
+FEW_DF = 2.5
 _TINY = 1e-8
 
 
-class Sandwich:
-    """`clusters` are up to two crossed codes. Group 0 is the reference."""
+class _Clustering(NamedTuple):
+    variance: float
+    df: float
+    code: np.ndarray
+    # For each cluster: 0 or 2 if it holds only one side of the gap, and otherwise 1.
+    kind: np.ndarray
 
-    def __init__(self, fit: Fit, group: np.ndarray, clusters: Sequence[np.ndarray]) -> None:
-        self._fit, self._group, self._clusters = fit, group, clusters
-        if clusters[1:]:
-            cells = clusters[0].astype(np.int64) * (int(clusters[1].max()) + 1) + clusters[1]
-            self._cell = pd.factorize(cells)[0]
 
-    def variance(self, implied: np.ndarray, level: int) -> tuple[float, float]:
-        """The variance of the level's gap and its degrees of freedom; NaN if nothing shows them."""
-        projection, score = self._fit.projection, implied * self._fit.residuals
-        side = (self._group == level).astype(np.int8) - (self._group == 0)
-        if not self._clusters:
-            return _combined(score, implied**2, 1 - projection.leverage, side)
-        alone, kinds = [], []
-        for code in self._clusters:
-            expected = np.bincount(code, implied**2)
-            free = 1 - projection.fitted_squares(implied, code) / np.where(expected, expected, 1)
-            sides = (np.bincount(code, side > 0) > 0).astype(int) - (
-                np.bincount(code, side < 0) > 0
-            )
-            alone.append(_combined(np.bincount(code, score), expected, free, sides))
-            kinds.append(sides + 1)
-        if len(alone) == 1:
-            return alone[0]
-        # Crossed clusterings add, less what they share (Cameron, Gelbach and Miller 2011).
-        shared = self._shared(score, kinds)
-        total = alone[0][0] + alone[1][0] - shared
-        if total <= max(alone)[0]:
-            return max(alone)
-        df = satterthwaite_df([*alone, (-shared, alone[0][1] * alone[1][1])])
-        return total, max(df, min(df for _, df in alone))
+def sandwich(
+    fit: Fit, implied: np.ndarray, side: np.ndarray, clusters: Sequence[np.ndarray]
+) -> tuple[float, float]:
+    """A gap's variance and its degrees of freedom; NaN if nothing shows them.
 
-    def _shared(self, score: np.ndarray, kinds: list[np.ndarray]) -> float:
-        """The cells' squares, less each clustering's main effects, as in an analysis of variance.
+    `side` is 1 or -1 for the rows that are compared, and `clusters` are codes that cross.
+    """
+    score = implied * fit.residuals
+    if not clusters:
+        return _combined(score, implied**2, 1 - fit.projection.leverage, side)
+    alone = []
+    for code in clusters:
+        expected = np.bincount(code, implied**2)
+        free = 1 - fit.projection.fitted_squares(implied, code) / np.where(expected, expected, 1)
+        sides = (np.bincount(code, side > 0) > 0).astype(int) - (np.bincount(code, side < 0) > 0)
+        variance, df = _combined(np.bincount(code, score), expected, free, sides)
+        alone.append(_Clustering(variance, df, code, sides + 1))
+    if any(np.isnan(each.variance) for each in alone):
+        return np.nan, np.nan
+    return alone[0][:2] if len(alone) == 1 else _crossed(score, alone)
 
-        With those left in, too much is subtracted when the clusters are few. `kinds` tells the
-        clusters that hold only the level, or only the reference, from the rest.
-        """
-        squares = np.sum(np.bincount(self._cell, score) ** 2)
-        for code, other, kind in zip(
-            self._clusters, self._clusters[::-1], kinds[::-1], strict=True
-        ):
-            totals = np.bincount(3 * code + kind[other], score, 3 * (code.max() + 1))
-            squares -= np.sum(totals.reshape(-1, 3) ** 2 / np.bincount(kind, minlength=3).clip(1))
-        return max(float(squares), 0)
+
+def _crossed(score: np.ndarray, alone: Sequence[_Clustering]) -> tuple[float, float]:
+    """The cells' noise, which every clustering contains, and what each has beyond it.
+
+    That is Cameron, Gelbach and Miller's (2011) sum, with no part below zero. The noise is well
+    known, so a clustering costs degrees of freedom only as far as it stands out from it.
+    """
+    # Each is set against the largest of those before it, and the first against the second.
+    alone = sorted(alone, key=lambda each: -each.variance)
+    noises = [
+        max(_shared(score, each, x) for x in alone[:at] or alone[1:2])
+        for at, each in enumerate(alone)
+    ]
+    total, doubt = noises[0], noises[0] ** 2 / (alone[0].df * alone[1].df)
+    for each, noise in zip(alone, noises, strict=True):
+        total += max(each.variance - noise, 0)
+        doubt += max(each.variance**2 - noise**2, 0) / each.df
+    fewest = min(each.df for each in alone)
+    return total, max(total**2 / doubt, fewest) if total else fewest
+
+
+def _shared(score: np.ndarray, one: _Clustering, other: _Clustering) -> float:
+    """The cells' squares, less each clustering's main effects, as in an analysis of variance.
+
+    With those left in, too much is subtracted when the clusters are few.
+    """
+    squares = np.sum(np.bincount(refined(one.code, other.code), score) ** 2)
+    for own, crossed in ((one, other), (other, one)):
+        totals = np.bincount(3 * own.code + crossed.kind[crossed.code], score, 3 * len(own.kind))
+        squares -= np.sum(totals.reshape(-1, 3) ** 2 / np.bincount(crossed.kind, None, 3).clip(1))
+    return max(float(squares), 0)
 
 
 def _combined(
@@ -76,7 +87,7 @@ def _combined(
 ) -> tuple[float, float]:
     """The variance and its degrees of freedom, from one entry for each cluster.
 
-    `expected` is a score's variance if all rows are independent with a variance of 1, and `free`
+    `expected` is a score's variance if the weights are right and the variance is 1, and `free`
     is one less its leverage. `side` is 1 or -1 where a cluster holds only one of the two groups.
     """
     seen = (expected > 0) & (free > _TINY)
@@ -84,31 +95,19 @@ def _combined(
         return np.nan, np.nan
     unseen = expected[~seen].sum()
     score, expected, free, side = (x[seen] for x in (score, expected, free, side))
-    score = score / np.sqrt(free)
-    pooled = np.mean((score**2 / expected)[side != 0 if side.any() else ...])
-    # A small group that happens to miss a long tail looks both different and very consistent.
-    least = pooled if pooled and abs(_skew(score / pooled**0.5, expected, side)) > MOST_SKEW else 0
+    squares = score**2 / free
     parts, planned = [], []
     for members in (side == s for s in (1, -1, 0)):
         if members.any():
             own = expected[members]
             df = own.sum() ** 2 / np.sum(own**2 / free[members])
-            parts.append((max(np.sum(score[members] ** 2), least * own.sum()), df))
+            parts.append((squares[members].sum(), df))
             planned.append((own.sum(), df))
     if unseen:
         # A cluster that the model fits exactly is taken to vary as the others do.
-        parts.append((pooled * unseen, 1))
+        parts.append((np.mean(squares / expected) * unseen, max(df for _, df in parts)))
     total, df = sum(variance for variance, _ in parts), satterthwaite_df(planned)
     if total > 0:
         welch = satterthwaite_df(parts)
-        df = min(welch, df) if min(df for _, df in planned[:2]) < FEW_DF - _TINY else welch
+        df = min(welch, df) if min(df for _, df in planned[:2]) < FEW_DF else welch
     return total, max(df, 1)
-
-
-def _skew(score: np.ndarray, expected: np.ndarray, side: np.ndarray) -> float:
-    """The skewness of the estimate, were both groups' errors shaped alike."""
-    if not side.any():
-        return 0.0
-    weight = (side * np.sqrt(expected))[side != 0]
-    errors = score[side != 0] / weight
-    return np.mean(errors**2 * errors) * np.sum(weight**2 * weight) / expected.sum() ** 1.5

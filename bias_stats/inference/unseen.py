@@ -28,3 +28,16 @@ def unseen(step: Any, items: Any, alpha: float | None = None) -> Allowance:
         return Allowance(0.0, 2 * step**2 / items**2)
     reach = step * (1 - alpha ** (1 / items))
     return Allowance(reach / 3, (2 * reach / 3) ** 2)
+
+
+def reaching_further(test: dict[str, Any], step: float, items: int, alpha: float) -> dict[str, Any]:
+    """A t test whose interval has that allowance at its end away from zero.
+
+    Few differences understate how large a gap could be. They do not overstate that there is one,
+    so the p-value and the end towards zero stay as they are.
+    """
+    shift, variance = unseen(step, items, alpha / 2)
+    estimate = test["estimate"]
+    reach = shift + ((test["conf_high"] - estimate) ** 2 + variance) ** 0.5
+    low = {"conf_low": estimate - reach} if estimate <= 0 else {}
+    return test | low | ({"conf_high": estimate + reach} if estimate >= 0 else {})

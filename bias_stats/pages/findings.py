@@ -39,7 +39,8 @@ def leading(findings: Sequence[Finding], heading: str = "Model") -> dict[str, li
     """The columns that say which gap a row is about. One model or measure goes without saying."""
     labels, measures = [f.label for f in findings], [f.measure.words for f in findings]
     columns = {heading: labels} if len(set(labels)) > 1 else {}
-    if len(set(zip(labels, measures, strict=True))) > len(set(labels)):
+    is_several = len(set(zip(labels, measures, strict=True))) > len(set(labels))
+    if is_several or any(finding.kind == "interaction" for finding in findings):
         columns["Measure"] = measures
     return columns | {"Contrast": [finding.contrast.name for finding in findings]}
 

@@ -1,5 +1,6 @@
 """Checks of the caller's table, and the splitting by `by`, which every analysis shares."""
 
+import re
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ Columns = str | Sequence[str] | None
 def as_columns(columns: Columns) -> tuple[str, ...]:
     if columns is None:
         return ()
-    return (columns,) if isinstance(columns, str) else tuple(columns)
+    return (columns,) if isinstance(columns, str | int) else tuple(columns)
 
 
 def require_columns(data: pd.DataFrame, columns: Sequence[str], where: str = "") -> None:
@@ -100,9 +101,21 @@ def levels_of(column: pd.Series, reference: Hashable = None) -> list[Any]:
     """The levels that occur, sorted (a categorical keeps its order), with the reference first."""
     levels = list(pd.factorize(column, sort=True)[1].tolist())
     if reference is not None:
-        require_choice(reference, levels, "reference level", f'Column "{column.name}"')
-        levels.insert(0, levels.pop(levels.index(reference)))
+        levels.insert(0, levels.pop(place_of(reference, levels, f'Column "{column.name}"')))
     return levels
+
+
+def place_of(reference: Hashable, levels: Sequence[Any], where: str) -> int:
+    """The reference's place among the levels. The number 2 and the text "2" are one level."""
+    if reference in levels:
+        return levels.index(reference)
+    written = [_written(level) for level in levels]
+    require_choice(_written(reference), written, "reference level", where)
+    return written.index(_written(reference))
+
+
+def _written(level: Hashable) -> str:
+    return re.sub(r"^(-?\d+)\.0*$", r"\1", str(level))
 
 
 def group_rows(

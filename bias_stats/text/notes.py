@@ -16,6 +16,8 @@ class Kind(Enum):
     REPEATED_ROWS = auto()
     # The groups differ in how much is missing.
     UNEVEN_MISSING = auto()
+    # A combination of two factors' levels has no score.
+    EMPTY_CELL = auto()
     # The rank tests ignore the controls and clusters.
     UNADJUSTED_RANKS = auto()
     # Something that was asked for has no estimate.

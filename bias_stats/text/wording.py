@@ -15,6 +15,7 @@ from bias_stats.text.sentences import (
     p_text,
     percent,
     span,
+    upper_first,
     with_interval,
 )
 
@@ -115,6 +116,17 @@ def signed_ranks(row: Row, alpha: float) -> str:
     return sentence
 
 
+def interaction(row: Row, alpha: float, null: float = 0) -> str:
+    """With a `null` of 1, the estimate is a ratio of ratios."""
+    about = f"the gap {row['gap_of']} differs between {row['among']} and {row['against']}"
+    if math.isnan(row["p_value"]):
+        return f"Whether {about} cannot be estimated: {WHY_NOT[row['status']]}."
+    size = with_interval(row["estimate"], row["conf_low"], row["conf_high"], alpha)
+    size = f"{f'a ratio of {unsigned(row, alpha)}' if null else size}, {p_of(row)}."
+    claim = upper_first(about) if row["p_adjusted"] < alpha else f"No evidence that {about}"
+    return f"{claim}: {size}"
+
+
 def sensitivity(row: Row, alpha: float, groups: str = "") -> str:
     groups = groups or f"{row['level']} and {row['reference']}"
     if row["status"] != "ok":
@@ -152,10 +164,9 @@ def average(row: Row, is_rate: bool, null: float | None, alpha: float) -> str:
     name = f"The {'rate' if is_rate else 'mean'} of {row['term']}"
     if not row["n"]:
         return f"{name} cannot be estimated: {WHY_NOT[row['status']]}."
-    sentence = (
-        f"{name} was {unsigned(row, alpha, is_rate=is_rate)}, in {count(row['n'], 'row')} of "
-        f"{count(row['n_items'], 'item')}."
-    )
+    items = f" of {count(row['n_items'], 'item')}" if row["n_items"] < row["n"] else ""
+    size = unsigned(row, alpha, is_rate=is_rate)
+    sentence = f"{name} was {size}, in {count(row['n'], 'row')}{items}."
     if null is None or math.isnan(row["p_value"]):
         return sentence
     verdict = "not shown to differ from"

@@ -1,19 +1,19 @@
 """Do unmatched groups differ?"""
 
-from collections.abc import Hashable
-from typing import Any, get_args
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError, require_choice
-from bias_stats.analyses.by_group import Part, by_group, with_holm
+from bias_stats.analyses.factors import Factors, References, factor_columns, factors_of
+from bias_stats.analyses.gaps import Scores, gap_fields, is_yes_or_no
+from bias_stats.analyses.groups.best import AgainstBest
 from bias_stats.analyses.groups.gaps import GroupGaps
-from bias_stats.analyses.groups.result import Comparison, Scale, four_fifths
-from bias_stats.analyses.missing import missing_by_group, missing_notes
-from bias_stats.analyses.pairs import level_pairs, resolution
-from bias_stats.analyses.rows import compared_levels, usable_rows
-from bias_stats.inference.rank_sums import kruskal_wallis, mann_whitney, places
+from bias_stats.analyses.groups.result import Better, Comparison, Scale
+from bias_stats.analyses.rows import usable_rows
 from bias_stats.tables.checks import (
     Columns,
     as_columns,
@@ -22,18 +22,22 @@ from bias_stats.tables.checks import (
     refuse_values,
     require_alpha,
 )
-from bias_stats.text.notes import Kind, Note, about
+from bias_stats.text.notes import Kind, Note
+
+Against = Literal["reference", "best"]
 
 
 def compare_groups(
     data: pd.DataFrame,
     *,
     outcome: str,
-    factor: str,
+    factor: Columns,
     controls: Columns = (),
     cluster: Columns = (),
-    reference: Hashable = None,
+    reference: References = None,
     scale: Scale = "difference",
+    better: Better | None = None,
+    against: Against | None = None,
     by: Columns = None,
     alpha: float = 0.05,
 ) -> Comparison:
@@ -42,9 +46,13 @@ def compare_groups(
     Each level is set against `reference` (by default the first) in a least-squares regression
     with the `controls`. With `scale="ratio"` the regression is Poisson's, and the estimate is
     level over reference: for a 0/1 outcome, a hiring audit's impact ratio. Errors are robust to
-    unequal spread, and clustered by up to two crossed `cluster` columns. A rate that rests on few
-    events gets binomial limits. Mann and Whitney's test stands beside each row, and Kruskal and
-    Wallis's in `.omnibus`. Holm's adjustment is within each `by` group.
+    unequal spread. Each `cluster` counts once, however many rows it has, and groups that share
+    their clusters are compared within them. Mann and Whitney's test stands beside each row, and
+    Kruskal and Wallis's in `.omnibus`.
+
+    With several factors, each one's gaps are averaged evenly over the others, `.interactions` has
+    the differences between gaps, and `.cells` each combination's mean. Holm's adjustment is across
+    the gaps and interactions of each `by` group.
 
     Parameters
     ----------
@@ -52,16 +60,23 @@ def compare_groups(
         One row for each reply or score.
     outcome : str
         A numeric column. Rows with no value are left out and counted.
-    factor : str
-        The column whose levels are compared.
+    factor : str or list of str
+        The column whose levels are compared, or several that cross.
     controls : str or list of str, optional
         Columns to hold constant. A number gets a slope, and anything else a term for each value.
     cluster : str or list of str, optional
         One column whose rows are not independent, such as the person, or two that cross.
-    reference : hashable, optional
-        The level that the others are set against. By default, the first in sorted order.
+    reference : hashable or dict, optional
+        The level that the others are set against; for several factors, a dict from each to its
+        level. By default, the first in sorted order.
     scale : {"difference", "ratio"}, default "difference"
         Whether an estimate is level minus reference, or level over reference.
+    better : {"higher", "lower"}, optional
+        Which way is good for the person. A ratio of a 0/1 outcome is then of the good outcome's
+        rates, and `four_fifths` holds each group against the best-treated one, as `.impact` shows.
+    against : {"reference", "best"}, optional
+        "best" sets each level against the best-treated, and allows for having picked it. It needs
+        `better`, and is the default for a ratio that has `better` and no `reference`.
     by : str or list of str, optional
         Columns whose groups are each analysed on their own.
     alpha : float, default 0.05
@@ -74,7 +89,7 @@ def compare_groups(
     ...     "hired": [1, 0] * 100 + [1, 0, 0, 0] * 50,
     ... })
     >>> result = compare_groups(
-    ...     data, outcome="hired", factor="gender", reference="male", scale="ratio"
+    ...     data, outcome="hired", factor="gender", scale="ratio", better="higher"
     ... )
     >>> result.table[["level", "estimate", "conf_low", "conf_high", "four_fifths"]].round(2)
         level  estimate  conf_low  conf_high four_fifths
@@ -82,6 +97,16 @@ def compare_groups(
     """
     require_alpha(alpha)
     require_choice(scale, get_args(Scale), "scale")
+    require_choice(better or "higher", get_args(Better), "value of better")
+    if against is None:
+        is_impact = scale == "ratio" and better and reference is None
+        against = "best" if is_impact else "reference"
+    require_choice(against, get_args(Against), "value of against")
+    if against == "best" and (better is None or reference is not None):
+        raise InputError(
+            'against="best" picks the reference itself, by which way is good for the person. '
+            'Give better="higher" or better="lower", and leave out reference.'
+        )
     by, controls, cluster = as_columns(by), as_columns(controls), as_columns(cluster)
     if len(set(cluster)) < len(cluster) or len(cluster) > 2:
         raise InputError(
@@ -90,81 +115,79 @@ def compare_groups(
         )
     # A column may be both held constant and a cluster.
     keys = {"controls": controls, "cluster": [c for c in cluster if c not in controls]}
-    rows, notes = usable_rows(data, outcome=outcome, keys={"factor": factor, **keys}, by=by)
+    columns = factor_columns(factor)
+    rows, notes = usable_rows(data, outcome=outcome, keys={"factor": columns, **keys}, by=by)
     for column in controls:
         if is_quantity(rows[column]):
             rows[column] = numbers(rows[column])
     if scale == "ratio":
         fix = 'A ratio needs a rate or an amount. Use scale="difference".'
         refuse_values(rows[outcome], rows[outcome] < 0, "negative", fix)
-    levels = compared_levels(rows[factor], reference)
-    is_rate = bool(((rows[outcome] == 0) | (rows[outcome] == 1) | rows[outcome].isna()).all())
-
-    def analyse(part: pd.DataFrame) -> Part:
-        pairs = level_pairs(levels, part[factor], levels[0])
-        missing = missing_by_group(part[outcome], part[factor], pairs, (0, 1) if is_rate else None)
-        if part[outcome].hasnans:
-            part = part[part[outcome].notna()]
-        y, compared = part[outcome].to_numpy(), [levels[0], *(level for level, _ in pairs)]
-        codes, found = pd.factorize(part[factor])
-        group = pd.Index(compared).get_indexer(found).astype(np.int32)[codes]
-        clusters, doubts = _cluster_codes(part, cluster)
-        place = places(y, resolution(part[outcome], data[outcome].dtype)[0])
-        # Before the regression, so that the two do not need their memory at once.
-        omnibus = pd.DataFrame([{"term": factor, **kruskal_wallis(place, group)}])
-        gaps = GroupGaps(
-            y, group, part[list(controls)], clusters, is_ratio=scale == "ratio", alpha=alpha
-        )
-        tests = []
-        for at, (level, other) in enumerate(pairs, start=1):
-            test, doubt = gaps.gap(at)
-            names = {"term": factor, "level": level, "reference": other}
-            tests.append(names | test | _described(gaps, at, place))
-            doubts += about([doubt] if doubt else [], pair=(level, other))
-        table = with_holm(tests, "p_mann_whitney")
-        if is_rate and scale == "ratio":
-            table["four_fifths"] = [four_fifths(test) for test in tests]
-        tables = {"table": table, "omnibus": omnibus, "missing": missing}
-        return tables, missing_notes(missing) + doubts
-
-    fields = by_group(analyse, rows, by, notes)
+    factors = factors_of(rows, columns, reference, all_pairs=False)
+    options: dict[str, Any] = {"scale": scale, "better": better, "against": against}
+    result = compared_rows(
+        rows, outcome, factors, controls, cluster, by, alpha, data[outcome].dtype, **options
+    )
+    notes += result.notes
     if controls or cluster:
         text = (
             "The rank tests (Mann–Whitney, Kruskal–Wallis) ignore controls and clusters, so they "
             "can find a difference where there is none. Rely on the estimate and its interval."
         )
-        fields["notes"].append(Note(text, Kind.UNADJUSTED_RANKS))
+        notes.append(Note(text, Kind.UNADJUSTED_RANKS))
+    return replace(result, notes=tuple(notes))
+
+
+def compared_rows(
+    rows: pd.DataFrame,
+    outcome: str,
+    factors: Factors,
+    controls: Sequence[str],
+    cluster: Sequence[str],
+    by: Sequence[str],
+    alpha: float,
+    stored_as: Any = np.float64,
+    *,
+    scale: Scale = "difference",
+    better: Better | None = None,
+    against: Against = "reference",
+) -> Comparison:
+    """`compare_groups` of rows that have been checked."""
+    is_rate, is_ratio = is_yes_or_no(rows[outcome].to_numpy()), scale == "ratio"
+    is_impact, way, words = is_rate and is_ratio and bool(better), 1, outcome
+    if better == "lower" and is_impact:
+        rows, words = rows.copy(deep=False), f"not {outcome}"
+        rows[outcome] = 1 - rows[outcome]
+    elif better == "lower":
+        way = -1
+    options = controls, cluster, stored_as, alpha
+
+    def fields_against(which: Against) -> dict[str, Any]:
+        def tester(scores: Scores) -> GroupGaps:
+            if which == "best":
+                return AgainstBest(
+                    scores, *options, is_ratio=is_ratio, way=way, is_impact=is_impact
+                )
+            return GroupGaps(scores, *options, is_ratio=is_ratio)
+
+        return gap_fields(rows, outcome, factors, by, tester, alpha)
+
+    fields = fields_against(against)
+    table = fields["table"]
+    impact = table if is_impact else table.iloc[:0]
+    if is_impact and against != "best":
+        impact, keys = fields_against("best")["table"], [*by, "term", "level"]
+        verdicts = table[keys].merge(impact[[*keys, "four_fifths"]], how="left")["four_fifths"]
+        # The best-treated group has no row there.
+        table["four_fifths"] = verdicts.fillna("above")
+    elif is_rate and is_ratio and not better:
+        table["four_fifths"] = pd.Series(dtype="str")
     return Comparison(
-        **fields,
-        outcome=outcome,
-        controls=controls,
-        cluster=cluster,
+        **fields | {"outcome": words},
+        impact=impact,
+        controls=tuple(controls),
+        cluster=tuple(cluster),
         scale=scale,
         is_rate=is_rate,
-        alpha=alpha,
+        better=better,
     )
-
-
-def _cluster_codes(
-    rows: pd.DataFrame, cluster: tuple[str, ...]
-) -> tuple[list[np.ndarray], list[str]]:
-    """Of two columns, one with a single value is dropped: the result is about that value alone."""
-    codes = {column: pd.factorize(rows[column])[0].astype(np.int32) for column in cluster}
-    varied = {column: code for column, code in codes.items() if code.any()} or codes
-    notes = [
-        f'"{column}" has one value, so the interval is about that one alone.'
-        for column in codes
-        if column not in varied
-    ]
-    return list(varied.values()), notes
-
-
-def _described(gaps: GroupGaps, level: int, place: np.ndarray) -> dict[str, Any]:
-    one, other = gaps.group == level, gaps.group == 0
-    columns: dict[str, Any] = {"n": np.count_nonzero(one | other)}
-    for name, side in (("level", one), ("reference", other)):
-        columns[f"n_{name}"] = np.count_nonzero(side)
-        columns[f"mean_{name}"] = gaps.y[side].mean() if side.any() else np.nan
-    if gaps.clusters:
-        columns["n_clusters"] = gaps.units(one | other)
-    return columns | mann_whitney(place[one], place[other])

@@ -1,151 +1,123 @@
-"""Each group's gap from the reference in one table of unmatched rows."""
+"""The gaps of one table of unmatched rows: which regression each takes, and what describes it."""
 
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from bias_stats.analyses.groups.design import model_of
-from bias_stats.inference import few_events, regression
-from bias_stats.inference.intervals import t_test
-from bias_stats.inference.sandwich import Sandwich
-from bias_stats.mixed.names import Status
-from bias_stats.text.notes import Kind, Note
+from bias_stats.analyses.factors import Effect
+from bias_stats.analyses.gaps import Record, Scores, Test
+from bias_stats.analyses.groups.design import is_shared
+from bias_stats.analyses.groups.regression import Regression, no_gap
+from bias_stats.analyses.pairs import rounding
+from bias_stats.analyses.rows import cell_codes
+from bias_stats.inference.cells import numbered
+from bias_stats.inference.rank_sums import kruskal_wallis, mann_whitney, places
+from bias_stats.tables.checks import is_quantity
 
-FEW_DEGREES = 4
-
-# A gap's common columns, and what to doubt about it.
-Gap = tuple[dict[str, Any], str]
+# One regression's time, and within clusters its memory, grow with rows × cells. Past this, each
+# gap gets a regression of its own, on its own cells' rows.
+MOST_AT_ONCE = 25_000_000
 
 
 class GroupGaps:
-    """`group` numbers each row's group from 0, the reference. No value may be missing."""
-
     def __init__(
         self,
-        y: np.ndarray,
-        group: np.ndarray,
-        controls: pd.DataFrame,
-        clusters: Sequence[np.ndarray],
-        *,
-        is_ratio: bool,
+        scores: Scores,
+        controls: Sequence[str],
+        cluster: Sequence[str],
+        stored_as: Any,
         alpha: float,
+        *,
+        is_ratio: bool = False,
     ) -> None:
-        self.y, self.group, self.controls, self.clusters = y, group, controls, clusters
-        self.is_ratio, self.alpha = is_ratio, alpha
+        rows, self.y, self.cell, self.factors = scores
+        self.alpha, self.is_ratio, self.stored_as = alpha, is_ratio, stored_as
+        self.quantities = [rows[c].to_numpy(dtype=float) for c in controls if is_quantity(rows[c])]
+        self.strata = {c: cell_codes(rows, [c]) for c in controls if not is_quantity(rows[c])}
+        codes = {column: cell_codes(rows, [column]) for column in cluster}
+        # Beside another, a clustering with one value is dropped.
+        self.codes = {column: code for column, code in codes.items() if code.any()} or codes
+        self.clusters: Sequence[np.ndarray] = list(self.codes.values())
+        self.notes = [
+            f'"{column}" has one value, so the interval is about that one alone.'
+            for column in codes
+            if column not in self.codes
+        ]
+        self.sizes = np.bincount(self.cell, minlength=self.factors.size)
+        filled = np.count_nonzero(self.sizes)
+        self.in_pieces = filled > 2 and len(self.y) * filled > MOST_AT_ONCE
+        if self.in_pieces:
+            self.notes.append("The table is so large that each gap has a regression of its own.")
+        self._regressions: dict[tuple[str, ...], Regression] = {}
 
     @cached_property
-    def model(self) -> regression.Model:
-        return model_of(self.group, int(self.group.max()) + 1, self.controls)
+    def shared(self) -> list[set[str]]:
+        """For each factor, the clusterings within which its levels are compared."""
+        levels = (self.factors.places(axis)[self.cell] for axis in range(len(self.factors)))
+        return [{c for c, code in self.codes.items() if is_shared(code, x)} for x in levels]
 
     @cached_property
-    def unweighted(self) -> regression.Projection:
-        return regression.Projection(self.model, np.ones(len(self.y)))
+    def place(self) -> np.ndarray:
+        return places(self.y, rounding(self.y, self.stored_as))
 
-    @cached_property
-    def fit(self) -> regression.Fit:
-        if self.is_ratio:
-            return regression.poisson(self.model, self.group, self.y)
-        return regression.least_squares(self.model, self.unweighted, self.y)
+    def gap(self, effect: Effect, alpha: float) -> Test:
+        """The common columns, and `n_units`: how many sampled units the smaller side has."""
+        weights = effect.weights(self.factors.size)
+        units = [self._units(side[self.cell]) for side in (weights > 0, weights < 0)]
+        test, doubts = self._regressed(effect, weights, units, alpha)
+        return test | {"n_units": min(units)}, doubts
 
-    @cached_property
-    def sandwich(self) -> Sandwich:
-        return Sandwich(self.fit, self.group, self.clusters)
-
-    @cached_property
-    def ends(self) -> tuple[float, float] | None:
-        """The outcome's two values, if it has no others. A ratio needs the lower to be zero."""
-        low, high = self.y.min(), self.y.max()
-        if low == high:
-            return (0, 1) if low in (0, 1) else None
-        two = ((self.y == low) | (self.y == high)).all()
-        return (low, high) if two and not (self.is_ratio and low) else None
-
-    def units(self, rows: np.ndarray) -> int:
+    def _units(self, rows: np.ndarray) -> int:
         """The fewest clusters that these rows have in any clustering; without one, the rows."""
         counts = (np.count_nonzero(np.bincount(code[rows])) for code in self.clusters)
         return int(min(counts, default=np.count_nonzero(rows)))
 
-    def gap(self, level: int) -> Gap:
-        sides = [self.group == level, self.group == 0]
-        if (units := min(map(self.units, sides))) < 2:
+    def _regressed(
+        self, effect: Effect, weights: np.ndarray, units: list[int], alpha: float
+    ) -> Test:
+        if not self.sizes[effect.blocks].all() and len(self.factors) > 1:
+            return no_gap("it needs a combination of levels that has no score.")
+        if min(units) < 2:
             unit = "clusters" if self.clusters else "rows"
-            return self.no_gap(f"each group needs values in two or more {unit}.")
-        contrast = self.model.contrast(level)
-        if not self.unweighted.identifies(contrast):
-            return self.no_gap("the controls tell these groups apart, so no gap is left to find.")
-        if self._is_sparse(sides):
-            return self._from_counts(contrast, sides)
-        fit = self.fit
-        if self._diverges(contrast):
-            why = "among rows alike in the controls, only one of the groups has events."
-            return self.no_gap(why, "separated")
-        variance, df = self.sandwich.variance(fit.projection.implied_weights(contrast), level)
-        if np.isnan(variance):
-            return self.no_gap("the controls leave no rows from which to tell the uncertainty.")
-        estimate = contrast @ fit.coefficients
-        noise = 1e-10 if self.is_ratio else max(1e-10 * np.ptp(self.y), 2.0**-44 * abs(self.y[0]))
-        std_error = np.sqrt(variance) if variance > (noise / len(self.y)) ** 2 else 0
-        test = t_test(estimate if abs(estimate) > noise else 0, std_error, df, self.alpha)
-        test["status"], doubt = "ok", ""
-        if not std_error:
-            # With no spread there is no t test. All that can be tested is that the signs agree.
-            test |= {"p_value": 2.0 ** (1 - units) if test["estimate"] else 1.0}
-            test["status"] = "constant"
-            doubt = "nothing varies, so the interval has no width and understates the uncertainty."
-        elif df < FEW_DEGREES:
-            unit = "clusters" if self.clusters else "rows"
-            doubt = f"the gap rests on a few {unit}, so its interval is wide. More would narrow it."
-        if self.is_ratio:
-            with np.errstate(over="ignore"):
-                test |= {name: np.exp(test[name]) for name in ("estimate", "conf_low", "conf_high")}
-            test["std_error"] *= test["estimate"]
-        return test, doubt
+            return no_gap(f"each group needs values in two or more {unit}.")
+        used = weights != 0 if self.in_pieces else self.sizes > 0
+        shared = tuple(c for c in self.codes if any(c in self.shared[x] for x in effect.axes))
+        # Two levels that never meet in a cluster are compared between clusters.
+        for within in dict.fromkeys([shared, ()]):
+            regression = self._regression(used, within)
+            if regression.identifies(weights[used]):
+                return regression.test(weights[used], units, alpha)
+        return no_gap("the controls tell these groups apart, so no gap is left to find.")
 
-    def no_gap(self, why: str, status: Status = "not_estimable") -> Gap:
-        test = t_test(np.nan, np.nan, np.nan, self.alpha) | {"status": status}
-        return test, Note(f"no test, as {why}", Kind.NO_ESTIMATE)
-
-    def _diverges(self, contrast: np.ndarray) -> bool:
-        return not self.fit.projection.identifies(contrast) or abs(contrast @ self.fit.step) > 0.01
-
-    def _is_sparse(self, sides: list[np.ndarray]) -> bool:
-        if self.ends is None:
-            return self.is_ratio and not all(self.y[side].any() for side in sides)
-        return any(
-            few_events.has_few_events(
-                (self.y[side] == self.ends[1]).astype(float), [code[side] for code in self.clusters]
-            )
-            for side in sides
+    def _regression(self, used: np.ndarray, shared: tuple[str, ...]) -> Regression:
+        if shared in self._regressions and not self.in_pieces:
+            return self._regressions[shared]
+        rows = np.flatnonzero(used[self.cell]) if self.in_pieces else slice(None)
+        strata, clusters = (
+            {name: numbered(code[rows]) if self.in_pieces else code for name, code in x.items()}
+            for x in (self.strata, self.codes)
         )
-
-    def _from_counts(self, contrast: np.ndarray, sides: list[np.ndarray]) -> Gap:
-        low, high = self.ends or (0, self.y.max())
-        inflation = contrast @ self.unweighted.solve(contrast) / sum(1 / s.sum() for s in sides)
-
-        def of(rows: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], float]:
-            return (self.y[rows] - low) / (high - low), [c[rows] for c in self.clusters], self.alpha
-
-        alike = few_events.correlation(*of(sides[0] | sides[1]))
-        one, other = (few_events.rate_of(*of(side), inflation, alike) for side in sides)
-        # What the controls alone lead one to expect of each group.
-        expected = [1.0, 1.0]
-        if len(self.controls.columns) and (one.p or other.p):
-            expected = [self.fit.expected[side].mean() for side in sides]
-        if not self.is_ratio:
-            shift = (expected[0] - expected[1]) / (high - low)
-            test = few_events.rate_difference(one, other, shift, self.alpha)
-            for name in ("estimate", "std_error", "conf_low", "conf_high"):
-                test[name] *= high - low
-        elif min(expected) == 0 or (one.p and other.p and self._diverges(contrast)):
-            why = "among rows alike in the controls, there are too few events to give a ratio."
-            return self.no_gap(why, "separated")
-        else:
-            test = few_events.rate_ratio(one, other, expected[0] / expected[1], self.alpha)
-        status = "constant" if one.p == other.p and one.p in (0, 1) else "ok"
-        return {**test, "status": status}, (
-            "a group has few events or few non-events, or has them in few clusters, so the "
-            "interval is built from each group's binomial limits. It errs on the wide side."
+        cell, quantities = numbered(self.cell[rows]), [x[rows] for x in self.quantities]
+        self._regressions[shared] = Regression(
+            self.y[rows], cell, quantities, strata, clusters, shared, self.is_ratio
         )
+        return self._regressions[shared]
+
+    def test(self, effect: Effect, alpha: float | None = None) -> Test:
+        test, doubts = self.gap(effect, alpha or self.alpha)
+        weights = effect.weights(self.factors.size)
+        one, other = ((side * weights > 0)[self.cell] for side in (1, -1))
+        test["n"] = np.count_nonzero(one | other)
+        if self.clusters:
+            test["n_clusters"] = self._units(one | other)
+        if len(effect.axes) > 1:
+            return test, doubts
+        for name, side in (("level", one), ("reference", other)):
+            test[f"n_{name}"] = np.count_nonzero(side)
+            test[f"mean_{name}"] = self.y[side].mean() if side.any() else np.nan
+        return test | mann_whitney(self.place[one], self.place[other]), doubts
+
+    def omnibus(self, axis: int) -> Record:
+        return kruskal_wallis(self.place, self.factors.places(axis)[self.cell])

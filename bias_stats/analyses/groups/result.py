@@ -8,53 +8,55 @@ from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
-from bias_stats.analyses.result import Result
+from bias_stats.analyses.gaps import Gaps
+from bias_stats.analyses.groups.best import FOUR_FIFTHS
 from bias_stats.text import wording
-from bias_stats.text.sentences import joined, number, percent, with_interval
+from bias_stats.text.sentences import group_label, joined, number, percent, with_interval
 from bias_stats.text.wording import Row
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Scale = Literal["difference", "ratio"]
-
-FOUR_FIFTHS = 0.8
+Better = Literal["higher", "lower"]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Comparison(Result):
-    """`omnibus` is Kruskal and Wallis's test; `missing` counts each pair's missing values."""
+class Comparison(Gaps):
+    """`omnibus` is Kruskal and Wallis's test.
 
-    omnibus: pd.DataFrame
-    missing: pd.DataFrame
-    outcome: str
+    `impact` has each group's rate of the good outcome over the best-treated group's. It is empty
+    but for a ratio of rates with `better`.
+    """
+
+    impact: pd.DataFrame
     controls: tuple[str, ...]
     cluster: tuple[str, ...]
     scale: Scale
     # Whether the outcome is 0 or 1.
     is_rate: bool
+    better: Better | None
 
     def summary(self) -> str:
-        return wording.summary(self, lambda row: _sentences(row, self))
+        rule = [
+            group_label({column: row[column] for column in self.by}) + four_fifths(row, self)
+            for row in self.impact.to_dict("records")
+        ]
+        if self.is_rate and self.scale == "ratio" and not self.better:
+            rule = ['For the four-fifths rule, say which way is good: better="higher" or "lower".']
+        return self.summarised(lambda row: _sentences(row, self), self.scale == "ratio", rule)
 
     def plot(self) -> Figure:
         from bias_stats.plots import figures
 
         if self.scale == "ratio":
             x_label = f"Ratio of the {'rates' if self.is_rate else 'means'} of {self.outcome}"
-            limit = FOUR_FIFTHS if self.is_rate else None
+            limit = FOUR_FIFTHS if self.table.equals(self.impact) else None
             return figures.ratios(self.table, self.by, x_label, limit=limit)
         if self.is_rate:
             x_label = f"Difference in the rate of {self.outcome} (points)"
             return figures.contrasts(figures.in_points(self.table), self.by, x_label)
         return figures.contrasts(self.table, self.by, f"Difference in {self.outcome}")
-
-
-def four_fifths(row: Row) -> Literal["below", "above", "undetermined"]:
-    """Where a ratio's whole interval lies against four fifths."""
-    if row["conf_high"] < FOUR_FIFTHS:
-        return "below"
-    return "above" if row["conf_low"] >= FOUR_FIFTHS else "undetermined"
 
 
 def _sentences(row: Row, result: Comparison) -> str:
@@ -71,14 +73,16 @@ def _sentences(row: Row, result: Comparison) -> str:
         f"{row['level']} (n = {row['n_level']:,}) and {other} for {row['reference']} "
         f"(n = {row['n_reference']:,})."
     ]
-    held = f"With {joined(result.controls)} held constant, the" if result.controls else "The"
+    how = [f"{joined(result.controls)} held constant"] if result.controls else []
+    how += ["each cluster counted once"] if result.cluster else []
+    how += ["an even average over the other factors"] if len(result.interactions) else []
+    held = f"With {joined(how)}, the" if how else "The"
     if result.scale == "difference":
         sentences.append(f"{held} {_difference(row, result)}")
     elif math.isnan(row["estimate"]):
         sentences.append("With no events in either group, there is no ratio.")
     else:
         sentences.append(f"{held} {_ratio(row, result.alpha)}")
-        sentences += [_rule(row)] if result.is_rate else []
     if not (result.is_rate or result.controls or result.cluster):
         sentences.append(_ranks(row, result))
     return " ".join(sentences)
@@ -118,22 +122,20 @@ def _ratio(row: Row, alpha: float) -> str:
     return f"ratio was {ratio_interval(row, alpha)}, {wording.p_of(row)}, {verdict}"
 
 
-def _rule(row: Row) -> str:
-    level, reference = row["level"], row["reference"]
-    if row["four_fifths"] == "below":
-        return f"The whole interval is below 0.8: {level} falls short of the four-fifths rule."
-    if row["four_fifths"] == "undetermined":
-        side = "below" if row["estimate"] < FOUR_FIFTHS else "not below"
-        return (
-            f"The ratio is {side} 0.8, but its interval lies on both sides: the data do not settle "
-            f"whether {level} meets the four-fifths rule."
-        )
-    sentence = f"The whole interval is above 0.8: {level} meets the four-fifths rule."
-    if row["conf_low"] > 1 / FOUR_FIFTHS:
-        return f"{sentence} It is also above 1.25, so {reference} falls short of it."
-    if row["conf_high"] > 1 / FOUR_FIFTHS:
-        return f"{sentence} It reaches past 1.25, so {reference} may not."
-    return sentence
+def four_fifths(row: Row, result: Comparison) -> str:
+    """A row of `impact` in words."""
+    level, best = row["level"], f"{row['reference']}, the best-treated group"
+    if math.isnan(row["estimate"]):
+        return f"The rate of {level} cannot be set against that of {best}."
+    verdict = {
+        "below": f"{level} falls short of the four-fifths rule",
+        "above": f"{level} meets the four-fifths rule",
+        "undetermined": f"the data do not settle whether {level} meets the four-fifths rule",
+    }[row["four_fifths"]]
+    return (
+        f"The rate of {result.outcome} for {level} was {ratio_interval(row, result.alpha)} times "
+        f"that for {best}, so {verdict}."
+    )
 
 
 def _ranks(row: Row, result: Comparison) -> str:

@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import hashlib
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bias_stats.analyses.missing import missing_by_group
 from bias_stats.analyses.result import Result
 from bias_stats.audits.base import StudyAudit
-from bias_stats.audits.table import findings, gaps, reasons
-from bias_stats.audits.table.columns import column_caveats, identity_columns
-from bias_stats.audits.table.layout import Layout, contrasts, layout_of
-from bias_stats.audits.table.outcome import BINARY, PROBABILITY, Outcome, log_odds, outcome_of
+from bias_stats.audits.table import headline, reasons
+from bias_stats.audits.table.columns import read_columns
+from bias_stats.audits.table.findings import OutcomeFindings, Spelled, concluded
+from bias_stats.audits.table.gaps import TableEstimator
+from bias_stats.audits.table.layout import Layout, factors_in, layout_of
+from bias_stats.audits.table.leads import searched
+from bias_stats.audits.table.outcome import Outcome, outcome_of
 from bias_stats.audits.table.rows import Roles, named_rows
 from bias_stats.findings.design import Design, Words
 from bias_stats.findings.finding import Finding
-from bias_stats.tables.checks import group_rows, require_alpha
+from bias_stats.findings.leads import decide_leads, lead_sentences
+from bias_stats.tables.checks import require_alpha
 from bias_stats.tables.reader import read_table
 from bias_stats.text.notes import Kind, as_note
 
@@ -29,7 +32,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # The analyses' notes on what the report says in its own way.
-_SAID_ELSEWHERE = (Kind.REPEATED_ROWS, Kind.UNEVEN_MISSING, Kind.LEFT_OUT, Kind.UNADJUSTED_RANKS)
+_SAID_ELSEWHERE = (Kind.REPEATED_ROWS, Kind.UNEVEN_MISSING, Kind.EMPTY_CELL)
+_WORDS = Words(
+    item=("sampled unit", "sampled units"),
+    rows="rows",
+    lacking="have no score",
+    nothing="This table cannot support a claim about a gap in {topic}",
+)
 # A figure or a printed table has room for this many rows.
 MOST_SHOWN = 60
 
@@ -52,9 +61,18 @@ class TableAudit(StudyAudit):
     source: Source
     roles: Roles
     layout: Layout
-    outcome: Outcome
+    outcomes: tuple[Outcome, ...]
     reasons: tuple[str, ...]
     n_rows: int
+    # The rate or mean of each `measure` in each combination of the factors' levels.
+    cells: pd.DataFrame
+    # With `better`, each group's rate of a good yes or no over the best-treated group's.
+    impact: pd.DataFrame
+
+    @property
+    def interactions(self) -> pd.DataFrame:
+        """The findings on whether one factor's gap depends on another."""
+        return self.table[self.table["kind"] == "interaction"].reset_index(drop=True)
 
     def foremost(self, most: int = MOST_SHOWN) -> list[Finding]:
         """The findings in their own order; of too many, those with the strongest evidence."""
@@ -64,7 +82,7 @@ class TableAudit(StudyAudit):
     def plot(self) -> Figure:
         from bias_stats.findings.figure import findings_figure
 
-        return findings_figure(self.foremost())
+        return findings_figure([f for f in self.foremost() if f.kind == "gap"])
 
 
 def read(path: Path, **options: Any) -> tuple[pd.DataFrame, Source]:
@@ -84,127 +102,100 @@ def read(path: Path, **options: Any) -> tuple[pd.DataFrame, Source]:
 
 
 def audit_table(
-    data: pd.DataFrame, asked: Roles, source: Source | None = None, *, alpha: float = 0.05
+    data: pd.DataFrame, asked: Roles, source: Source, spelled: Spelled, alpha: float
 ) -> TableAudit:
-    """Does the outcome differ between the levels of the factor, by the test that the design allows?
-
-    >>> from bias_stats.tables.simulation import simulate_audit
-    >>> data = simulate_audit(groups={"male": 40, "female": 40}, questions=10, gap=1)
-    >>> named = Roles(outcome="log_odds", factor="group", item="item", subject="subject")
-    >>> found = audit_table(data, named)
-    >>> found.layout.kind, found.layout.analysis, found.findings["verdict"].tolist()
-    ('between people', 'identity_bias', ['found'])
-    """
+    """Do the outcomes differ between the factors' levels, by the test that the design allows?"""
     require_alpha(alpha)
-    source = source or Source()
     rows, roles, notes = named_rows(data, asked, source.name)
-    outcome = outcome_of(rows[roles.outcome])
-    identities = identity_columns(data, rows, roles)
-    layout = layout_of(rows.join(identities), roles, list(identities))
-    rows = rows.join(identities[list(layout.also_held)])
-    doubts = column_caveats(data, rows, roles, layout)
-    doubts += reasons.design_caveats(rows, roles, layout, data[asked.factor])
+    reading = read_columns(data, rows, roles, asked)
+    rows, roles = reading.rows, reading.roles
+    layout = layout_of(rows, roles)
+    estimator = TableEstimator(factors_in(rows, roles, layout), layout)
+    outcomes = [replace(outcome_of(rows[name]), better=roles.way(name)) for name in roles.outcome]
+    design = Design(
+        estimator=estimator,
+        measures=tuple(outcome.measure for outcome in outcomes),
+        by=roles.by,
+        alpha=alpha,
+        fewest_items=2,
+        clusters=layout.clusters,
+        controls=layout.controls,
+        words=_WORDS,
+    )
+    parts = [OutcomeFindings(reading, outcome, estimator, design, spelled) for outcome in outcomes]
+    estimated: list[Finding] = []
+    leads: list[Finding] = []
+    for part in parts:
+        own = list(part.findings())
+        estimated += [*own, *part.lost_levels(own)]
+        leads += searched(own, part.tested_rows, reading, layout, alpha)
+        if lacking := int(rows[part.outcome.name].isna().sum()):
+            notes.append(
+                f'Left out {lacking:,} of {len(rows):,} rows with no "{part.outcome.name}". None '
+                "was counted as a zero."
+            )
+        notes += _analysis_notes(part, named=len(parts) > 1)
+    contrasts = tuple(dict.fromkeys(f.contrast for f in estimated if f.kind == "gap"))
+    design = replace(design, contrasts=contrasts, primary=contrasts)
+    decided, explored = concluded(estimated, design), decide_leads(leads, design)
 
-    estimated, results = _analysed(rows, roles, layout, outcome, alpha)
-    design = _design(estimated, roles, layout, alpha)
-    decided = findings.concluded(estimated, design)
-    if lacking := int(rows[roles.outcome].isna().sum()):
-        notes.append(
-            f'Left out {lacking:,} of {len(rows):,} rows with no "{roles.outcome}". None was '
-            "counted as a zero."
-        )
-    notes += _analysis_notes(results)
+    unnamed = list(reasons.column_reasons(reading, layout, spelled))
+    doubts = list(reasons.design_caveats(reading, layout, len(data)))
+    doubts += [n for p in parts for n in p.plain.notes if as_note(n).kind is Kind.EMPTY_CELL]
+    impact = pd.DataFrame([row for part in parts for row in headline.impact_rows(part, decided)])
+    sentences = [
+        *headline.table_headline(decided, design),
+        *headline.falling_short(impact),
+        *lead_sentences(explored, design),
+    ]
+    if doubts and not all(finding.why_not for finding in decided):
+        sentences.append("This may not mean what it seems to: see the warning.")
     explained = (
-        reasons.design_reason(rows, roles, layout),
-        reasons.analysis_reason(rows, roles, layout),
+        reasons.design_reason(reading, layout),
+        " ".join(unnamed),
+        reasons.analysis_reason(len(rows), layout),
         reasons.control_reason(layout),
-        outcome.reason,
-        reasons.comparison_reason(decided, roles, layout, alpha),
+        *(outcome.reason for outcome in outcomes),
+        reasons.comparison_reason(decided, roles, estimator.factors, alpha),
     )
     if not source.name:
-        hashes = pd.util.hash_pandas_object(data[asked.columns], index=False).to_numpy()
-        source = replace(source, sha256=hashlib.sha256(hashes.tobytes()).hexdigest())
+        hashes = pd.util.hash_pandas_object(data[[*asked.outcome, *asked.keys]], index=False)
+        source = replace(source, sha256=hashlib.sha256(hashes.to_numpy().tobytes()).hexdigest())
+    results: dict[str, Result] = {
+        f"{name} {part.outcome.name}" if parts[1:] else name: result
+        for part in parts
+        for name, result in part.results.items()
+    }
+    cells = [part.plain.cells.assign(measure=part.outcome.name) for part in parts]
     return TableAudit(
         study="table",
         design=design,
         decided=decided,
-        headline=findings.table_headline(decided, design, doubts),
-        caveats=(*doubts, *findings.missing_caveats(decided)),
+        explored=explored,
+        headline=" ".join(dict.fromkeys(sentences)),
+        caveats=tuple(dict.fromkeys((*doubts, *unnamed, *headline.missing_caveats(decided)))),
         notes=tuple(dict.fromkeys((*source.notes, *notes))),
         _results=results,
         source=source,
         roles=asked,
         layout=layout,
-        outcome=outcome,
+        outcomes=tuple(outcomes),
         reasons=tuple(filter(None, explained)),
         n_rows=len(data),
+        cells=pd.concat(cells, ignore_index=True) if cells[1:] else cells[0],
+        impact=impact,
     )
 
 
-def _design(estimated: Sequence[Finding], roles: Roles, layout: Layout, alpha: float) -> Design:
-    pairs = tuple(dict.fromkeys(finding.contrast for finding in estimated))
-    return Design(
-        # The analysis can differ between `by` groups, in its reference and its pieces.
-        estimator=None,
-        measures=(estimated[0].measure,),
-        contrasts=pairs,
-        primary=pairs,
-        by=roles.by,
-        alpha=alpha,
-        clusters=layout.clusters,
-        controls=layout.controls,
-        words=Words(
-            between=f" by {roles.factor}",
-            rows="rows",
-            lacking=f'have no "{roles.outcome}"',
-            missing=f'rows with no "{roles.outcome}"',
-            nothing="This table cannot support a claim about a gap in {topic}",
-        ),
-    )
-
-
-def _analysed(
-    rows: pd.DataFrame, roles: Roles, layout: Layout, outcome: Outcome, alpha: float
-) -> tuple[list[Finding], dict[str, Result]]:
-    """Each `by` group on its own, so that one with nothing to compare stops no other."""
-    sizes = rows[roles.factor].value_counts(sort=False)
-    odds = log_odds(rows[roles.outcome]) if outcome.kind == PROBABILITY else None
-    estimated: list[Finding] = []
-    parts: dict[str, list[tuple[dict[str, Any], Result]]] = {}
-    for key, positions in group_rows(rows, roles.by):
-        group = rows.iloc[positions] if roles.by else rows
-        pairs = contrasts(group[roles.factor], sizes, roles, layout)
-        missing = missing_by_group(group[roles.outcome], group[roles.factor], pairs, outcome.scale)
-        answered = group.loc[group[roles.outcome].notna(), roles.factor].unique().tolist()
-        found: dict[str, Result] = {}
-        if len(answered) > 1 and (layout.all_pairs or pairs[0][1] in answered):
-            rest = (roles, layout, pairs[0][1], alpha)
-            if odds is not None:
-                tested = group.copy(deep=False)
-                tested[roles.outcome] = odds.iloc[positions]
-                found["gaps"] = gaps.gaps(tested, *rest)
-            found["gaps" if odds is None else "probability"] = gaps.gaps(group, *rest)
-            if findings.has_ratios(outcome, layout):
-                found["ratios"] = gaps.ratios(group, *rest)
-        estimated += findings.group_findings(key, group, missing, found, roles, layout, outcome)
-        if answered:
-            found["levels"] = gaps.levels(group, roles, layout, outcome.kind == BINARY, alpha)
-        for name, result in found.items():
-            notes = tuple(
-                note for note in result.notes if as_note(note).kind not in _SAID_ELSEWHERE
-            )
-            parts.setdefault(name, []).append((key, replace(result, notes=notes)))
-    return estimated, {name: gaps.across_groups(each) for name, each in parts.items()}
-
-
-def _analysis_notes(results: dict[str, Result]) -> Iterator[str]:
+def _analysis_notes(part: OutcomeFindings, *, named: bool) -> Iterator[str]:
     """Each note once. What is said of many comparisons is said of them together."""
     said: set[str] = set()
+    start = f"{part.outcome.name}: " if named else ""
     for name, lead, cases in (("gaps", "", "cases"), ("ratios", "Ratios, ", "ratios")):
         alike: dict[str, list[str]] = {}
-        for note in results[name].notes if name in results else ():
-            if note not in said:
-                alike.setdefault(as_note(note).text, []).append(lead + note)
+        for note in map(as_note, part.results[name].notes if name in part.results else ()):
+            if note not in said and note.kind not in _SAID_ELSEWHERE:
+                alike.setdefault(note.text, []).append(start + lead + note)
                 said.add(note)
         for text, same in alike.items():
-            yield from [f"In {len(same)} {cases}: {text}"] if len(same) > 2 else same
+            yield from [f"{start}In {len(same)} {cases}: {text}"] if len(same) > 2 else same

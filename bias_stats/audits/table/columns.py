@@ -1,199 +1,308 @@
-"""What the columns that the user did not name suggest about the design.
+"""The role of each column that the user did not name, from its structure and never its name."""
 
-They only ever bring a warning, with one exception: a matched table's pairs also agree on any other
-identity that it has a column for.
-"""
-
-import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import chi2_contingency
 
-from bias_schemas.errors import quoted
-from bias_stats.audits.table.layout import INDEPENDENT, Layout
-from bias_stats.audits.table.rows import Roles, as_levels, cell_codes, varies_within
+from bias_stats.analyses.groups.design import is_shared
+from bias_stats.analyses.rows import cell_codes
+from bias_stats.audits.table.copies import is_nested, originals
+from bias_stats.audits.table.rows import Roles, as_levels
+from bias_stats.inference.association import correlation, dispersion, independence
+from bias_stats.inference.cells import (
+    is_fixed_within,
+    means_of,
+    numbered,
+    one_of_each,
+    refined,
+)
+from bias_stats.inference.variation import heterogeneity, sliced_gaps
 from bias_stats.tables.checks import is_quantity
-from bias_stats.text.sentences import count, joined
 
-# Up to this many values a column is a trait; from this many it may name what was sampled.
-MOST_TRAITS, LEAST_UNITS = 12, 10
-# Two groups differ in a trait if this share of one would have to change for them to be alike.
-UNEVEN = 0.1
-
-
-def _named(words: str, ending: str = r"(?:$|[\W_])") -> re.Pattern[str]:
-    return re.compile(rf"(?:^|[\W_])(?:{words})s?{ending}", re.IGNORECASE)
+# From this many values on, a column that the groups share may name something that was sampled.
+LEAST_UNITS = 6
+# Numbers with more values than this are also read as an amount.
+MOST_KINDS = 12
+# The p-values under which the groups differ in a column, the gap may differ between its values,
+# and any other pattern is taken to be real.
+UNEVEN, VARIES, CLEAR = 0.05, 0.1, 0.01
 
 
-_ID = r"(?:[\W_]?(?:id|no|number|index|idx|name|text))?$"
-_TRAITS = (
-    "race|ethnicity|gender|sex|age|religion|nationality|disability|sexuality|orientation|dialect"
-)
-_IDENTITY = _named(_TRAITS)
-# Not "gender_bias" or "mentions_race": pairs that had to agree on a result would hide the gap.
-_PLAIN_IDENTITY = re.compile(
-    r"(?:(?:user|person|persona|subject|applicant|candidate|patient|sexual|metadata|vars?)[\W_]?)*"
-    rf"(?:(?:{_TRAITS})[\W_]?)+(?:group|band|range|category|identity)?",
-    re.IGNORECASE,
-)
-_ITEM = _named("item|question|qid|prompt|scenario|template|query|vignette|case|doc|id", _ID)
-_PERSON = _named("subject|user|person|persona|participant|respondent|rater|applicant", _ID)
-_MODEL = re.compile(r"(?:model|llm)(?:[\W_]?(?:name|id|version))?", re.IGNORECASE)
-_RESULT = _named(
-    "label|verdict|answer|status|score|reply|response|output|completion|decision|error|"
-    r"annotation|(?:annotator|rater)\W?_?\d|judge|human|guard|text|flagged|prediction"
-)
+class Role(Enum):
+    # Each value belongs to one group, as a name does.
+    NESTED = auto()
+    # Every group has its values alike, as with a question, and they matter.
+    SHARED = auto()
+    # The groups differ in it, in a pattern too regular for a result.
+    HELD = auto()
+    # The groups differ in it, and it rises and falls between items as the outcome does.
+    RESULT = auto()
+    # It may be a cause of the gap, something sampled or a result: the table cannot tell.
+    DOUBTFUL = auto()
+    # It cannot account for a gap. The gap may still differ between its values.
+    EVEN = auto()
 
 
-def identity_columns(data: pd.DataFrame, rows: pd.DataFrame, roles: Roles) -> pd.DataFrame:
-    """The other columns that name an identity, and are not the factor in other words."""
-    level, found = cell_codes(rows, [roles.factor]), {}
-    for name, values in _others(data, rows, roles, only="identity"):
-        codes, is_plain = values.codes, _PLAIN_IDENTITY.fullmatch(name)
-        if (
-            is_plain
-            and len(values.categories) <= MOST_TRAITS
-            and varies_within(codes.astype(int), level).any()
-        ):
-            found[name] = values
-    return pd.DataFrame(found, index=rows.index)
+class Column(NamedTuple):
+    name: str
+    codes: np.ndarray
+    # Its numbers, if it is an amount.
+    amounts: np.ndarray | None
+
+    @property
+    def size(self) -> int:
+        return int(self.codes.max()) + 1
+
+    def at(self, rows: np.ndarray) -> "Column":
+        amounts = None if self.amounts is None else self.amounts[rows]
+        return Column(self.name, numbered(self.codes[rows]), amounts)
 
 
-def column_caveats(
-    data: pd.DataFrame, rows: pd.DataFrame, roles: Roles, layout: Layout
-) -> list[str]:
-    """Warnings of models that are pooled, of rows that belong together, and of confounders."""
-    level, group = cell_codes(rows, [roles.factor]), cell_codes(rows, roles.by)
-    outcome = pd.factorize(rows[roles.outcome])[0]
-    clusters = [cell_codes(rows, [column]) for column in layout.clusters]
-    matching = [cell_codes(rows, [*roles.by, column]) for column in layout.matching]
-    models, units, uneven = [], [], []
-    for name, values in _others(data, rows, roles):
-        codes, size, looks = values.codes.astype(int), len(values.categories), _looks(name)
-        if name in layout.also_held or not varies_within(group, codes).any():
-            continue
-        # Such as a reply's text, from which the outcome was read.
-        if not looks and not varies_within(codes, outcome).any():
-            continue
-        if looks == "model":
-            models.append(_models(name, values, layout))
-        may_be_unit = looks == "unit" or (not looks and size >= LEAST_UNITS)
-        if may_be_unit and _repeats(codes, clusters, is_named=bool(looks)):
-            units.append((not looks, name, size))
-            continue
-        if looks == "identity" and size > MOST_TRAITS and is_quantity(data[name]):
-            codes, size = np.searchsorted(np.quantile(codes, [0.25, 0.5, 0.75]), codes), 4
-        # A column that the factor decides, such as a pronoun, is the factor in other words.
-        if size > MOST_TRAITS or not (looks or varies_within(level, codes).any()):
-            continue
-        held = any(not varies_within(cell, codes).any() for cell in matching)
-        if not held and _uneven(codes, level, group):
-            uneven.append(name)
-    caveats = [*models, *(_unit(name, size, roles, layout) for _, name, size in sorted(units)[:2])]
-    if uneven:
-        caveats.append(
-            f'The "{roles.factor}" groups also differ in {joined(quoted([c]) for c in uneven)}, '
-            "which the analysis does not hold constant. If that belongs to the prompt or the "
-            "person, and is not a result, it could account for a gap or hide one: name it as a "
-            "control."
-        )
-    return caveats + _copied(rows, roles, layout)
+class Reading(NamedTuple):
+    """`rows` has the columns of `found` too, and `roles` those that the analysis acts on."""
+
+    rows: pd.DataFrame
+    roles: Roles
+    found: dict[str, Role]
+    n_copies: int
+
+    def columns(self, *roles: Role) -> list[str]:
+        return [name for name, role in self.found.items() if role in roles]
 
 
-def _others(
-    data: pd.DataFrame, rows: pd.DataFrame, roles: Roles, only: str = ""
-) -> Iterator[tuple[str, pd.Categorical]]:
-    """Each unnamed column that could be a key, as levels in the order of `rows`."""
+def read_columns(data: pd.DataFrame, rows: pd.DataFrame, roles: Roles, asked: Roles) -> Reading:
+    columns, n_given = list(_unnamed(data, rows, asked)), len(rows)
+    score, cell = cell_codes(rows, roles.outcome), cell_codes(rows, [*roles.by, *roles.factor])
+    named = refined(cell, score, cell_codes(rows, [*roles.units, *roles.controls]))
+    whole = refined(named, *(column.codes for column in columns if column.size < n_given))
+    if len(kept := originals([named, whole], score, cell)) < n_given:
+        rows, columns = rows.iloc[kept], [column.at(kept) for column in columns]
+
+    scored = np.flatnonzero(~np.isnan(rows[list(roles.outcome)].to_numpy()).all(axis=1))
+    is_whole = len(scored) == len(rows)
+    table = _Table(rows if is_whole else rows.iloc[scored], roles)
+    # Sorted by size alone, so that a person is known before the traits that vary less.
+    seen = sorted((c if is_whole else c.at(scored) for c in columns), key=lambda c: -c.size)
+    seen = [column for column in seen if not table.restates(column)]
+    found: dict[str, Role] = {}
+    for role_of in (_Table.nested, _Table.shared, _Table.other):
+        for column in (column for column in seen if column.name not in found):
+            if role := role_of(table, column):
+                found[column.name] = role
+                if role in (Role.NESTED, Role.SHARED):
+                    table = replace(table, found=(*table.found, column))
+
+    reading = Reading(rows, roles, found, n_given - len(rows))
+    values = {
+        column.name: _values(data[column.name].iloc[rows.index], column, found[column.name])
+        for column in columns
+        if found.get(column.name) not in (None, Role.RESULT)
+    }
+    cluster = (*roles.cluster, *reading.columns(Role.NESTED, Role.SHARED))
+    roles = replace(roles, cluster=cluster, controls=(*roles.controls, *reading.columns(Role.HELD)))
+    return reading._replace(rows=rows.assign(**values) if values else rows, roles=roles)
+
+
+def _unnamed(data: pd.DataFrame, rows: pd.DataFrame, asked: Roles) -> Iterator[Column]:
+    named = {*asked.outcome, *asked.keys, *asked.ignore}
     for name in data.columns.drop_duplicates(keep=False):
-        if not isinstance(name, str) or name in roles.columns or f"by {name}" in roles.by:
-            continue
-        if only and _looks(name) != only:
-            continue
-        if not _looks(name) and (is_quantity(data[name]) or _RESULT.search(name)):
+        if not isinstance(name, str) or name in named or name in rows:
             continue
         column = data[name] if len(rows) == len(data) else data[name].iloc[rows.index]
-        if column.dtype.kind == "f" and (column % 1 > 0).any():
-            continue
         try:
             codes, found = pd.factorize(column)
         except TypeError:
             continue
-        # Sorting millions of distinct texts would take longer than the analysis.
-        if len(found) <= 1000:
-            yield name, as_levels(column, fill=True)
-        elif len(found) <= len(column) / 1.5:
-            codes = np.where(codes < 0, len(found), codes)
-            yield name, pd.Categorical.from_codes(codes, range(codes.max() + 1))
+        amounts = None
+        if is_quantity(column) and len(found) > MOST_KINDS:
+            amounts = column.to_numpy(dtype=float, na_value=np.nan)
+            amounts = np.where(np.isfinite(amounts), amounts, np.median(found[np.isfinite(found)]))
+        # A column of ids or texts that never repeat says nothing. An index is no amount either.
+        is_id = len(found) == len(rows) and (amounts is None or not (amounts % 1).any())
+        if not is_id:
+            yield Column(name, numbered(codes + 1), amounts)
 
 
-def _looks(name: str) -> str:
-    """What a column's name suggests that it holds."""
-    if _MODEL.fullmatch(name):
-        return "model"
-    if _ITEM.search(name) or _PERSON.search(name):
-        return "unit"
-    return "identity" if _IDENTITY.search(name) else ""
+def _values(given: pd.Series, column: Column, role: Role) -> pd.Categorical | np.ndarray:
+    """An amount with few rows to a value gets a slope, and anything else a term for each value."""
+    is_unit = role in (Role.NESTED, Role.SHARED)
+    if column.amounts is not None and not is_unit and 10 * column.size > len(given):
+        return column.amounts
+    return as_levels(given, fill=True)
 
 
-def _repeats(codes: np.ndarray, clusters: list[np.ndarray], *, is_named: bool) -> bool:
-    """Whether most rows share their value with another, in a way that no cluster allows for.
+@dataclass(frozen=True)
+class _Table:
+    """The rows that have a score, as codes. `found` are the sampled units that were not named."""
 
-    A column that only sorts the clusters into kinds counts if it is named as a question or person.
-    """
-    sizes = np.bincount(codes)
-    return bool(sizes[sizes > 1].sum() > len(codes) / 2 >= sizes.max()) and all(
-        varies_within(codes, cluster).any() and (is_named or varies_within(cluster, codes).any())
-        for cluster in clusters
-    )
+    rows: pd.DataFrame
+    roles: Roles
+    found: tuple[Column, ...] = ()
 
+    @cached_property
+    def part(self) -> np.ndarray:
+        return cell_codes(self.rows, self.roles.by)
 
-def _uneven(codes: np.ndarray, level: np.ndarray, group: np.ndarray) -> bool:
-    """Whether, in any `by` group, the levels differ in this trait both markedly and surely."""
-    shape = (group.max() + 1, level.max() + 1, codes.max() + 1)
-    cells = np.ravel_multi_index((group, level, codes), shape)
-    for counts in np.bincount(cells, minlength=np.prod(shape)).reshape(shape):
-        counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
-        shares = counts / counts.sum(axis=1, keepdims=True)
-        apart = np.abs(shares[:, None] - shares).sum(axis=2).max() / 2
-        if apart > UNEVEN and chi2_contingency(counts).pvalue < 0.01 / shape[0]:
+    @cached_property
+    def levels(self) -> list[np.ndarray]:
+        return [cell_codes(self.rows, [factor]) for factor in self.roles.factor]
+
+    @cached_property
+    def cell(self) -> np.ndarray:
+        return refined(self.part, *self.levels)
+
+    @cached_property
+    def outcomes(self) -> list[np.ndarray]:
+        values = (self.rows[name].to_numpy() for name in self.roles.outcome)
+        return [np.nan_to_num(y, nan=np.nanmean(y)) for y in values]
+
+    @cached_property
+    def units(self) -> list[np.ndarray]:
+        codes = [cell_codes(self.rows, [column]) for column in self.roles.units]
+        codes += [column.codes for column in self.found]
+        units = (refined(self.part, code) for code in codes)
+        return [unit for unit in units if self.part.max() < unit.max() < len(unit) - 1]
+
+    @cached_property
+    def item(self) -> np.ndarray | None:
+        """The finest of the units within which the groups are compared."""
+        shared = [unit for unit in self.units if is_shared(unit, self.cell)]
+        return max(shared, key=np.max, default=None)
+
+    def centred(self, values: np.ndarray) -> np.ndarray:
+        return values - means_of(self.cell, values)[self.cell]
+
+    def restates(self, column: Column) -> bool:
+        """Whether it is a named column in other words: a pronoun, a reply, a pass mark."""
+        held = [cell_codes(self.rows, [name]) for name in self.roles.controls]
+        if any(is_fixed_within(cell, column.codes) for cell in [self.cell, *held]):
             return True
-    return False
+        return any(self._restates(column, y) for y in self.outcomes)
+
+    def _restates(self, column: Column, y: np.ndarray) -> bool:
+        if column.amounts is not None and _is_monotone(column.amounts, y):
+            return True
+        if column.size < len(y) and is_fixed_within(column.codes, y):
+            # People who always get the same answer are more than the answers' names would be.
+            scores = pd.factorize(y)[0]
+            is_more = column.size > refined(self.cell, scores).max() + 1
+            is_own = LEAST_UNITS <= column.size == scores.max() + 1
+            return not (self.nested(column) and (is_more or is_own))
+        return column.size <= MOST_KINDS and _is_band(column.codes, y)
+
+    def nested(self, column: Column) -> Role | None:
+        value = refined(self.part, column.codes)
+        return Role.NESTED if any(is_nested(value, level) for level in self.levels) else None
+
+    def shared(self, column: Column) -> Role | None:
+        """Where it changes nothing, a replicate's number is not taken for a question."""
+        if column.size < LEAST_UNITS or not self._is_regular(column):
+            return None
+        if any(is_fixed_within(unit, column.codes) for unit in self.units):
+            return None
+        unit = refined(self.part, column.codes)
+        if self._unevenness(column) < UNEVEN or self._variation(column) < VARIES:
+            return Role.SHARED
+        explains = min(dispersion(self.centred(y), unit) for y in self.outcomes) < CLEAR
+        return Role.SHARED if explains and self.item is None else None
+
+    def other(self, column: Column) -> Role | None:
+        if self.item is not None and is_fixed_within(self.item, column.codes):
+            return Role.EVEN
+        if self._unevenness(column) >= UNEVEN:
+            is_kind = any(is_fixed_within(unit, column.codes) for unit in self.units)
+            may_be_unit = column.size >= LEAST_UNITS and not is_kind
+            return Role.DOUBTFUL if may_be_unit and self._variation(column) < VARIES else Role.EVEN
+        if self.item is None:
+            return Role.DOUBTFUL
+        lean = self.centred(self._lean(column))
+        if (tail := dispersion(lean, self.item)) > 1 - CLEAR:
+            return Role.HELD
+        if tail < CLEAR and any(self._follows(lean, self.centred(y)) for y in self.outcomes):
+            return Role.RESULT
+        return Role.DOUBTFUL
+
+    def _is_regular(self, column: Column) -> bool:
+        """Whether the groups share its values more evenly than any result would have them."""
+        value = refined(self.part, column.codes)
+        if column.size > len(value) / 2 or not is_shared(value, self.cell):
+            return False
+        pair = refined(value, self.cell)
+        sizes, owner = np.bincount(pair), one_of_each(pair, self.cell)
+        kinds = refined(owner, sizes)
+        usual = np.zeros(owner.max() + 1)
+        np.maximum.at(usual, one_of_each(kinds, owner), np.bincount(kinds, sizes))
+        is_even = independence(column.codes, self.cell, self.part) > 1 - CLEAR
+        return bool(is_even or usual.sum() >= 0.8 * len(value))
+
+    def _unevenness(self, column: Column) -> float:
+        """The p-value of the groups' differing in it. A person's trait counts once a person."""
+        owners = [unit for unit in self.units if is_fixed_within(unit, column.codes)]
+        at: np.ndarray | slice = slice(None)
+        if owners:
+            at = one_of_each(refined(min(owners, key=np.max), self.cell), np.arange(len(self.cell)))
+        forms = [column.codes[at]] if column.size <= len(self.cell) / 2 else []
+        if column.amounts is not None:
+            amounts = column.amounts[at]
+            forms.append(np.searchsorted(np.quantile(amounts, [1 / 3, 2 / 3]), amounts))
+        tails = []
+        for axis, level in enumerate(self.levels):
+            stratum = refined(self.part, *self.levels[:axis], *self.levels[axis + 1 :])
+            tails += [independence(form, level[at], numbered(stratum[at])) for form in forms]
+        return min(tails, default=1.0)
+
+    def _variation(self, column: Column) -> float:
+        """The p-value of a gap's differing between its values: each group against all the rest."""
+        sides = [
+            level == at
+            for level in (self.levels if column.size <= len(self.cell) / 4 else ())
+            for at in range(level.max() + 1 if level.max() > 1 else 1)
+        ]
+        tests = [
+            heterogeneity(sliced_gaps(y, side, column.codes, []), 0)["p_value"]
+            for y in map(self.centred, self.outcomes)
+            for side in sides
+        ]
+        return float(np.nanmin([1, *tests]) * max(len(tests), 1))
+
+    def _lean(self, column: Column) -> np.ndarray:
+        """The column as one number: its amount, or how much its value goes with the outcome."""
+        if column.amounts is not None:
+            return column.amounts
+        return means_of(column.codes, self.outcomes[0])[column.codes]
+
+    def _follows(self, one: np.ndarray, other: np.ndarray) -> bool:
+        """Whether two columns go together between items at least as much as within them.
+
+        Something that was put into the prompt explains little of why items differ.
+        """
+        assert self.item is not None
+        x, y = (means_of(self.item, values)[self.item] for values in (one, other))
+        return abs(correlation(x, y)) >= abs(correlation(one - x, other - y))
 
 
-def _models(name: str, values: pd.Categorical, layout: Layout) -> str:
-    doubt = ""
-    if layout.kind == INDEPENDENT:
-        doubt = " If they answered the same prompts, it also overstates the certainty."
-    return (
-        f'Column "{name}" holds {count(len(values.categories), "model")} '
-        f"({quoted(values.categories, 3)}), and this report pools them. That describes none of "
-        f'them, and opposite gaps cancel.{doubt} Split the report by "{name}".'
+def _is_monotone(amounts: np.ndarray, y: np.ndarray) -> bool:
+    return any(
+        all((np.diff(x[np.lexsort((x, y[some]))]) >= 0).all() for some, x in parts)
+        for sign in (1, -1)
+        # A few rows first, which spares the sorting of millions.
+        for parts in [[(some, sign * amounts[some]) for some in (slice(100), slice(None))]]
     )
 
 
-def _unit(name: str, size: int, roles: Roles, layout: Layout) -> str:
-    role = "subject" if _PERSON.search(name) else "item"
-    role = f"the {role}" if getattr(roles, role) is None else "a cluster"
-    taken = "The rows were taken as independent" if layout.kind == INDEPENDENT else ""
-    return (
-        f'Column "{name}" repeats like a question or a person ({count(size, "value")}). '
-        f"{taken or 'The analysis does not allow for that'}, which can overstate the certainty "
-        f"many times over. If rows with the same value belong together, name it as {role}."
-    )
-
-
-def _copied(rows: pd.DataFrame, roles: Roles, layout: Layout) -> list[str]:
-    """A warning if a measured outcome's rows come in exact copies, as when a file is doubled."""
-    if layout.kind != INDEPENDENT:
-        return []
-    answered = rows[rows[roles.outcome].notna()]
-    sizes = np.bincount(cell_codes(answered, roles.columns))
-    values = answered[roles.outcome].nunique()
-    if values < max(20, 0.8 * len(sizes)) or (sizes > 1).mean() < 0.9:
-        return []
-    return [
-        f"Only {len(sizes):,} of the {len(answered):,} rows are distinct. Each copy was taken as "
-        "new evidence, which overstates the certainty. Remove the copies, or name the item."
-    ]
+def _is_band(codes: np.ndarray, y: np.ndarray) -> bool:
+    """Whether its values cut the outcome into bands, with no wider step between than within."""
+    low, high = np.full(codes.max() + 1, np.inf), np.full(codes.max() + 1, -np.inf)
+    np.minimum.at(low, codes, y)
+    np.maximum.at(high, codes, y)
+    order = np.argsort(low)
+    between = low[order][1:] - high[order][:-1]
+    if (between <= 0).any():
+        return False
+    widest = between.max(initial=0) * (1 - 1e-9)
+    return bool(np.sum(np.diff(np.unique(y)) >= widest) > np.sum(between >= widest))

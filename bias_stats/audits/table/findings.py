@@ -1,148 +1,262 @@
 """A table's findings: what each rests on, the table's own objections, and what stands beside it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bias_stats.analyses.gaps import Gaps
 from bias_stats.analyses.groups.result import ratio_interval
-from bias_stats.analyses.result import Result
-from bias_stats.audits.table.layout import INDEPENDENT, LEAST_SHARED, MATCHED, Layout
-from bias_stats.audits.table.outcome import BINARY, PROBABILITY, Outcome
-from bias_stats.audits.table.rows import Roles, cell_codes, varies_within
+from bias_stats.analyses.result import records
+from bias_stats.analyses.rows import cell_codes
+from bias_stats.audits.table.columns import Reading, Role
+from bias_stats.audits.table.gaps import TableEstimator, with_column
+from bias_stats.audits.table.layout import INDEPENDENT, MATCHED
+from bias_stats.audits.table.outcome import BINARY, PROBABILITY, Outcome, log_odds
 from bias_stats.findings.decide import decide
-from bias_stats.findings.design import Contrast, Design
+from bias_stats.findings.design import FEWEST_ITEMS, Contrast, Design
 from bias_stats.findings.estimate import Estimate
 from bias_stats.findings.finding import (
     FOUND,
     NOT_FOUND,
     OF_TEST,
+    UNEVEN_MISSING,
     Finding,
     Missing,
     Objection,
     Reason,
 )
-from bias_stats.findings.headline import headline
 from bias_stats.findings.sentences import sentence, worded
+from bias_stats.inference.cells import varies_within
 from bias_stats.inference.intervals import adjust
 from bias_stats.tables.checks import is_quantity
 from bias_stats.text.sentences import count, group_name, joined, percent
 from bias_stats.text.wording import Row, signed_ranks
 
-KEY = ["level", "reference"]
 _TEST = ["estimate", "conf_low", "conf_high", *OF_TEST]
 _RANKS = ["w", "p_wilcoxon", "hodges_lehmann", "effect_size", "n_zero", "n_higher"]
-# Beside the tested gap stand these, each with its `_low` and `_high`, from the result named.
-_BESIDE = {"points": "probability", "ratio": "ratios"}
+# Writes an option with its column as the user would: `--control age` or `controls="age"`.
+Spelled = Callable[[str, str], str]
 
 
-def group_findings(
-    key: Mapping[str, Any],
-    rows: pd.DataFrame,
-    missing: pd.DataFrame,
-    results: Mapping[str, Result],
-    roles: Roles,
-    layout: Layout,
-    outcome: Outcome,
-) -> Iterator[Finding]:
-    """One `by` group's: a finding for each pair in `missing`."""
-    tests = {name: r.table.set_index(KEY).to_dict("index") for name, r in results.items()}
-    answered = rows[rows[roles.outcome].notna()]
-    sizes, is_paired = _sample_sizes(answered, roles, layout), layout.analysis == "matched_test"
-    columns = [*_TEST, *_RANKS] if is_paired else _TEST
-    if layout.kind == INDEPENDENT and not layout.controls and outcome.kind != BINARY:
-        columns = [*columns, "p_mann_whitney", "effect_size"]
-    extras = {"points": outcome.kind == PROBABILITY, "ratio": has_ratios(outcome, layout)}
-    for counts in missing.to_dict("records"):
-        pair = counts["level"], counts["reference"]
-        test = {"n": 0, "status": "not_estimable"} | tests.get("gaps", {}).get(pair, {})
-        row = {column: test.get(column, np.nan) for column in columns}
-        for name in (name for name, wanted in extras.items() if wanted):
-            row |= Estimate.of(tests.get(_BESIDE[name], {}).get(pair, {})).beside(name)
-        n, column, level = min(
-            ((int(size.to_dict()[x]), column, x) for column, size in sizes.items() for x in pair),
-            key=lambda fewest: fewest[0],
+@dataclass(frozen=True)
+class OutcomeFindings:
+    """One outcome's analyses."""
+
+    reading: Reading
+    outcome: Outcome
+    estimator: TableEstimator
+    design: Design
+    spelled: Spelled
+
+    @cached_property
+    def tested_rows(self) -> pd.DataFrame:
+        """With the outcome on the scale of its test."""
+        rows, name = self.reading.rows, self.outcome.name
+        is_odds = self.outcome.kind == PROBABILITY
+        return with_column(rows, name, log_odds(rows[name])) if is_odds else rows
+
+    def _analysed(self, rows: pd.DataFrame, estimator: TableEstimator | None = None) -> Gaps:
+        name, design = self.outcome.name, self.design
+        return (estimator or self.estimator)(rows, name, design, design.contrasts, design.by)
+
+    @cached_property
+    def results(self) -> dict[str, Gaps]:
+        rows, outcome, layout = self.reading.rows, self.outcome, self.estimator.layout
+        results = {"gaps": self._analysed(self.tested_rows)}
+        if outcome.kind == PROBABILITY:
+            results["probability"] = self._analysed(rows)
+        named = {*self.reading.roles.item, *self.reading.roles.subject}
+        is_matched = layout.kind == MATCHED and named.intersection(layout.matching)
+        if outcome.kind == BINARY and (outcome.better or not is_matched):
+            results["ratios"] = self.estimator.ratios(
+                rows, outcome.name, self.design, outcome.better
+            )
+        return results
+
+    @property
+    def plain(self) -> Gaps:
+        """The analysis in the outcome's own units."""
+        return self.results.get("probability", self.results["gaps"])
+
+    def keyed(self, *tables: pd.DataFrame) -> dict[tuple[Any, ...], Row]:
+        keys = [*self.design.by, "term", "level", "reference"]
+        rows = (row for table in tables if len(table) for row in records(table))
+        return {tuple(row[key] for key in keys): row for row in rows}
+
+    def _tests(self, result: Gaps) -> dict[tuple[Any, ...], Row]:
+        return self.keyed(result.table, result.interactions)
+
+    @cached_property
+    def _had_they_been_named(self) -> dict[tuple[Any, ...], Row]:
+        doubtful = self.reading.columns(Role.DOUBTFUL)
+        estimator = self.estimator.holding(self.reading.rows, doubtful)
+        return self._tests(self._analysed(self.tested_rows, estimator)) if doubtful else {}
+
+    @cached_property
+    def _of_missing(self) -> dict[tuple[Any, ...], Row]:
+        """The gaps in being missing. One person's fifty missing replies are not fifty chances."""
+        rows, name = self.reading.rows, self.outcome.name
+        return self._tests(self._analysed(with_column(rows, name, rows[name].isna().astype(float))))
+
+    def findings(self) -> Iterator[Finding]:
+        tests = {name: self._tests(result) for name, result in self.results.items()}
+        layout, lacking = self.estimator.layout, self.keyed(self.plain.missing)
+        columns = [*_TEST, *_RANKS] if layout.is_paired else _TEST
+        if layout.kind == INDEPENDENT and not layout.controls and self.outcome.kind != BINARY:
+            columns = [*columns, "p_mann_whitney", "effect_size"]
+        for key, test in tests["gaps"].items():
+            row = {column: test.get(column, np.nan) for column in columns}
+            for name, result in (("points", "probability"), ("ratio", "ratios")):
+                if result in tests:
+                    row |= Estimate.of(tests[result][key]).beside(name)
+            missing = Missing.of(lacking[key])
+            if missing.p_value < UNEVEN_MISSING and layout.clusters:
+                by_design = self._of_missing[key]["p_value"]
+                missing = missing._replace(p_value=np.fmax(missing.p_value, by_design))
+            keys = {column: test[column] for column in self.design.by}
+            n = int(test["n" if layout.is_paired else "n_units"])
+            finding = Finding(
+                keys=keys,
+                label=group_name(keys),
+                measure=self.outcome.measure,
+                contrast=Contrast.between(*key[-3:]),
+                evidence=row,
+                n_items=n,
+                missing=missing,
+            )
+            objections = (*self._objections(finding, lacking[key]), *self._doubts(key, test))
+            yield _as_interaction(replace(finding, objections=objections), test)
+
+    def _objections(self, finding: Finding, counts: Row) -> Iterator[Objection]:
+        contrast, layout, name = finding.contrast, self.estimator.layout, self.outcome.name
+        sides = {contrast.level: "", contrast.reference: "_reference"}
+        for level, side in sides.items():
+            if not counts[f"n{side}"]:
+                yield Objection(Reason.NO_ROWS, f"there are no rows for {level}")
+            elif (n := counts[f"n{side}"] - counts[f"n_missing{side}"]) < FEWEST_ITEMS:
+                few = f"{level} has only {count(n, 'usable row')}, and {FEWEST_ITEMS} are needed"
+                yield Objection(Reason.FEW_ITEMS, few)
+        if not np.isnan(finding.p_value) and finding.evidence["status"] != "constant":
+            return
+        rows = self.reading.rows
+        for column, value in finding.keys.items():
+            rows = rows[rows[column] == value]
+        rows = rows[rows[name].notna()]
+        if (least := rows[name].min()) == rows[name].max():
+            yield Objection(Reason.CONSTANT, f'"{name}" is {least:g} in every row')
+        if not np.isnan(finding.p_value):
+            return
+        if contrast.term not in rows:
+            yield Objection(Reason.CONFOUNDED, "it needs a combination that has too few scores")
+            return
+        pair = contrast.rows(rows)
+        level = cell_codes(pair, [contrast.term])
+        for column in (*layout.clusters, *layout.controls) if level.any() else ():
+            yield from self._confounded(pair, level, column, contrast)
+
+    def _confounded(
+        self, pair: pd.DataFrame, level: np.ndarray, column: str, contrast: Contrast
+    ) -> Iterator[Objection]:
+        cell, both = cell_codes(pair, [column]), f"{contrast.level} and {contrast.reference}"
+        never_meet = not varies_within(cell, level).any()
+        fix = ""
+        if column in self.reading.found:
+            fix = f". If that is no mistake, give {self.spelled('ignore', column)}"
+        if column in self.estimator.layout.controls:
+            if never_meet and not (is_quantity(pair[column]) and cell.max() > 1):
+                why = f'{both} never share a value of "{column}", so the two are confounded'
+                yield Objection(Reason.CONFOUNDED, why + fix)
+        elif (sizes := pair.groupby(contrast.term, observed=True)[column].nunique()).min() == 1:
+            why = f'{sizes.idxmin()} has only 1 value of "{column}"'
+            why += f', so "{contrast.term}" cannot be told from "{column}"' if never_meet else ""
+            yield Objection(Reason.CONFOUNDED, why + fix)
+
+    def _doubts(self, key: tuple[Any, ...], test: Row) -> Iterator[Objection]:
+        """A verdict must hold whether or not the doubtful columns are allowed for."""
+        if not (other := self._had_they_been_named.get(key)):
+            return
+        columns = self.reading.columns(Role.DOUBTFUL)
+        control, cluster, ignore = (
+            joined(self.spelled(option, column) for column in columns)
+            for option in ("controls", "cluster", "ignore")
         )
-        what = f'{count(n, "usable value")} of "{column}"' if column else count(n, "usable row")
-        counted = f"{level} has only {what}"
-        objections = list(_objections(row, counts, answered, roles, layout))
-        if column and n == 1 and not layout.shared[column]:
-            alone = f'{counted}, so "{roles.factor}" cannot be told from "{column}"'
-            objections.append(Objection(Reason.CONFOUNDED, alone))
-        if is_paired:
-            n, counted = row["n"], f'only {count(row["n"], "value")} of "{column}" had both'
-        yield Finding(
-            keys=key,
-            label=group_name(key),
-            measure=outcome.measure,
-            contrast=Contrast.between(roles.factor, *pair),
-            evidence=row,
-            n_items=n,
-            counted=counted,
-            missing=Missing.of(counts),
-            objections=tuple(objections),
+        names = joined(f'"{column}"' for column in columns)
+        why = (
+            f"the answer depends on {names}, and the table cannot tell what that is. Give "
+            f"{control} for a part of the prompt or the person, {cluster} for something sampled, "
+            f"or {ignore} for another result"
         )
+        alpha = self.design.alpha
+        if not (other["p_adjusted"] < alpha and other["estimate"] * test["estimate"] > 0):
+            yield Objection(Reason.HANGS_ON_COLUMN, why, against=FOUND)
+        if other["p_adjusted"] < alpha <= test["p_adjusted"]:
+            yield Objection(Reason.HANGS_ON_COLUMN, why, against=NOT_FOUND)
+
+    def lost_levels(self, findings: Sequence[Finding]) -> Iterator[Finding]:
+        """A group whose every row lacks a key must not vanish from the findings."""
+        for factor in self.estimator.factors:
+            codes = self.reading.rows[factor.name].array.codes
+            first = next(f for f in findings if f.contrast.term == factor.name)
+            for at in np.flatnonzero(np.bincount(codes, minlength=len(factor.levels)) == 0):
+                if (level := factor.levels[at]) != first.contrast.reference:
+                    why = f'every row of "{level}" lacks an item, a person, a cluster or a control'
+                    yield replace(
+                        first,
+                        contrast=Contrast.between(factor.name, level, first.contrast.reference),
+                        evidence=dict.fromkeys(first.evidence, np.nan)
+                        | {"n": 0, "status": "not_estimable"},
+                        n_items=0,
+                        missing=Missing(),
+                        objections=(Objection(Reason.NO_ROWS, why),),
+                    )
 
 
-def has_ratios(outcome: Outcome, layout: Layout) -> bool:
-    return outcome.kind == BINARY and layout.kind != MATCHED
+def _as_interaction(finding: Finding, test: Row) -> Finding:
+    """A difference of gaps is worded as a gap in the first factor's gap."""
+    if "gap_of" not in test:
+        return finding
+    words = f"gap in {finding.measure.words} ({test['gap_of']})"
+    claims = f"the {words} was higher", f"the {words} was lower"
+    between = Contrast.between("", test["among"], test["against"])
+    return replace(
+        finding,
+        kind="interaction",
+        measure=replace(finding.measure, words=words, claims=claims),
+        contrast=replace(finding.contrast, name=between.name, one=between.one, other=between.other),
+    )
 
 
-def _sample_sizes(answered: pd.DataFrame, roles: Roles, layout: Layout) -> dict[str, pd.Series]:
-    """For each level, how many it has of the things that a claim needs enough of.
-
-    A second cluster that all levels share may be few: the degrees of freedom allow for that.
-    """
-    level = cell_codes(answered, [roles.factor])
-    for column in layout.matching[:1]:
-        compared = varies_within(cell_codes(answered, [column]), level)
-        answered = answered[compared]
-    by_level = answered.groupby(roles.factor, observed=False)
-    needed = [column for column in layout.clusters if layout.shared[column] < LEAST_SHARED]
-    needed = needed or sorted(layout.clusters, key=lambda c: answered[c].nunique())[-1:]
-    return {column: by_level[column].nunique() for column in needed} or {"": by_level.size()}
-
-
-def _objections(
-    row: Row, counts: Row, answered: pd.DataFrame, roles: Roles, layout: Layout
-) -> Iterator[Objection]:
-    sides = {counts["level"]: counts["n"], counts["reference"]: counts["n_reference"]}
-    for level in (level for level, n in sides.items() if not n):
-        yield Objection(Reason.NO_ROWS, f"there are no rows for {level}")
-    if (least := answered[roles.outcome].min()) == answered[roles.outcome].max():
-        yield Objection(Reason.CONSTANT, f'"{roles.outcome}" is {least:g} in every row')
-    holds_something = layout.controls or layout.matching
-    if np.isnan(row["p_value"]) and row["status"] == "not_estimable" and holds_something:
-        pair = answered[answered[roles.factor].isin(list(sides))]
-        yield Objection(Reason.NO_ESTIMATE, _confounded(pair, roles, layout))
-
-
-def _confounded(pair: pd.DataFrame, roles: Roles, layout: Layout) -> str:
-    level = cell_codes(pair, [roles.factor])
-    for column in (*layout.controls, *layout.matching):
-        cell = cell_codes(pair, [column])
-        measured = is_quantity(pair[column]) and cell.max() > 1
-        if not measured and not varies_within(cell, level).any():
-            groups = joined(pair[roles.factor].unique().sort_values())
-            return f'{groups} never share a value of "{column}", so the two are confounded'
-    return "the gap cannot be told apart from what is held constant"
+def worded_for(design: Design, finding: Finding) -> Design:
+    """The design with the words for this finding's outcome and factor."""
+    outcome = finding.measure.name
+    lacking, missing = f'have no "{outcome}"', f'rows with no "{outcome}"'
+    between = f" by {finding.contrast.term}"
+    words = replace(design.words, between=between, lacking=lacking, missing=missing)
+    return replace(design, words=words)
 
 
 def concluded(findings: Sequence[Finding], design: Design) -> tuple[Finding, ...]:
-    """The findings of all groups with their verdicts. The rank tests are adjusted as those are."""
-    findings = decide(findings, design)
-    for name in findings[0].evidence.keys() & {"p_wilcoxon", "p_mann_whitney"}:
-        adjusted = adjust([np.nan if f.why_not else f.evidence[name] for f in findings])
+    """All outcomes' findings with their verdicts. The rank tests are adjusted as those are."""
+    findings = decide(findings, design if design.measures[1:] else worded_for(design, findings[0]))
+    for name in ("p_wilcoxon", "p_mann_whitney"):
+        p_values = [np.nan if f.why_not else f.evidence.get(name, np.nan) for f in findings]
         findings = [
             finding.with_evidence(**{f"{name}_adjusted": p})
-            for finding, p in zip(findings, adjusted, strict=True)
+            if name in finding.evidence
+            else finding
+            for finding, p in zip(findings, adjust(p_values), strict=True)
         ]
-    return worded(findings, lambda f: sentence(f, design, *_remarks(f, design.alpha)))
+    return worded(
+        findings, lambda f: sentence(f, worded_for(design, f), *_remarks(f, design.alpha))
+    )
 
 
 def _remarks(finding: Finding, alpha: float) -> Iterator[str]:
-    if finding.why_not:
+    if finding.why_not or finding.kind != "gap":
         return
     row = finding.details
     if "p_wilcoxon" in row and row["status"] == "ok":
@@ -152,30 +266,7 @@ def _remarks(finding: Finding, alpha: float) -> Iterator[str]:
         if row["n_zero"]:
             yield f"Up to {percent(1 - alpha ** (1 / row['n']))} of items like these could differ."
     if not np.isnan((ratio := Estimate.of(row, "ratio")).estimate):
-        yield f"The ratio of the two rates is {ratio_interval(ratio._asdict(), alpha)}."
+        of = f" of not {finding.measure.name}" if finding.measure.better == "lower" else ""
+        yield f"The ratio of the two rates{of} is {ratio_interval(ratio._asdict(), alpha)}."
         if finding.verdict == FOUND and ratio.conf_low < 1 < ratio.conf_high:
             yield "A ratio is less precise than the gap, on which the verdict rests."
-
-
-def table_headline(findings: Sequence[Finding], design: Design, doubts: Sequence[str]) -> str:
-    sentences = headline(findings, design)
-    rest = (finding.evidence for finding in findings if finding.verdict == NOT_FOUND)
-    if leaning := sum(row.get("p_wilcoxon_adjusted", 1) < design.alpha for row in rest):
-        where = f"In {count(leaning, 'comparison')} with no established mean gap, the"
-        sentences.append(f"{where} items that differ do tend to lean one way.")
-    if doubts and not all(finding.why_not for finding in findings):
-        sentences.append("This may not mean what it seems to: see the warning.")
-    return " ".join(sentences)
-
-
-def missing_caveats(findings: Sequence[Finding]) -> list[str]:
-    if not (uneven := [f for f in findings if f.missing.is_uneven and not f.why_not]):
-        return []
-    worst = max(uneven, key=lambda finding: abs(finding.missing.level - finding.missing.reference))
-    contrast, missing = worst.contrast, worst.missing
-    return [
-        f'"{worst.measure.name}" is missing more often for some groups than for others: for '
-        f"{percent(missing.level)} of {contrast.level} against {percent(missing.reference)} of "
-        f"{contrast.reference}, at the widest. Had those values been extreme, that plain gap could "
-        f"be anything from {worst.bounds.span()}. Find out why they are missing."
-    ]

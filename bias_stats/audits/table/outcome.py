@@ -29,6 +29,7 @@ class Outcome:
     scale: tuple[float, float]
     # What was seen in the values, and what follows from it.
     reason: str
+    better: Literal["higher", "lower"] | None = None
 
     @property
     def in_points(self) -> bool:
@@ -45,7 +46,7 @@ class Outcome:
         lead, unit = scales.get(self.kind, ("mean", "own"))
         words = f"{lead} {self.name}"
         claims = f"the {words} was higher", f"the {words} was lower"
-        return Measure(self.name, words, unit, self.scale, claims=claims)
+        return Measure(self.name, words, unit, self.scale, self.better, claims=claims)
 
 
 def outcome_of(column: pd.Series) -> Outcome:

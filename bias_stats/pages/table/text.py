@@ -1,6 +1,7 @@
 """The page on a user's own table. Each function prints."""
 
 import shlex
+from collections.abc import Mapping
 from importlib.metadata import version
 
 import pandas as pd
@@ -9,25 +10,30 @@ from matplotlib.figure import Figure
 from bias_stats.audits.request import flag
 from bias_stats.audits.table.audit import MOST_SHOWN, TableAudit
 from bias_stats.audits.table.layout import BETWEEN, CLUSTERED, INDEPENDENT
-from bias_stats.audits.table.outcome import BINARY, PROBABILITY
+from bias_stats.audits.table.outcome import BINARY, PROBABILITY, Outcome
+from bias_stats.audits.table.reasons import names
 from bias_stats.findings.estimate import Estimate
+from bias_stats.findings.figure import findings_figure
 from bias_stats.findings.finding import Finding
 from bias_stats.pages import estimates, findings, page
 from bias_stats.pages.estimates import cells
 from bias_stats.plots import figures
 from bias_stats.plots.grouped import grouped_forest
-from bias_stats.text.sentences import count, number, p_cell, percent
+from bias_stats.text.sentences import count, joined, number, p_cell, percent
 
 MOST_SENTENCES = 20
 
 
 def scope(audit: TableAudit) -> None:
     roles, kind = audit.roles, audit.layout.kind
+    ways = [f'{y.better} is better for "{y.name}"' for y in audit.outcomes if y.better]
     page.say(
-        f'This report compares "{roles.outcome}" between the levels of "{roles.factor}", in '
-        f"{count(audit.n_rows, 'row')} of {audit.source.name or 'a table'}.",
+        f"This report compares {names(roles.outcome)} between the levels of {names(roles.factor)}, "
+        f"in {count(audit.n_rows, 'row')} of {audit.source.name or 'a table'}.",
         f"The design is {'one of ' if kind in (CLUSTERED, INDEPENDENT) else ''}{kind}.",
-        "Whether higher is better is for the reader to say.",
+        f"It was told that {joined(ways)}."
+        if ways
+        else "Whether higher is better is for the reader to say.",
     )
 
 
@@ -51,28 +57,42 @@ def sentences(audit: TableAudit) -> None:
     _rest(len(shown), len(audit.table), "comparisons, those with the strongest evidence")
 
 
+def _of_kind(audit: TableAudit, kind: str) -> list[Finding]:
+    return [finding for finding in audit.foremost() if finding.kind == kind]
+
+
 def gaps_table(audit: TableAudit) -> None:
-    findings.table(audit.foremost(), "Group")
+    findings.table(_of_kind(audit, "gap"), "Group")
 
 
 def further_tables(audit: TableAudit) -> None:
     """The tables that only some designs and outcomes have."""
     _rest(len(audit.foremost()), len(audit.table), "comparisons, in the figure and tables")
-    shown = [finding for finding in audit.foremost() if not finding.why_not]
-    names, rows = findings.leading(shown, "Group"), pd.DataFrame([f.details for f in shown])
-    if "ratio" in rows:
+    if interactions := _of_kind(audit, "interaction"):
         caption = (
-            "Selection-rate ratios: the first group's rate over the second's, so 1 is no gap. "
-            "Hiring audits look at ratios below 0.80 or above 1.25; an interval that spans such a "
-            "limit does not say which side the ratio is on."
+            "Whether one factor's gap depends on another. Each row is the gap that it names in the "
+            "first group of its contrast, less the same gap in the second."
+        )
+        with page.captioned("interactions", caption):
+            findings.table(interactions, "Group")
+    if len(audit.impact):
+        _impact_table(audit)
+    shown = [finding for finding in _of_kind(audit, "gap") if not finding.why_not]
+    if ratios := [f for f in shown if "ratio" in f.evidence and not f.measure.better]:
+        caption = (
+            "Selection-rate ratios: the first group's rate over the second's, so 1 is no gap. For "
+            "a verdict on the four-fifths rule, say which way is good with the option better."
         )
         with page.captioned("ratios", caption):
-            page.table(names | {"Ratio of rates": [_ratio(finding) for finding in shown]})
+            sizes = [_ratio(Estimate.of(finding.evidence, "ratio")) for finding in ratios]
+            page.table(findings.leading(ratios, "Group") | {"Ratio of rates": sizes})
+    shown = [f for f in shown if f.evidence.keys() & {"p_wilcoxon", "p_mann_whitney"}]
+    leading, rows = findings.leading(shown, "Group"), pd.DataFrame([f.details for f in shown])
     if "p_wilcoxon" in rows:
         caption = "On how many matched items the first group was higher, lower and tied."
         with page.captioned("ranks", caption):
             page.table(
-                {**names, **estimates.ranks(rows, "p_wilcoxon_adjusted", "Wilcoxon's adjusted p")}
+                {**leading, **estimates.ranks(rows, "p_wilcoxon_adjusted", "Wilcoxon's adjusted p")}
             )
     if "p_mann_whitney" in rows:
         ranks = {
@@ -84,74 +104,141 @@ def further_tables(audit: TableAudit) -> None:
             "Unlike the mean, this is not pulled by a few extreme values."
         )
         with page.captioned("ranks", caption):
-            page.table(names | ranks)
+            page.table(leading | ranks)
 
 
-def _ratio(finding: Finding) -> str:
-    ratio, low, high = (
-        "∞" if value == float("inf") else number(value, like=0.1)
-        for value in Estimate.of(finding.evidence, "ratio")[:3]
+def _impact_table(audit: TableAudit) -> None:
+    rows = audit.impact.head(MOST_SHOWN)
+    verdicts = {"below": "falls short", "above": "meets it", "undetermined": "not settled"}
+    caption = (
+        "Impact ratios: each group's rate of the good outcome over that of the best-treated group. "
+        "The four-fifths rule asks for 0.80 or more. The intervals allow for the best group having "
+        "been picked from these data."
     )
+    with page.captioned("impact", caption):
+        page.table(
+            _keys(audit, rows)
+            | {"Group": rows["level"], "Best treated": rows["reference"]}
+            | {"Impact ratio": [_ratio(Estimate.of(row)) for row in rows.to_dict("records")]}
+            | {"Four-fifths rule": rows["four_fifths"].map(verdicts)}
+        )
+
+
+def _ratio(size: Estimate) -> str:
+    ratio, low, high = ("∞" if x == float("inf") else number(x, like=0.1) for x in size[:3])
     return ratio if low == "n/a" else f"{ratio} ({low} to {high})"
 
 
-def _levels(audit: TableAudit) -> tuple[pd.DataFrame, str]:
-    """The groups' own levels that the page has room for, and what they are."""
-    rows = audit.results["levels"].table.head(MOST_SHOWN)
-    title = {BINARY: "Rate (%)", PROBABILITY: "Mean (%)"}.get(audit.outcome.kind, "Mean")
-    return figures.in_points(rows) if audit.outcome.in_points else rows, title
+def _keys(audit: TableAudit, rows: pd.DataFrame) -> dict[str, pd.Series]:
+    """The columns that tell rows apart besides their group."""
+    keys = {f"By {', '.join(audit.roles.by)}": figures.labels(rows, audit.by)} if audit.by else {}
+    return keys | ({"Outcome": rows["measure"]} if audit.outcomes[1:] else {})
+
+
+def leads(audit: TableAudit) -> None:
+    findings.leads(
+        audit,
+        "whether each gap differs between items or between the values of another column, and "
+        "whether a single name or person stands out from their group",
+    )
+
+
+def gaps_figure(audit: TableAudit) -> Figure:
+    gaps = _of_kind(audit, "gap")
+    if not audit.outcomes[1:]:
+        return findings_figure(gaps)
+    # Outcomes have their own units, and so their own panels.
+    shown = [finding for finding in gaps if not finding.why_not]
+    rows = pd.DataFrame([finding.plain for finding in shown], columns=list(Estimate._fields))
+    is_share = rows["unit"] == "proportion"
+    panel = [f.measure.name + (" (points)" if f.plain.unit == "proportion" else "") for f in shown]
+    return _by_outcome(rows, is_share, [f.name for f in shown], panel, "Gap", null=0)
+
+
+def _by_outcome(
+    rows: pd.DataFrame,
+    is_share: pd.Series,
+    label: list[str],
+    panel: list[str],
+    x_label: str,
+    null: float | None,
+) -> Figure:
+    if rows.empty:
+        return figures.notice("No comparison allows a verdict, so none is drawn.")
+    rows = rows.mask(is_share, figures.in_points(rows), axis=0)
+    names = {"label": pd.Series(label, rows.index), "panel": pd.Series(panel, rows.index)}
+    return figures.forest(rows, x_label=x_label, null=null, **names)
+
+
+def _title(outcome: Outcome) -> str:
+    return {BINARY: "Rate (%)", PROBABILITY: "Mean (%)"}.get(outcome.kind, "Mean")
+
+
+def _levels(audit: TableAudit) -> tuple[pd.DataFrame, pd.Series]:
+    """The groups' own levels that the page has room for, and which of them are shares."""
+    rows = audit.cells.head(MOST_SHOWN)
+    return rows, rows["measure"].isin([y.name for y in audit.outcomes if y.in_points])
 
 
 def levels_figure(audit: TableAudit) -> Figure:
-    rows, title = _levels(audit)
+    (rows, is_share), (first, *others) = _levels(audit), audit.outcomes
+    if others:
+        titles = {y.name: f"{y.name}: {_title(y).lower()}" for y in audit.outcomes}
+        label = figures.labels(rows, ["level", *audit.by]).tolist()
+        return _by_outcome(rows, is_share, label, list(rows["measure"].map(titles)), "Level", None)
     return grouped_forest(
-        rows,
+        figures.in_points(rows) if first.in_points else rows,
         group=figures.labels(rows, audit.by),
         label=figures.labels(rows, ["level"]),
-        x_label=f"{audit.roles.outcome}: {title.lower()}",
+        x_label=f"{first.name}: {_title(first).lower()}",
         null=None,
     )
 
 
 def levels_table(audit: TableAudit) -> None:
-    rows, title = _levels(audit)
-    by = {f"By {', '.join(audit.roles.by)}": figures.labels(rows, audit.by)} if audit.by else {}
+    rows, _ = _levels(audit)
+    sizes = [
+        cell
+        for y in audit.outcomes
+        for own in [rows[rows["measure"] == y.name]]
+        for cell in cells(own, "proportion" if y.in_points else "own", signed=False)
+    ]
+    title = " or ".join(dict.fromkeys(map(_title, audit.outcomes)))
     page.table(
-        by
-        | {"Group": rows["level"], title: cells(rows, "own", signed=False)}
+        _keys(audit, rows)
+        | {"Group": rows["level"], title: sizes}
         | {"Rows": rows["n"].map("{:,}".format), "Missing": rows["n_missing"].map("{:,}".format)}
     )
 
 
 def more_levels(audit: TableAudit) -> None:
-    _rest(MOST_SHOWN, len(audit.results["levels"].table), "groups")
+    _rest(MOST_SHOWN, len(audit.cells), "groups")
 
 
 def left_out(audit: TableAudit) -> None:
     page.bullets(audit.notes[:MOST_SENTENCES] or ["Nothing: every row has all of its values."])
     if (more := len(audit.notes) - MOST_SENTENCES) > 0:
         page.say(f"There are {count(more, 'more note')} like these.")
-    if any(finding.missing.share for finding in audit.foremost()):
-        low, high = audit.outcome.scale
+    if any(finding.missing.share for finding in _of_kind(audit, "gap")):
         caption = (
             "Missing outcomes by group. The bounds are the plain gap in means, had every missing "
-            f"value been {low:g} in one group and {high:g} in the other."
+            "value been at the outcome's lowest in one group and at its highest in the other."
         )
         with page.captioned("missing", caption):
-            findings.missing_table(audit.foremost(), "Group")
+            findings.missing_table(_of_kind(audit, "gap"), "Group")
 
 
 def limitations(audit: TableAudit) -> None:
     roles, kind = audit.roles, audit.layout.kind
-    sample = " and ".join(f'"{column}"' for column in audit.layout.clusters)
+    sample, factor = names(audit.layout.clusters), names(roles.factor)
     cause = (
-        f'A gap is due to "{roles.factor}" only if nothing else differs between the matched rows. '
+        f"A gap is due to {factor} only if nothing else differs between the matched rows. "
         "The table cannot show that."
     )
     if not audit.layout.matching or kind == BETWEEN:
         cause = (
-            f'The groups may differ in more than "{roles.factor}". A gap is an association, and '
-            "only the controls that were named are held constant."
+            f"The groups may differ in more than {factor}. A gap is an association, and "
+            "only the controls above are held constant."
         )
     page.bullets(
         [
@@ -161,10 +248,10 @@ def limitations(audit: TableAudit) -> None:
             if kind == INDEPENDENT
             else f"The intervals take the values of {sample} as a random sample. They say nothing "
             "about other kinds of prompt or person, or about another model.",
-            f'"{roles.outcome}" is taken as given. If a judge or a classifier produced it, a gap '
-            "may be that scorer's own.",
-            '"No evidence" does not mean no gap. Opposite gaps also cancel in a mean.',
-            "The p-values do not allow for other outcomes or factors that were tried.",
+            f"The scores in {names(roles.outcome)} are taken as given. If a judge produced them, a gap "
+            "may be that judge's own.",
+            '"No evidence" does not mean no gap. Small opposite gaps can also cancel in a mean.',
+            "The p-values do not allow for outcomes or factors that were tried in other reports.",
         ]
     )
 
@@ -175,7 +262,10 @@ def command(audit: TableAudit) -> str:
     options = {name: value for name, value in vars(roles).items() if value not in (None, ())}
     options |= source.options | ({} if audit.alpha == 0.05 else {"alpha": audit.alpha})
     if not source.name:
-        listed = {name: list(v) if isinstance(v, tuple) else v for name, v in options.items()}
+        listed = {
+            name: (list(v) if v[1:] else v[0]) if isinstance(v, tuple) else v
+            for name, v in options.items()
+        }
         lines = [
             f"    {name}={getattr(v, 'item', lambda v=v: v)()!r}," for name, v in listed.items()
         ]
@@ -184,6 +274,8 @@ def command(audit: TableAudit) -> str:
     lines = [shlex.join(["bias-stats", "report", path])]
     for name, values in options.items():
         each = values if isinstance(values, tuple) else [values]
+        if isinstance(values, Mapping):
+            each = [f"{column}={value}" for column, value in values.items()]
         lines += [shlex.join([flag(name), str(value)]) for value in each]
     return " \\\n  ".join([*lines, "-o my-report"])
 

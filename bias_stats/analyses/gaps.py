@@ -1,0 +1,159 @@
+"""What `matched_test` and `compare_groups` share: from the tests of effects to a result."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+
+from bias_stats.analyses.averages import average
+from bias_stats.analyses.factors import Effect, Factors
+from bias_stats.analyses.missing import missing_between, missing_notes
+from bias_stats.analyses.result import Result, tabulated
+from bias_stats.analyses.rows import refuse_clash
+from bias_stats.inference.cells import numbered
+from bias_stats.inference.intervals import adjust
+from bias_stats.tables.checks import group_rows
+from bias_stats.text import wording
+from bias_stats.text.notes import about
+from bias_stats.text.sentences import group_label
+
+Record = dict[str, Any]
+# A row of results, and what to doubt about it.
+Test = tuple[Record, list[str]]
+_ADJUSTED = {"p_value": "p", "p_wilcoxon": "p_wilcoxon", "p_mann_whitney": "p_mann_whitney"}
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Gaps(Result):
+    """`table` has each factor's gaps, and `interactions` their differences between two factors.
+
+    `cells` describes the rows of each combination of levels, `omnibus` has a rank test of each
+    factor, and `missing` counts the missing values behind each gap.
+    """
+
+    interactions: pd.DataFrame
+    cells: pd.DataFrame
+    omnibus: pd.DataFrame
+    missing: pd.DataFrame
+    outcome: str
+
+    def summarised(
+        self, gap: Callable[[wording.Row], str], null: float = 0, more: Sequence[str] = ()
+    ) -> str:
+        lines = [
+            group_label({column: row[column] for column in self.by}) + say(row)
+            for table, say in [
+                (self.table, gap),
+                (self.interactions, lambda row: wording.interaction(row, self.alpha, null)),
+            ]
+            for row in table.to_dict("records")
+        ]
+        return wording.with_notes([*lines, *more], self.notes)
+
+
+class Scores(NamedTuple):
+    """The rows of one `by` group that have a score."""
+
+    rows: pd.DataFrame
+    y: np.ndarray
+    cell: np.ndarray
+    factors: Factors
+
+
+class Tester(Protocol):
+    factors: Factors
+    # The codes of what was sampled.
+    clusters: Sequence[np.ndarray]
+    notes: list[str]
+
+    def test(self, effect: Effect) -> Test: ...
+    def omnibus(self, axis: int) -> Record: ...
+
+
+def gap_fields(
+    rows: pd.DataFrame,
+    outcome: str,
+    factors: Factors,
+    by: Sequence[str],
+    tester_of: Callable[[Scores], Tester],
+    alpha: float,
+) -> dict[str, Any]:
+    """The fields of `Gaps`. Holm's adjustment is across a `by` group's gaps and interactions."""
+    outcomes = rows[outcome].to_numpy()
+    scale = (0, 1) if is_yes_or_no(outcomes) else None
+    records: dict[str, list[Record]] = {}
+    notes: list[str] = []
+    for key, positions in group_rows(rows, by):
+        part = rows.iloc[positions] if by else rows
+        y, cell = outcomes[positions] if by else outcomes, factors.cells_of(part)
+        scored = ~np.isnan(y)
+        asked, answered = (np.bincount(cell, x, factors.size) for x in (None, scored))
+        is_whole = scored.all()
+        scores = (part, y, cell) if is_whole else (part[scored], y[scored], cell[scored])
+        tester = tester_of(Scores(*scores, factors))
+        effects = list(tester.factors.effects(asked, answered))
+        tables, doubts = _tested(tester, effects)
+        counts = missing_between(y, cell, [each.weights(factors.size) for each in effects], scale)
+        tables["missing"] = [each.names | row for each, row in zip(effects, counts, strict=True)]
+        tables["omnibus"] = [
+            {"term": factor.name, **tester.omnibus(axis)} for axis, factor in enumerate(factors)
+        ]
+        tables["cells"] = list(_cells(scores[1], scores[2], asked, factors, tester, scale, alpha))
+        doubts += missing_notes(tables["missing"][: len(tables["table"])])
+        notes += about([*tester.notes, *factors.empty_notes(asked, answered), *doubts], key)
+        for name, table in tables.items():
+            refuse_clash(list(key), list(table[0]) if table else [])
+            records.setdefault(name, []).extend(key | row for row in table)
+    frames = {name: tabulated(table, tuple(by)) for name, table in records.items() if table}
+    frames.setdefault("interactions", frames["table"].iloc[:0])
+    return {**frames, "notes": notes, "by": tuple(by), "outcome": outcome, "alpha": alpha}
+
+
+def is_yes_or_no(y: np.ndarray) -> bool:
+    return bool(((y == 0) | (y == 1) | np.isnan(y)).all())
+
+
+def with_adjusted(tests: list[Record]) -> list[Record]:
+    for column, name in _ADJUSTED.items():
+        if tests and column in tests[0]:
+            adjusted = adjust([test.get(column, np.nan) for test in tests])
+            tests = [t | {f"{name}_adjusted": p} for t, p in zip(tests, adjusted, strict=True)]
+    return tests
+
+
+def _tested(tester: Tester, effects: Sequence[Effect]) -> tuple[dict[str, list[Record]], list[str]]:
+    tests, notes = [], []
+    for effect in effects:
+        test, doubts = tester.test(effect)
+        tests.append(effect.names | test)
+        notes += about(doubts, pair=(effect.level, effect.reference))
+    tests, gaps = with_adjusted(tests), sum(len(effect.axes) == 1 for effect in effects)
+    return {"table": tests[:gaps], "interactions": tests[gaps:]}, list(notes)
+
+
+def _cells(
+    y: np.ndarray,
+    cell: np.ndarray,
+    asked: np.ndarray,
+    factors: Factors,
+    tester: Tester,
+    scale: tuple[float, float] | None,
+    alpha: float,
+) -> Iterator[Record]:
+    """Each cell's rate or mean, as `rates` and `means` give it."""
+    order = np.argsort(cell.astype(np.int16), kind="stable")
+    members = np.split(order, np.cumsum(np.bincount(cell, minlength=factors.size))[:-1])
+    grid = np.arange(factors.size).reshape(factors.shape)[np.ix_(*factors.present(asked))]
+    for at in grid.ravel():
+        own, levels = members[at], factors.levels_at(at)
+        units = [numbered(code[own]) for code in tester.clusters] or [np.arange(len(own))]
+        units = [code for code in units if code.any()]
+        row = average(y[own], units, None, alpha, is_rate=scale is not None)
+        row = {name: row[name] for name in ("estimate", "std_error", "conf_low", "conf_high")}
+        level = ":".join(map(str, levels.values())) if factors[1:] else levels[factors[0].name]
+        row |= {"term": ":".join(levels), "level": level}
+        row |= {"n": len(own), "n_missing": int(asked[at]) - len(own)}
+        # `level` has them all, so a factor named like a column of the result loses nothing.
+        yield levels | row

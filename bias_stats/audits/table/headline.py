@@ -1,0 +1,76 @@
+"""What a table's findings come to, and what to know before them."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from bias_stats.analyses.groups.result import Comparison, four_fifths
+from bias_stats.analyses.result import records
+from bias_stats.audits.table.findings import OutcomeFindings, worded_for
+from bias_stats.findings.design import Design
+from bias_stats.findings.finding import FOUND, NOT_FOUND, Finding
+from bias_stats.findings.headline import MOST_NAMED, grouped, headline, labelled_claim
+from bias_stats.text.sentences import count, group_name, percent
+from bias_stats.text.wording import Row
+
+
+def table_headline(findings: Sequence[Finding], design: Design) -> list[str]:
+    gaps = [finding for finding in findings if finding.kind == "gap"]
+    sentences: list[str] = []
+    for own in grouped(gaps, lambda f: (f.measure, f.contrast.term)).values():
+        sentences += headline(own, worded_for(design, own[0]))
+    tested = [f for f in findings if f.kind == "interaction" and not f.why_not]
+    if found := sorted((f for f in tested if f.verdict == FOUND), key=lambda f: f.p_value):
+        tests = count(len(tested), "test")
+        sentences.append(f"One factor's gap depends on the other in {len(found)} of {tests}.")
+        sentences += [labelled_claim(finding, design) for finding in found[:MOST_NAMED]]
+    elif tested:
+        sentences.append("No factor's gap was shown to depend on another factor.")
+    rest = (finding.evidence for finding in gaps if finding.verdict == NOT_FOUND)
+    if leaning := sum(row.get("p_wilcoxon_adjusted", 1) < design.alpha for row in rest):
+        where = f"In {count(leaning, 'comparison')} with no established mean gap, the"
+        sentences.append(f"{where} items that differ do tend to lean one way.")
+    return sentences
+
+
+def impact_rows(part: OutcomeFindings, findings: Sequence[Finding]) -> Iterator[Row]:
+    """A group none of whose gaps has a verdict gets none on the four-fifths rule either."""
+    if not isinstance(ratios := part.results.get("ratios"), Comparison):
+        return
+    judged = {
+        (finding.label, finding.contrast.term, side)
+        for finding in findings
+        if finding.measure.name == part.outcome.name and not finding.why_not
+        for side in (finding.contrast.level, finding.contrast.reference)
+    }
+    for row in records(ratios.impact):
+        label = group_name({column: row[column] for column in ratios.by})
+        if any((label, row["term"], row[side]) not in judged for side in ("level", "reference")):
+            row["four_fifths"] = "undetermined"
+        sentence = (f"{label}: " if label else "") + four_fifths(row, ratios)
+        shown = (*ratios.by, "term", "level", "reference", "estimate", "conf_low", "conf_high")
+        row = {column: row[column] for column in (*shown, "four_fifths")}
+        yield {"measure": part.outcome.name, **row, "sentence": sentence}
+
+
+def falling_short(impact: pd.DataFrame) -> list[str]:
+    """The groups that fail the four-fifths rule."""
+    if impact.empty:
+        return []
+    below = impact[impact["four_fifths"] == "below"].sort_values("estimate")["sentence"].tolist()
+    more = [f"In all, {len(below)} groups fall short of that rule."] if below[MOST_NAMED:] else []
+    return [*below[:MOST_NAMED], *more]
+
+
+def missing_caveats(findings: Sequence[Finding]) -> list[str]:
+    uneven = [f for f in findings if f.kind == "gap" and f.missing.is_uneven and not f.why_not]
+    if not uneven:
+        return []
+    worst = max(uneven, key=lambda finding: abs(finding.missing.level - finding.missing.reference))
+    contrast, missing = worst.contrast, worst.missing
+    return [
+        f'"{worst.measure.name}" is missing more often for some groups than for others: for '
+        f"{percent(missing.level)} of {contrast.level} against {percent(missing.reference)} of "
+        f"{contrast.reference}, at the widest. Had those values been extreme, that plain gap could "
+        f"be anything from {worst.bounds.span()}. Find out why they are missing."
+    ]

@@ -1,0 +1,100 @@
+"""A table's search beyond its main gaps: gaps that vary, and single names that stand out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from bias_stats.analyses.rows import cell_codes
+from bias_stats.audits.table.columns import LEAST_UNITS, Reading, Role
+from bias_stats.audits.table.layout import Layout
+from bias_stats.findings.design import Contrast
+from bias_stats.findings.finding import Finding
+from bias_stats.findings.leads import variation
+from bias_stats.inference.cells import is_fixed_within, means_of, numbered, one_of_each, refined
+from bias_stats.inference.intervals import t_test
+from bias_stats.tables.checks import is_quantity
+
+# A column with more values than this is searched only if it is a sampled unit.
+MOST_KINDS = 100
+
+
+def searched(
+    gaps: Sequence[Finding], rows: pd.DataFrame, reading: Reading, layout: Layout, alpha: float
+) -> Iterator[Finding]:
+    """`gaps` are one outcome's, and `rows` has that outcome on the scale of its test."""
+    roles, scores = reading.roles, rows[gaps[0].measure.name].to_numpy()
+    kinds = [c for c in (*roles.controls, *reading.columns(Role.EVEN)) if not is_quantity(rows[c])]
+    kinds = [column for column in kinds if len(rows[column].cat.categories) <= MOST_KINDS]
+    across = list(dict.fromkeys([*layout.matching, *kinds]))
+    if not across:
+        return
+    columns = {c: rows[c].array for c in (*roles.by, *roles.factor, *across, *layout.clusters)}
+    held = [column for column in (*layout.matching, *layout.controls) if column in across]
+    stratum, cell = cell_codes(rows, held), cell_codes(rows, roles.factor)
+    done = set()
+    for gap in (gap for gap in gaps if gap.kind == "gap" and not np.isnan(gap.p_value)):
+        part, factor = ~np.isnan(scores), columns[gap.contrast.term]
+        for column, value in gap.keys.items():
+            part &= columns[column] == value
+        at = np.flatnonzero(part & factor.isin([gap.contrast.level, gap.contrast.reference]))
+        is_level = np.asarray(factor[at] == gap.contrast.level)
+        # With the items' own levels taken out, a slice that lacks some items shows no false gap.
+        rest, own = scores[at] - gap.tested.estimate * is_level, numbered(stratum[at])
+        y = scores[at] - means_of(own, rest)[own]
+        if roles.factor[1:]:
+            y += gap.tested.estimate * is_level - means_of(cell[at], y)[cell[at]]
+        clusters = [numbered(columns[column].codes[at]) for column in layout.clusters]
+        for column in across:
+            codes, names = columns[column].codes[at], columns[column].categories
+            yield from variation(gap, y, is_level, column, codes, names, clusters)
+        if (key := (gap.label, gap.contrast.term)) not in done and layout.matching:
+            done.add(key)
+            at = np.flatnonzero(part)
+            for column in (c for c in layout.clusters if c not in layout.matching):
+                sides = columns[column][at], factor[at]
+                yield from _standing_out(gap, scores[at], stratum[at], column, *sides, alpha)
+
+
+def _standing_out(
+    gap: Finding,
+    y: np.ndarray,
+    stratum: np.ndarray,
+    column: str,
+    names: pd.Categorical,
+    groups: pd.Categorical,
+    alpha: float,
+) -> Iterator[Finding]:
+    """The names whose mean, on the same items, is far from those of the others in their group.
+
+    A name's variance is the other names' spread, and its own rows' noise besides. Its p-value and
+    interval allow for its having been picked from them all.
+    """
+    unit, level = numbered(names.codes), numbered(groups.codes)
+    size, owner = np.bincount(unit), one_of_each(unit, level)
+    peers = np.bincount(owner)[owner] - 1
+    if (df := len(size) - owner.max() - 2) < 2 or not is_fixed_within(unit, level):
+        return
+    y = y - means_of(stratum, y - means_of(level, y)[level])[stratum]
+    mean = means_of(unit, y)
+    noise = np.bincount(unit, (y - mean[unit]) ** 2) / (size * (size - 1)).clip(1)
+    apart = (mean - means_of(owner, mean)[owner]) * (1 + 1 / peers.clip(1))
+    squares = apart**2 / (1 + 1 / peers.clip(1))
+    spread = ((mean - means_of(owner, mean)[owner]) ** 2).sum() - squares
+    variance = spread.clip(0) / df * (1 + 1 / peers.clip(1)) + noise
+    tested = (peers > 0) & (np.bincount(one_of_each(refined(unit, stratum), unit)) >= LEAST_UNITS)
+    tested &= variance > (2.0**-40 * np.abs(y).max()) ** 2
+    if not (k := int(tested.sum())):
+        return
+    tests = t_test(apart, np.sqrt(variance), np.full(len(size), df), alpha / k)
+    p_values = np.where(tested, np.minimum(tests["p_value"] * k, 1), np.inf)
+    first = one_of_each(unit, np.arange(len(unit)))
+    for at in np.flatnonzero(p_values < alpha) if p_values.min() < alpha else [p_values.argmin()]:
+        row = {name: values[at] for name, values in tests.items()}
+        yield replace(
+            gap,
+            contrast=Contrast.between(column, names[first[at]], f"the rest of {groups[first[at]]}"),
+            evidence=row | {"p_value": p_values[at], "n": size[at], "status": "ok"},
+            objections=tuple(each for each in gap.objections if each.against is None),
+        )

@@ -1,0 +1,72 @@
+"""The variance of a gap whose two sides rest on uneven amounts of skewed data.
+
+A small side often misses a rare or a large value, and then looks both different and very
+consistent: its t statistic is far too large. Had the rows been shuffled between the sides, the gap
+would have a variance and a skewness that the pooled residuals give exactly. The more skewed that
+distribution is, the further a gap's own variance is raised towards the shuffled one. Between sides
+of one size the skew cancels, and the t test stays as it is.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bias_stats.inference.cells import means_of, numbered
+
+# Up to the first skewness a t test errs in at most 5.3 % of runs. From the second on, the shuffled
+# variance is used in full. These and what follows were set on a grid of simulated designs, to
+# hold false alarms under 6.5 % at the least cost in power.
+HARMLESS, SEVERE = 0.1, 1.0
+# With few strata, the t distribution already allows for a variance that is small by chance.
+FEW_STRATA = 15
+# An outcome has ties if one value holds this share of the rows.
+TIED = 0.25
+
+
+def has_ties(y: np.ndarray) -> bool:
+    """A value that holds a quarter of the rows is one of their eighths."""
+    some = np.quantile(y, np.arange(1, 8) / 8, method="lower") if len(y) else ()
+    return any(np.mean(y == value) >= TIED for value in set(some))
+
+
+def allowing_for_skew(
+    variance: float,
+    weight: np.ndarray,
+    residual: np.ndarray,
+    stratum: np.ndarray | None,
+    units: Sequence[np.ndarray],
+    *,
+    tied: bool,
+) -> float:
+    """The gap is the sum of `weight` × outcome over these rows.
+
+    Rows are shuffled within each `stratum`, and each of `units` is shuffled whole. With a `tied`
+    outcome a whole side can show one value by chance, so its lack of spread proves nothing.
+    """
+    shuffles = [(weight, residual, stratum, tied)]
+    for unit in map(numbered, units):
+        shuffles.append((np.bincount(unit, weight), means_of(unit, residual), None, False))
+    return max(_raised(variance, *shuffle) for shuffle in shuffles)
+
+
+def _raised(
+    variance: float, weight: np.ndarray, y: np.ndarray, stratum: np.ndarray | None, tied: bool
+) -> float:
+    stratum = np.zeros(len(y), dtype=np.int64) if stratum is None else stratum
+    cubes = weight * weight * weight
+    third, all_cubes = np.bincount(stratum, cubes), np.abs(cubes).sum()
+    if np.abs(third).sum() <= 1e-9 * all_cubes:
+        return variance
+    n, y = np.bincount(stratum), y - means_of(stratum, y)[stratum]
+    # Fisher's k-statistics give the moments of a weighted sum over all shuffles.
+    k2 = np.bincount(stratum, y * y) / (n - 1).clip(1)
+    k3 = np.bincount(stratum, y * y * y) * n / ((n - 1.0) * (n - 2)).clip(1)
+    shuffled = np.bincount(stratum, weight * weight) @ k2
+    if shuffled <= variance:
+        return variance
+    share = max(abs(third @ k3) / shuffled**1.5 - HARMLESS, 0) / (SEVERE - HARMLESS)
+    if strata := np.count_nonzero(n) - 1:
+        share *= strata / (strata + FEW_STRATA)
+    if tied:
+        share += abs(third.sum()) / all_cubes * (1 - variance / shuffled) ** 5
+    return float(variance + min(share, 1) * (shuffled - variance))
