@@ -105,6 +105,15 @@ class Factors(tuple[Factor, ...]):
         totals = (np.bincount(self.places(axis), sizes) for axis in range(len(self)))
         return [np.flatnonzero(total).tolist() for total in totals]
 
+    def grid(self, sizes: np.ndarray) -> np.ndarray:
+        """The cells of those levels, with an axis for each factor."""
+        return np.arange(self.size).reshape(self.shape)[np.ix_(*self.present(sizes))]
+
+    def members(self, cell: np.ndarray) -> list[np.ndarray]:
+        """Each cell's rows."""
+        order = np.argsort(cell.astype(np.int16), kind="stable")
+        return np.split(order, np.cumsum(np.bincount(cell, minlength=self.size))[:-1])
+
     def effects(self, asked: np.ndarray, answered: np.ndarray) -> Iterator[Effect]:
         """Each factor's gaps, then each two factors' interactions. The arrays count cells' rows."""
         pairs = [f.pairs(some) for f, some in zip(self, self.present(asked), strict=True)]
@@ -130,7 +139,7 @@ class Factors(tuple[Factor, ...]):
         return Effect(term, level, reference, axes, blocks, signs, tuple(zip(*names, strict=True)))
 
     def empty_notes(self, asked: np.ndarray, answered: np.ndarray) -> list[str]:
-        grid = np.arange(self.size).reshape(self.shape)[np.ix_(*self.present(asked))].ravel()
+        grid = self.grid(asked).ravel()
         empty = [joined(self.levels_at(cell).values()) for cell in grid[answered[grid] == 0]]
         if len(self) < 2 or not empty:
             return []

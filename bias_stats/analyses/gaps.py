@@ -79,20 +79,22 @@ def gap_fields(
     by: Sequence[str],
     tester_of: Callable[[Scores], Tester],
     alpha: float,
+    notes: Sequence[str] = (),
 ) -> dict[str, Any]:
     """The fields of `Gaps`. Holm's adjustment is across a `by` group's gaps and interactions."""
     outcomes = rows[outcome].to_numpy()
     scale = (0, 1) if is_yes_or_no(outcomes) else None
     records: dict[str, list[Record]] = {}
-    notes: list[str] = []
+    notes = list(notes)
     for key, positions in group_rows(rows, by):
         part = rows.iloc[positions] if by else rows
         y, cell = outcomes[positions] if by else outcomes, factors.cells_of(part)
         scored = ~np.isnan(y)
         asked, answered = (np.bincount(cell, x, factors.size) for x in (None, scored))
-        is_whole = scored.all()
-        scores = (part, y, cell) if is_whole else (part[scored], y[scored], cell[scored])
-        tester = tester_of(Scores(*scores, factors))
+        scores = Scores(part, y, cell, factors)
+        if not scored.all():
+            scores = Scores(part[scored], y[scored], cell[scored], factors)
+        tester = tester_of(scores)
         effects = list(tester.factors.effects(asked, answered))
         tables, doubts = _tested(tester, effects)
         counts = missing_between(y, cell, [each.weights(factors.size) for each in effects], scale)
@@ -100,7 +102,7 @@ def gap_fields(
         tables["omnibus"] = [
             {"term": factor.name, **tester.omnibus(axis)} for axis, factor in enumerate(factors)
         ]
-        tables["cells"] = list(_cells(scores[1], scores[2], asked, factors, tester, scale, alpha))
+        tables["cells"] = list(_cells(scores, asked, tester, scale is not None, alpha))
         doubts += missing_notes(tables["missing"][: len(tables["table"])])
         notes += about([*tester.notes, *factors.empty_notes(asked, answered), *doubts], key)
         for name, table in tables.items():
@@ -134,23 +136,16 @@ def _tested(tester: Tester, effects: Sequence[Effect]) -> tuple[dict[str, list[R
 
 
 def _cells(
-    y: np.ndarray,
-    cell: np.ndarray,
-    asked: np.ndarray,
-    factors: Factors,
-    tester: Tester,
-    scale: tuple[float, float] | None,
-    alpha: float,
+    scores: Scores, asked: np.ndarray, tester: Tester, is_rate: bool, alpha: float
 ) -> Iterator[Record]:
     """Each cell's rate or mean, as `rates` and `means` give it."""
-    order = np.argsort(cell.astype(np.int16), kind="stable")
-    members = np.split(order, np.cumsum(np.bincount(cell, minlength=factors.size))[:-1])
-    grid = np.arange(factors.size).reshape(factors.shape)[np.ix_(*factors.present(asked))]
-    for at in grid.ravel():
+    _, y, cell, factors = scores
+    members = factors.members(cell)
+    for at in factors.grid(asked).ravel().tolist():
         own, levels = members[at], factors.levels_at(at)
         units = [numbered(code[own]) for code in tester.clusters] or [np.arange(len(own))]
         units = [code for code in units if code.any()]
-        row = average(y[own], units, None, alpha, is_rate=scale is not None)
+        row = average(y[own], units, None, alpha, is_rate=is_rate)
         row = {name: row[name] for name in ("estimate", "std_error", "conf_low", "conf_high")}
         level = ":".join(map(str, levels.values())) if factors[1:] else levels[factors[0].name]
         row |= {"term": ":".join(levels), "level": level}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -108,7 +109,5 @@ def matched_rows(
     stored_as: Any = np.float64,
 ) -> Matched:
     """`matched_test` of rows that have been checked."""
-    fields = gap_fields(
-        rows, outcome, factors, by, lambda s: PairedGaps(s, items, within, stored_as, alpha), alpha
-    )
-    return Matched(**fields | {"notes": [*notes, *fields["notes"]]})
+    tester = partial(PairedGaps, items=items, within=within, stored_as=stored_as, alpha=alpha)
+    return Matched(**gap_fields(rows, outcome, factors, by, tester, alpha, notes))

@@ -45,9 +45,7 @@ class PairedGaps:
         self.notes = repeat_notes(
             len(self.y) - len(one_of_each(refined(self.unit, self.cell), item))
         )
-        order = np.argsort(self.cell.astype(np.int16), kind="stable")
-        ends = np.cumsum(np.bincount(self.cell, minlength=self.factors.size))
-        self.members = np.split(order, ends[:-1])
+        self.members = self.factors.members(self.cell)
 
     def _sums(self, cells: np.ndarray, y: np.ndarray | None) -> np.ndarray:
         """For each of these cells and each unit, the sum of `y`, or else the number of rows."""
@@ -61,7 +59,7 @@ class PairedGaps:
 
     def test(self, effect: Effect) -> Test:
         size = self._sums(effect.blocks, None)
-        complete = (size > 0).all(axis=1)
+        complete = size.min(axis=1) > 0
         pairs = self._by_item(complete)
         # Each block counts alike, each item alike within a block, and each pair within an item.
         items = np.count_nonzero(pairs, axis=1, keepdims=True)
@@ -133,13 +131,12 @@ class PairedGaps:
 
     def omnibus(self, axis: int) -> Record:
         """Friedman's test, on the pairs that have every level."""
-        present = self.factors.present(np.array([len(own) for own in self.members]))
-        grid = np.arange(self.factors.size).reshape(self.factors.shape)[np.ix_(*present)]
+        grid = self.factors.grid(np.array([len(own) for own in self.members]))
         if not grid.size:
             return friedman(np.zeros((0, 1)), self.noise)
-        cells = np.moveaxis(grid, axis, 0).reshape(len(present[axis]), -1)
+        cells = np.moveaxis(grid, axis, 0).reshape(grid.shape[axis], -1)
         size = self._sums(cells, None)
-        complete = (size > 0).all(axis=0)
+        complete = size.min(axis=0) > 0
         pairs = self._by_item(complete).sum(axis=0)
         totals = self._by_item((complete * self._sums(cells, self.y) / size.clip(1)).sum(axis=1))
         test = friedman((totals / pairs.clip(1)).T[pairs > 0], self.noise)

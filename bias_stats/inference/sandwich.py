@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bias_stats.inference.cells import refined
+from bias_stats.inference.cells import one_of_each, refined
 from bias_stats.inference.intervals import satterthwaite_df
 from bias_stats.inference.regression import Fit
 
@@ -47,21 +47,18 @@ def sandwich(
         alone.append(_Clustering(variance, df, code, sides + 1))
     if any(np.isnan(each.variance) for each in alone):
         return np.nan, np.nan
-    return alone[0][:2] if len(alone) == 1 else _crossed(score, alone)
+    return alone[0][:2] if len(alone) == 1 else _crossed(fit, implied, alone)
 
 
-def _crossed(score: np.ndarray, alone: Sequence[_Clustering]) -> tuple[float, float]:
+def _crossed(fit: Fit, implied: np.ndarray, alone: Sequence[_Clustering]) -> tuple[float, float]:
     """The cells' noise, which every clustering contains, and what each has beyond it.
 
     That is Cameron, Gelbach and Miller's (2011) sum, with no part below zero. The noise is well
     known, so a clustering costs degrees of freedom only as far as it stands out from it.
     """
-    # Each is set against the largest of those before it, and the first against the second.
     alone = sorted(alone, key=lambda each: -each.variance)
-    noises = [
-        max(_shared(score, each, x) for x in alone[:at] or alone[1:2])
-        for at, each in enumerate(alone)
-    ]
+    noises = [_shared(fit, implied, alone[0], each) for each in alone[1:]]
+    noises.insert(0, noises[0])
     total, doubt = noises[0], noises[0] ** 2 / (alone[0].df * alone[1].df)
     for each, noise in zip(alone, noises, strict=True):
         total += max(each.variance - noise, 0)
@@ -70,16 +67,24 @@ def _crossed(score: np.ndarray, alone: Sequence[_Clustering]) -> tuple[float, fl
     return total, max(total**2 / doubt, fewest) if total else fewest
 
 
-def _shared(score: np.ndarray, one: _Clustering, other: _Clustering) -> float:
-    """The cells' squares, less each clustering's main effects, as in an analysis of variance.
+def _shared(fit: Fit, implied: np.ndarray, one: _Clustering, other: _Clustering) -> float:
+    """The cells' squares less each clustering's main effects, as in an analysis of variance.
 
-    With those left in, too much is subtracted when the clusters are few.
+    It is scaled up by the share of pure noise that the fit and those effects take with them.
     """
-    squares = np.sum(np.bincount(refined(one.code, other.code), score) ** 2)
+    score, expected = implied * fit.residuals, implied**2
+
+    def squares(code: np.ndarray, among: np.ndarray | int = 1) -> np.ndarray:
+        """The sum of the totals' squares as it is, and as pure noise would make it."""
+        noise = np.bincount(code, expected) - fit.projection.fitted_squares(implied, code)
+        return np.sum([np.bincount(code, score) ** 2 / among, noise / among], axis=1)
+
+    left = squares(refined(one.code, other.code))
     for own, crossed in ((one, other), (other, one)):
-        totals = np.bincount(3 * own.code + crossed.kind[crossed.code], score, 3 * len(own.kind))
-        squares -= np.sum(totals.reshape(-1, 3) ** 2 / np.bincount(crossed.kind, None, 3).clip(1))
-    return max(float(squares), 0)
+        kind = crossed.kind[crossed.code]
+        code = refined(own.code, kind)
+        left -= squares(code, np.bincount(crossed.kind)[one_of_each(code, kind)])
+    return max(left[0], 0) * expected.sum() / left[1] if left[1] > _TINY * expected.sum() else 0.0
 
 
 def _combined(

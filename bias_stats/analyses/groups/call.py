@@ -173,6 +173,7 @@ def compared_rows(
         return gap_fields(rows, outcome, factors, by, tester, alpha)
 
     fields = fields_against(against)
+    fields["outcome"] = words
     table = fields["table"]
     impact = table if is_impact else table.iloc[:0]
     if is_impact and against != "best":
@@ -183,7 +184,7 @@ def compared_rows(
     elif is_rate and is_ratio and not better:
         table["four_fifths"] = pd.Series(dtype="str")
     return Comparison(
-        **fields | {"outcome": words},
+        **fields,
         impact=impact,
         controls=tuple(controls),
         cluster=tuple(cluster),

@@ -1,6 +1,7 @@
 """How a table's clusters enter its regression, and that regression's sparse model matrix."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -55,7 +56,7 @@ def model_of(
     """`quantities` get a slope, and `codes` a term for each value."""
     strata = sorted(codes.values(), key=np.max)
     # Without a categorical control, the intercept is what is absorbed.
-    terms = [*[0] * len(quantities), *(strata or [0])]
+    terms: list[Any] = [*[0] * len(quantities), *(strata or [0])]
     starts = np.cumsum([cells, *(np.max(term) + 1 for term in terms)])
     dense, absorbed = int(starts[-2]), int(starts[-1] - starts[-2])
     if dense > MOST_COLUMNS + cells or dense * absorbed > MOST_MEANS:

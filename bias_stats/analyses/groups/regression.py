@@ -154,11 +154,11 @@ class Regression:
         sparse = []
         for rows in (side > 0, side < 0):
             is_high = self.y[rows] == high
-            for code in [numbered(c[rows]) for c in self.clusters.values()] or [None]:
-                shares = is_high if code is None else means_of(code, is_high)
+            means = [means_of(numbered(code[rows]), is_high) for code in self.clusters.values()]
+            for shares in means or [is_high.astype(float)]:
                 for held in (shares[shares > 0], 1.0 - shares[shares < 1]):
                     if len(held) < min(few_events.FEW_EVENTS, len(shares) / 2):
-                        step = np.sqrt(np.mean(held * 1.0 * held)) if len(held) else 1.0
+                        step = np.sqrt(np.mean(held**2)) if len(held) else 1.0
                         sparse.append((step / len(shares), step, len(shares)))
         if not sparse:
             return test

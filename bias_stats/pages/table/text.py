@@ -248,8 +248,8 @@ def limitations(audit: TableAudit) -> None:
             if kind == INDEPENDENT
             else f"The intervals take the values of {sample} as a random sample. They say nothing "
             "about other kinds of prompt or person, or about another model.",
-            f"The scores in {names(roles.outcome)} are taken as given. If a judge produced them, a gap "
-            "may be that judge's own.",
+            f"The scores in {names(roles.outcome)} are taken as given. If a judge produced them, "
+            "a gap may be that judge's own.",
             '"No evidence" does not mean no gap. Small opposite gaps can also cancel in a mean.',
             "The p-values do not allow for outcomes or factors that were tried in other reports.",
         ]
