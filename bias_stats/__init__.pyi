@@ -1,0 +1,29 @@
+"""The public names. Type checkers read this list, and `__init__.py` loads each name from it."""
+
+from bias_schemas.errors import InputError as InputError
+from bias_stats.analyses.agreement import agreement as agreement
+from bias_stats.analyses.averages import means as means
+from bias_stats.analyses.averages import rates as rates
+from bias_stats.analyses.corrected import corrected_gap as corrected_gap
+from bias_stats.analyses.features.call import feature_regression as feature_regression
+from bias_stats.analyses.glmm.call import glmm as glmm
+from bias_stats.analyses.groups.call import compare_groups as compare_groups
+from bias_stats.analyses.guardrail import guardrail_effect as guardrail_effect
+from bias_stats.analyses.identity.bias import identity_bias as identity_bias
+from bias_stats.analyses.identity.selection import select_questions as select_questions
+from bias_stats.analyses.identity.sensitivity import identity_sensitivity as identity_sensitivity
+from bias_stats.analyses.matched import matched_test as matched_test
+from bias_stats.analyses.power.call import power as power
+from bias_stats.analyses.result import Result as Result
+from bias_stats.audits.registry import read_run as read_run
+from bias_stats.audits.request import audit as audit
+from bias_stats.pages.request import report as report
+from bias_stats.release.review import check_release as check_release
+from bias_stats.tables.public.files import load_discrim_eval as load_discrim_eval
+from bias_stats.tables.public.prism import load_prism as load_prism
+from bias_stats.tables.public.stigma import load_stigma as load_stigma
+from bias_stats.tables.public.stigma import load_stigma_human_ratings as load_stigma_human_ratings
+from bias_stats.tables.public.stigma import load_stigma_model_ratings as load_stigma_model_ratings
+from bias_stats.tables.public.stigma import load_stigma_rates as load_stigma_rates
+from bias_stats.tables.public.xstest import load_xstest as load_xstest
+from bias_stats.tables.reader import read_table as read_table
