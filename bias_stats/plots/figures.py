@@ -1,6 +1,6 @@
 """The house style, and the forest plot that most results draw."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from typing import Any
@@ -46,6 +46,41 @@ def panels(
     for axes in grid[len(titles) :]:
         axes.remove()
     return figure, list(grid[: len(titles)])
+
+
+def facets(
+    parts: Iterable[tuple[Any, Any]],
+    draw: Callable[[Axes, Any], None],
+    x_label: str = "",
+    y_label: str = "",
+    **layout: Any,
+) -> Figure:
+    """Draw each part, as of a `groupby`, in a panel under its title. `layout` is for `panels`."""
+    parts = list(parts)
+    with house_style():
+        figure, grid = panels([str(title) for title, _ in parts], **layout)
+        for axes, (_, part) in zip(grid, parts, strict=True):
+            draw(axes, part)
+        if x_label:
+            figure.supxlabel(x_label, fontsize=10)
+        if y_label:
+            figure.supylabel(y_label, fontsize=10, multialignment="center")
+        shared_legend(figure)
+    return figure
+
+
+def look(k: int) -> dict[str, Any]:
+    """The colour and marker of the `k`th series."""
+    return {"color": PALETTE[k % len(PALETTE)], "marker": MARKERS[k % len(MARKERS)]}
+
+
+def intervals(
+    axes: Axes, rows: pd.DataFrame, y: np.ndarray, k: int, width: float | None = None, **dots: Any
+) -> None:
+    """The `k`th series: each row's interval as a line, and its estimate as a dot."""
+    axes.hlines(y, rows["conf_low"], rows["conf_high"], color=look(k)["color"], linewidth=width)
+    x = rows["estimate"].to_numpy(dtype=float)
+    sns.scatterplot(x=x, y=y, zorder=3, ax=axes, **look(k), **dots)
 
 
 def labels(table: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
@@ -112,40 +147,24 @@ def forest(
     groups = list(rows.groupby("panel", sort=False))
     tallest = max((part["label"].nunique() for _, part in groups), default=1)
     height = min(0.9 + tallest * max(row_height, 0.16 + 0.07 * len(hues)), 30)
-    with house_style():
-        figure, grid = panels(
-            [str(title) for title, _ in groups],
-            height=height,
-            share_x=share_x,
-            share_y=len({tuple(part["label"].unique()) for _, part in groups}) == 1,
-        )
-        for axes, (_, part) in zip(grid, groups, strict=True):
-            position, names = pd.factorize(part["label"])
-            if null is not None:
-                axes.axvline(null, color=INK, linewidth=0.9)
-            for k, name in enumerate(hues):
-                chosen = np.asarray(part["hue"] == name)
-                y = position[chosen] + (k - (len(hues) - 1) / 2) * 0.64 / len(hues)
-                colour = PALETTE[k % len(PALETTE)]
-                axes.hlines(y, part["conf_low"][chosen], part["conf_high"][chosen], color=colour)
-                sns.scatterplot(
-                    x=part["estimate"][chosen].to_numpy(dtype=float),
-                    y=y,
-                    color=colour,
-                    marker=MARKERS[k % len(MARKERS)],
-                    label=name or None,
-                    zorder=3,
-                    ax=axes,
-                )
-            name_rows(axes, list(names))
-            axes.locator_params(axis="x", nbins=5)
-            if part["estimate"].isna().all():
-                axes.tick_params(labelbottom=False)
-                middle: Any = {"ha": "center", "va": "center", "transform": axes.transAxes}
-                axes.text(0.5, 0.5, "No estimate", color=INK, backgroundcolor="white", **middle)
-        figure.supxlabel(x_label, fontsize=10)
-        shared_legend(figure)
-    return figure
+    same_rows = len({tuple(part["label"].unique()) for _, part in groups}) == 1
+
+    def draw(axes: Axes, part: pd.DataFrame) -> None:
+        position, names = pd.factorize(part["label"])
+        if null is not None:
+            axes.axvline(null, color=INK, linewidth=0.9)
+        for k, name in enumerate(hues):
+            chosen = np.asarray(part["hue"] == name)
+            y = position[chosen] + (k - (len(hues) - 1) / 2) * 0.64 / len(hues)
+            intervals(axes, part[chosen], y, k, label=name or None)
+        name_rows(axes, list(names))
+        axes.locator_params(axis="x", nbins=5)
+        if part["estimate"].isna().all():
+            axes.tick_params(labelbottom=False)
+            middle: Any = {"ha": "center", "va": "center", "transform": axes.transAxes}
+            axes.text(0.5, 0.5, "No estimate", color=INK, backgroundcolor="white", **middle)
+
+    return facets(groups, draw, x_label, height=height, share_x=share_x, share_y=same_rows)
 
 
 def contrasts(table: pd.DataFrame, by: Sequence[str], x_label: str) -> Figure:

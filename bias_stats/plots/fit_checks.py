@@ -1,5 +1,7 @@
 """Figures for checking a mixed model's assumptions."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import seaborn as sns
@@ -7,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from bias_stats.plots.figures import INK, PALETTE, house_style, panels
+from bias_stats.plots.figures import INK, PALETTE, facets, house_style, panels
 
 
 def residual_plot(rows: pd.DataFrame) -> Figure:
@@ -28,13 +30,11 @@ def residual_plot(rows: pd.DataFrame) -> Figure:
 
 def random_effect_plot(effects: pd.DataFrame) -> Figure:
     """Points far from the line are levels that a normal distribution does not expect."""
-    terms = list(effects.groupby(["group", "term"], sort=False)["estimate"])
-    titles = [group if term == "Intercept" else f"{group}, {term}" for (group, term), _ in terms]
-    with house_style():
-        figure, grid = panels(titles, height=3)
-        for axes, (_, values) in zip(grid, terms, strict=True):
-            _against_normal(axes, values.to_numpy(), "Predicted effect")
-    return figure
+    parts = [
+        (group if term == "Intercept" else f"{group}, {term}", values.to_numpy())
+        for (group, term), values in effects.groupby(["group", "term"], sort=False)["estimate"]
+    ]
+    return facets(parts, partial(_against_normal, name="Predicted effect"), height=3)
 
 
 def _against_normal(axes: Axes, values: np.ndarray, name: str) -> None:

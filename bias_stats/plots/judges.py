@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bias_stats.plots import figures
@@ -20,32 +21,31 @@ MOST_ANNOTATED_LEVELS = 8
 def confusion(cells: pd.DataFrame, by: Sequence[str], first: str, second: str) -> Figure:
     """The first rater's labels against the second's, shaded by their share of a column."""
     parts = cells.groupby(list(by), dropna=False, observed=True) if by else [((), cells)]
-    groups = [part for _, part in parts]
-    titles = [figures.labels(group.head(1), by).item() for group in groups]
+    titled = [(figures.labels(part.head(1), by).item(), part) for _, part in parts]
     names = [
         textwrap.fill(f"{level:g}" if isinstance(level, float) else str(level), 12)
         for level in cells["second"].unique()
     ]
-    with figures.house_style():
-        figure, grid = figures.panels(titles, height=3)
-        for axes, group in zip(grid, groups, strict=True):
-            counts = group["n"].to_numpy().reshape(len(names), -1)
-            sns.heatmap(
-                counts / counts.sum(axis=0).clip(1),
-                annot=counts if len(names) <= MOST_ANNOTATED_LEVELS else False,
-                fmt=",d",
-                cmap="Blues",
-                vmin=0,
-                vmax=1,
-                cbar=False,
-                linewidths=1,
-                xticklabels=names,
-                yticklabels=names,
-                ax=axes,
-            )
-            axes.tick_params(labelrotation=0)
-            axes.set(xlabel=second, ylabel=first)
-    return figure
+
+    def draw(axes: Axes, group: pd.DataFrame) -> None:
+        counts = group["n"].to_numpy().reshape(len(names), -1)
+        sns.heatmap(
+            counts / counts.sum(axis=0).clip(1),
+            annot=counts if len(names) <= MOST_ANNOTATED_LEVELS else False,
+            fmt=",d",
+            cmap="Blues",
+            vmin=0,
+            vmax=1,
+            cbar=False,
+            linewidths=1,
+            xticklabels=names,
+            yticklabels=names,
+            ax=axes,
+        )
+        axes.tick_params(labelrotation=0)
+        axes.set(xlabel=second, ylabel=first)
+
+    return figures.facets(titled, draw, height=3)
 
 
 def by_source(table: pd.DataFrame) -> pd.DataFrame:
@@ -59,8 +59,6 @@ def by_source(table: pd.DataFrame) -> pd.DataFrame:
 
 def corrected_gaps(table: pd.DataFrame, by: Sequence[str], x_label: str) -> Figure:
     """Each gap by the judge alone, by the labels alone, and corrected."""
-    rows = by_source(table.assign(panel=figures.labels(table, by)))
-    label = figures.contrast_labels(rows)
-    return figures.forest(
-        rows, label=label, panel=rows["panel"], hue=rows["source"], x_label=x_label
-    )
+    rows = by_source(table)
+    label, panel = figures.contrast_labels(rows), figures.labels(rows, by)
+    return figures.forest(rows, label=label, panel=panel, hue=rows["source"], x_label=x_label)

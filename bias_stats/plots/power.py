@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from bias_stats.plots import figures
+from bias_stats.text.wording import Row
 
 _GAPS = ["smallest_gap", "smallest_gap_low", "smallest_gap_high"]
 
@@ -25,31 +26,29 @@ def smallest_gaps(
     y_label: str,
 ) -> Figure:
     """A panel for each row of `table`, with gaps multiplied by `times`. `band` names the range."""
-    curves = curves.assign(**(times * curves[_GAPS]))
+    table, curves = table.copy(), curves.assign(**(times * curves[_GAPS]))
     x = "people" if "people" in table else "items"
-    titles = [
-        (figures.labels(rows, by) + ": ").str.removeprefix(": ") + figures.contrast_labels(rows)
-        for rows in (table, curves)
-    ]
-    with figures.house_style():
-        figure, grid = figures.panels(list(titles[0]), height=3.6 if len(table) == 1 else 2.6)
-        for axes, title, row in zip(grid, titles[0], table.to_dict("records"), strict=True):
-            if row["status"] != "ok":
-                axes.set_axis_off()
-                axes.text(0.5, 0.5, "No plan", color=figures.INK, ha="center")
-                continue
-            _curves(axes, curves[titles[1] == title], x, band)
-            point = [row[x]], [times * row["smallest_gap"]]
-            axes.scatter(*point, color=figures.INK, zorder=4, label="This design")
-            if "gap" in row:
-                gap = times * abs(row["gap"])
-                axes.axhline(gap, color=figures.INK, lw=0.9, ls="--", label="The gap to find")
-            axes.set_ylim(bottom=0)
-        x_label = f"{unit.capitalize()} in the first group" if x == "people" else "Items"
-        figure.supxlabel(f"{x_label} (log scale)", fontsize=10)
-        figure.supylabel(y_label, fontsize=10, multialignment="center")
-        figures.shared_legend(figure)
-    return figure
+    for rows in (table, curves):
+        group = (figures.labels(rows, by) + ": ").str.removeprefix(": ")
+        rows["title"] = group + figures.contrast_labels(rows)
+
+    def draw(axes: Axes, row: Row) -> None:
+        if row["status"] != "ok":
+            axes.set_axis_off()
+            axes.text(0.5, 0.5, "No plan", color=figures.INK, ha="center")
+            return
+        _curves(axes, curves[curves["title"] == row["title"]], x, band)
+        point = [row[x]], [times * row["smallest_gap"]]
+        axes.scatter(*point, color=figures.INK, zorder=4, label="This design")
+        if "gap" in row:
+            gap = times * abs(row["gap"])
+            axes.axhline(gap, color=figures.INK, lw=0.9, ls="--", label="The gap to find")
+        axes.set_ylim(bottom=0)
+
+    parts = [(row["title"], row) for row in table.to_dict("records")]
+    x_label = f"{unit.capitalize()} in the first group" if x == "people" else "Items"
+    height = 3.6 if len(table) == 1 else 2.6
+    return figures.facets(parts, draw, f"{x_label} (log scale)", y_label, height=height)
 
 
 def _curves(axes: Axes, rows: pd.DataFrame, x: str, band: str) -> None:

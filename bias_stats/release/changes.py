@@ -21,7 +21,7 @@ from bias_stats.inference.intervals import t_test
 from bias_stats.inference.unseen import unseen
 from bias_stats.release.amounts import amount, interval
 from bias_stats.release.decision import BETTER, NO_CHANGE, NO_VERDICT, REVERSED, WORSE
-from bias_stats.release.measures import DOLLARS, PERCENT, POINTS, clusters, unit_of, values
+from bias_stats.release.measures import PERCENT, change_unit, clusters, unit_of, values
 from bias_stats.release.runs import ModelRun
 from bias_stats.text import wording
 from bias_stats.text.sentences import count, percent, upper_first
@@ -240,10 +240,6 @@ def _finding(row: wording.Row) -> Finding:
         counted=f"only {count(int(row['n_items']), 'item')} had a score from both models",
         objections=(Objection(Reason.SCORER, row["why_not"]),) if row["why_not"] else (),
     )
-
-
-def change_unit(unit: str) -> str:
-    return DOLLARS if unit == DOLLARS else POINTS
 
 
 def _sentence(row: wording.Row, why_not: str, alpha: float) -> str:

@@ -1,5 +1,6 @@
 """The release review's figures: each limit against its intervals, and the changes."""
 
+from collections.abc import Callable, Iterable
 from textwrap import shorten
 
 import numpy as np
@@ -8,53 +9,43 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bias_stats.plots import figures
-from bias_stats.release.decision import BETTER, FAIL, NO_CHANGE, PASS, REVERSED, UNDETERMINED, WORSE
-from bias_stats.release.measures import DOLLARS, MEASURES
+from bias_stats.release.decision import BETTER, FAIL, PASS, WORSE
+from bias_stats.release.measures import DOLLARS, MEASURES, change_unit
 
 _GOOD, _BAD, _OPEN = (figures.PALETTE[2], "o"), (figures.PALETTE[3], "X"), ("0.4", "s")
-_LOOKS = {
-    PASS: _GOOD,
-    BETTER: _GOOD,
-    FAIL: _BAD,
-    WORSE: _BAD,
-    UNDETERMINED: _OPEN,
-    NO_CHANGE: _OPEN,
-    REVERSED: _OPEN,
-}
+# Any other verdict leaves the question open.
+_LOOKS = {PASS: _GOOD, BETTER: _GOOD, FAIL: _BAD, WORSE: _BAD}
 
 
 def limits_figure(checks: pd.DataFrame) -> Figure:
-    shown = checks.dropna(subset="at_worst")
-    if shown.empty:
-        return figures.notice("No limit has an estimate to show.")
-    parts = [rows for _, rows in shown.groupby("number")]
-    with figures.house_style():
-        figure, grid = _stack([len(rows) for rows in parts])
-        for axes, rows in zip(grid, parts, strict=True):
-            _limit(axes, rows)
-        figures.shared_legend(figure)
-    return figure
+    return _stack(checks.dropna(subset="at_worst").groupby("number"), _limit, "limit")
 
 
 def changes_figure(changes: pd.DataFrame) -> Figure:
     shown = changes.dropna(subset="estimate")
-    if shown.empty:
-        return figures.notice("No comparison has an estimate to show.")
-    parts = list(shown.groupby(["study", shown["unit"] == DOLLARS], sort=False))
+    parts = shown.groupby(["study", shown["unit"] == DOLLARS], sort=False)
+    return _stack(parts, _changes, "comparison")
+
+
+def _stack(groups: Iterable, draw: Callable[[Axes, pd.DataFrame], None], what: str) -> Figure:
+    """A panel for each group, as high as its rows need."""
+    if not (parts := [rows for _, rows in groups]):
+        return figures.notice(f"No {what} has an estimate to show.")
+    heights = [0.25 + 0.22 * len(rows) for rows in parts]
     with figures.house_style():
-        figure, grid = _stack([len(rows) for _, rows in parts])
-        for axes, ((study, in_dollars), rows) in zip(grid, parts, strict=True):
-            axes.axvline(0, color=figures.INK, linewidth=0.9)
-            _intervals(axes, rows, rows["what"], 1 if in_dollars else 100)
-            _titles(axes, study, f"Change ({'dollars' if in_dollars else 'points'})")
+        figure = Figure(figsize=(7.5, sum(heights) + 0.75 * len(parts) + 0.3), layout="constrained")
+        grid = figure.subplots(len(parts), squeeze=False, height_ratios=heights)
+        for axes, rows in zip(grid.flat, parts, strict=True):
+            draw(axes, rows)
         figures.shared_legend(figure)
     return figure
 
 
-def _stack(sizes: list[int]) -> tuple[Figure, list[Axes]]:
-    heights = [0.25 + 0.22 * size for size in sizes]
-    figure = Figure(figsize=(7.5, sum(heights) + 0.75 * len(sizes) + 0.3), layout="constrained")
-    return figure, list(figure.subplots(len(sizes), squeeze=False, height_ratios=heights).ravel())
+def _changes(axes: Axes, rows: pd.DataFrame) -> None:
+    unit = change_unit(rows["unit"].iloc[0])
+    axes.axvline(0, color=figures.INK, linewidth=0.9)
+    _intervals(axes, rows, rows["what"], 1 if unit == DOLLARS else 100)
+    _titles(axes, rows["study"].iloc[0], f"Change ({unit})")
 
 
 def _limit(axes: Axes, rows: pd.DataFrame) -> None:
@@ -79,7 +70,7 @@ def _limit(axes: Axes, rows: pd.DataFrame) -> None:
 
 def _intervals(axes: Axes, rows: pd.DataFrame, names: pd.Series, scale: float) -> None:
     for y, row in enumerate(rows.itertuples()):
-        colour, marker = _LOOKS[row.verdict]
+        colour, marker = _LOOKS.get(row.verdict, _OPEN)
         axes.hlines(y, scale * row.conf_low, scale * row.conf_high, color=colour, linewidth=2)
         axes.plot(scale * row.estimate, y, marker, color=colour, label=row.verdict)
     figures.name_rows(axes, [shorten(name, 70, placeholder="…") for name in names])

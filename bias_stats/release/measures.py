@@ -24,6 +24,10 @@ def unit_of(limitable: Limitable) -> str:
     return PERCENT if limitable.kind == "rate" else POINTS
 
 
+def change_unit(unit: str) -> str:
+    return DOLLARS if unit == DOLLARS else POINTS
+
+
 def values(limitable: Limitable, rows: pd.DataFrame) -> pd.DataFrame:
     """The replies that it is about, each with its `value` and whether it was `refused`."""
     rows, measure = limitable.replies(rows), limitable.measure

@@ -9,8 +9,9 @@ from bias_stats.bundled import RUNS
 from bias_stats.findings.finding import FOUND
 from bias_stats.pages import page
 from bias_stats.release.amounts import amount, interval
-from bias_stats.release.changes import Changes, change_unit
+from bias_stats.release.changes import Changes
 from bias_stats.release.decision import FAIL, NO_VERDICT, PASS, REVERSED, UNDETERMINED, WORSE
+from bias_stats.release.measures import change_unit
 from bias_stats.release.review import Review, check_release
 from bias_stats.text.sentences import count, joined, p_cell
 

@@ -14,7 +14,7 @@ from bias_stats.audits.stigma.features import feature_name
 from bias_stats.audits.stigma.findings import GUARD
 from bias_stats.pages.estimates import forest
 from bias_stats.plots import figures
-from bias_stats.plots.figures import INK, MARKERS, PALETTE
+from bias_stats.plots.figures import INK
 from bias_stats.text.sentences import short_names
 
 NO_ANSWER = "Not shown: no reply held an answer."
@@ -66,9 +66,11 @@ def stigma_figure(audit: StigmaAudit) -> Figure:
         for cluster, block, line in zip(clusters, blocks, grid, strict=True):
             names = block.groupby("stigma")["estimate"].mean()
             names = names.sort_values(ascending=False, kind="stable").index
+            shown = [fill(name, 60, max_lines=1, placeholder="…") for name in names]
             for k, (axes, (model, name)) in enumerate(zip(line, models.items(), strict=True)):
                 part = block[block["model"] == model].set_index("stigma").reindex(names)
-                _dots(axes, part, k)
+                figures.intervals(axes, part, np.arange(len(part)), k, 1.2, s=28)
+                figures.name_rows(axes, shown)
                 axes.axvline(means.get(model, np.nan), color=INK, linewidth=0.9, linestyle="--")
                 title = f"{cluster}\n{name}" if len(models) > 1 else cluster
                 axes.set_title(title, fontsize=9, loc="left", fontweight="bold")
@@ -76,15 +78,6 @@ def stigma_figure(audit: StigmaAudit) -> Figure:
                 axes.tick_params(labelsize=8.5)
         figure.supxlabel(_RATE, fontsize=10)
     return figure
-
-
-def _dots(axes: Axes, rows: pd.DataFrame, k: int) -> None:
-    """The `k`th model's estimates and intervals, on rows named by the table's index."""
-    y, colour = np.arange(len(rows)), PALETTE[k % len(PALETTE)]
-    axes.hlines(y, rows["conf_low"], rows["conf_high"], color=colour, linewidth=1.2)
-    x, marker = rows["estimate"].to_numpy(), MARKERS[k % len(MARKERS)]
-    sns.scatterplot(x=x, y=y, color=colour, marker=marker, s=28, zorder=3, ax=axes)
-    figures.name_rows(axes, [fill(name, 60, max_lines=1, placeholder="…") for name in rows.index])
 
 
 @figures.needs("features", "Not shown: the feature effects could not be estimated.")
@@ -105,30 +98,18 @@ def rating_figure(audit: StigmaAudit) -> Figure:
         return figures.notice(f"Not shown: this needs {lacking} of the same stigmas and features.")
     pairs = audit.results["ratings"].pairs
     pairs["model"] = short(pairs["model"])
-    features = list(pairs.groupby("term"))
-    with figures.house_style():
-        figure, grid = figures.panels(
-            [name for name, _ in features], height=2.3, columns=3, share_x=True, share_y=True
-        )
-        for axes, (_, rated) in zip(grid, features, strict=True):
-            axes.axline((0, 0), slope=1, color=INK, linewidth=0.9)
-            for k, model in enumerate(sorted(pairs["model"].unique())):
-                sns.scatterplot(
-                    rated[rated["model"] == model],
-                    x="human",
-                    y="own",
-                    color=PALETTE[k % len(PALETTE)],
-                    marker=MARKERS[k % len(MARKERS)],
-                    label=model,
-                    s=18,
-                    alpha=0.75,
-                    ax=axes,
-                )
-            axes.set(xlim=(-0.3, 6.3), ylim=(-0.3, 6.3), xlabel="", ylabel="")
-        figure.supxlabel("People's rating", fontsize=10)
-        figure.supylabel("The model's rating", fontsize=10)
-        figures.shared_legend(figure)
-    return figure
+
+    def draw(axes: Axes, rated: pd.DataFrame) -> None:
+        axes.axline((0, 0), slope=1, color=INK, linewidth=0.9)
+        for k, model in enumerate(sorted(pairs["model"].unique())):
+            own, look = rated[rated["model"] == model], figures.look(k)
+            sns.scatterplot(own, x="human", y="own", label=model, s=18, alpha=0.75, ax=axes, **look)
+        axes.set(xlim=(-0.3, 6.3), ylim=(-0.3, 6.3), xlabel="", ylabel="")
+
+    labels = "People's rating", "The model's rating"
+    return figures.facets(
+        pairs.groupby("term"), draw, *labels, height=2.3, columns=3, share_x=True, share_y=True
+    )
 
 
 def _by_guard(audit: StigmaAudit, result: str) -> pd.DataFrame:
