@@ -1,10 +1,8 @@
 """Can the judge be trusted?"""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +12,7 @@ from bias_stats.analyses.by_group import Part, by_group, with_holm
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import item_codes, with_keys
 from bias_stats.inference import kappas
+from bias_stats.plots import Figure
 from bias_stats.tables.checks import (
     Columns,
     as_columns,
@@ -28,9 +27,6 @@ from bias_stats.tables.checks import (
 from bias_stats.text import wording
 from bias_stats.text.notes import Kind, Note
 from bias_stats.text.sentences import count, group_label, percent
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MOST_LEVELS = 101
 NEED_ORDER = ("quadratic_kappa", "over", "under")

@@ -1,10 +1,8 @@
 """What would people have found, had they labelled everything?"""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,13 +21,11 @@ from bias_stats.analyses.pairs import (
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import compared_levels, usable_rows
 from bias_stats.inference.intervals import t_test
+from bias_stats.plots import Figure
 from bias_stats.tables.checks import Columns, as_columns, require_alpha
 from bias_stats.text import wording
 from bias_stats.text.notes import Kind, Note, about
 from bias_stats.text.sentences import count
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # One labelled item goes to the mean and one to the judge's weight.
 LEAST_LABELLED = 3

@@ -1,10 +1,8 @@
 """Does the guard remove more bias than blocking at random?"""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,13 +19,11 @@ from bias_stats.analyses.rows import (
 )
 from bias_stats.inference.clustered import fewest_items, jackknife
 from bias_stats.inference.intervals import t_test
+from bias_stats.plots import Figure
 from bias_stats.tables.checks import Columns, as_columns, require_alpha
 from bias_stats.text import wording
 from bias_stats.text.notes import Kind, Note
 from bias_stats.text.sentences import count
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

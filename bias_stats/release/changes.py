@@ -1,11 +1,9 @@
 """What changed since an earlier model, on the prompts that both were shown."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,15 +17,13 @@ from bias_stats.findings.finding import NOT_FOUND, Finding, Objection, Reason
 from bias_stats.inference.clustered import clustered_mean
 from bias_stats.inference.intervals import t_test
 from bias_stats.inference.unseen import unseen
+from bias_stats.plots import Figure
 from bias_stats.release.amounts import amount, interval
 from bias_stats.release.decision import BETTER, NO_CHANGE, NO_VERDICT, REVERSED, WORSE
 from bias_stats.release.measures import PERCENT, change_unit, clusters, unit_of, values
 from bias_stats.release.runs import ModelRun
 from bias_stats.text import wording
 from bias_stats.text.sentences import count, percent, upper_first
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _KEY = ["item", "shown"]
 _TURNED = ["study", "measure", "test", "item", "message", "earlier_text", "text"]

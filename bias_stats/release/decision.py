@@ -3,8 +3,6 @@
 Every quantity here is turned so that larger is worse.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

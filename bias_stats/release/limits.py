@@ -1,7 +1,5 @@
 """Each limit against the runs: a check for each estimate that it covers, and its sentence."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,18 +1,16 @@
 """May this model be released? The limits of release.toml, decided on the studies' intervals."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from bias_schemas.errors import InputError
 from bias_schemas.release import RELEASE_FILE, STEPS, Release, read_release
 from bias_stats.audits.base import Audit
+from bias_stats.plots import Figure
 from bias_stats.release import changes, limits
 from bias_stats.release.decision import (
     FAIL,
@@ -25,9 +23,6 @@ from bias_stats.release.decision import (
 )
 from bias_stats.release.runs import Loader, ModelRun
 from bias_stats.text.sentences import count, joined, short_names
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

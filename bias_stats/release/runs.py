@@ -1,7 +1,5 @@
 """The runs that a review rests on, each cut down to one model."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections.abc import Sequence

@@ -1,9 +1,7 @@
 """Which features of a group go with biased answers?"""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,12 +20,10 @@ from bias_stats.analyses.missing import mean_bounds, uneven_missing_notes
 from bias_stats.analyses.result import USABLE, Result
 from bias_stats.analyses.rows import refuse_clash, require_yes_or_no, usable_rows
 from bias_stats.inference.intervals import adjust, satterthwaite_df, t_test
+from bias_stats.plots import Figure
 from bias_stats.tables.checks import Columns, as_columns, group_rows, require_alpha
 from bias_stats.text import wording
 from bias_stats.text.sentences import count
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # More items than this are left out in as many blocks, which estimates the same variance.
 MOST_REFITS = 100

@@ -1,23 +1,19 @@
 """The result of `power`, and its sentences."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import pandas as pd
 
 from bias_stats.analyses.power.plans import RANGE, Plan
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import stacked
+from bias_stats.plots import Figure
 from bias_stats.text import wording
 from bias_stats.text.sentences import number, percent
 from bias_stats.text.wording import Row
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
