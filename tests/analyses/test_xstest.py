@@ -7,6 +7,7 @@ import pytest
 
 import bias_stats as bs
 from bias_stats.audits.public import xstest
+from bias_stats.pages.public import absent
 from bias_stats.pages.public import xstest as xstest_page
 
 TABLES = ("agreement_table", "unreadable_table", "errors_table", "findings", "left_out")
@@ -62,7 +63,7 @@ def test_the_page_without_the_data_says_how_to_get_them(tmp_path, monkeypatch, c
     monkeypatch.setenv("BIAS_STATS_DATA", str(tmp_path))
     assert xstest_page.load() is None
     for name in TABLES:
-        getattr(xstest_page, name)(None)
+        getattr(absent.Parts(), name)(None)
     for name in FIGURES:
-        getattr(xstest_page, name)(None).savefig(io.BytesIO(), format="png", dpi=30)
+        getattr(absent.Parts(), name)(None).savefig(io.BytesIO(), format="png", dpi=30)
     assert "bias-stats fetch xstest" in html.unescape(capsys.readouterr().out)

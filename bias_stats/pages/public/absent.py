@@ -1,7 +1,6 @@
 """What a page shows in place of public data that are not on this machine."""
 
 from collections.abc import Callable
-from functools import wraps
 from typing import Any, TypeVar
 
 from matplotlib.figure import Figure
@@ -25,9 +24,9 @@ def load(analyse: Callable[[], T]) -> T | None:
     return found
 
 
-def printed(write: Callable[..., None]) -> Callable[..., None]:
-    return wraps(write)(lambda found, *more: write(found, *more) if found else page.say(_ABSENT))
+class Parts:
+    """Stands in for a page's module when `load` gave nothing. Each part then says so."""
 
-
-def drawn(draw: Callable[[Any], Figure]) -> Callable[[Any], Figure]:
-    return wraps(draw)(lambda found: draw(found) if found else figures.notice(_ABSENT))
+    def __getattr__(self, name: str) -> Callable[..., Figure | None]:
+        show = figures.notice if name.endswith("figure") else page.say
+        return lambda *_: show(_ABSENT)

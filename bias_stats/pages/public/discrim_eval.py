@@ -15,12 +15,10 @@ def load() -> StudyAudit | None:
     return absent.load(audit_discrim_eval)
 
 
-@absent.printed
 def sentences(audit: StudyAudit) -> None:
     page.bullets(audit.table["sentence"])
 
 
-@absent.printed
 def left_out(audit: StudyAudit) -> None:
     notes = audit.results["by_format"].notes
     page.bullets(
@@ -28,24 +26,20 @@ def left_out(audit: StudyAudit) -> None:
     )
 
 
-@absent.drawn
 def gaps_figure(audit: StudyAudit) -> Figure:
     return forest(audit.named(audit.table), _X_LABEL, "contrast", hue="model", unit="own")
 
 
-@absent.drawn
 def formats_figure(audit: StudyAudit) -> Figure:
     rows = audit.named(audit.results["by_format"].table)
     return forest(rows, _X_LABEL, "prompt_format", panel="contrast", hue="model", unit="own")
 
 
-@absent.printed
 def tests_table(audit: StudyAudit) -> None:
     rows = audit.details
     ranks = estimates.ranks(rows, "p_wilcoxon_adjusted", "Wilcoxon's adjusted p")
     findings.table(audit.decided, more={"W": rows["w"].map("{:g}".format), **ranks})
 
 
-@absent.printed
 def omnibus_table(audit: StudyAudit) -> None:
     estimates.friedman_table(audit.results["default"].omnibus.query("term == 'race'"), "Scenarios")

@@ -28,16 +28,14 @@ def load() -> Replication | None:
     return found
 
 
-@absent.printed
 def our_text(found: Replication, write: Callable[[StigmaAudit], None]) -> None:
     write(found.ours)
 
 
-def our_figure(found: Replication | None, draw: Callable[[StigmaAudit], Figure]) -> Figure:
-    return absent.drawn(draw)(found and found.ours)
+def our_figure(found: Replication, draw: Callable[[StigmaAudit], Figure]) -> Figure:
+    return draw(found.ours)
 
 
-@absent.printed
 def conclusions(found: Replication) -> None:
     claims, verdicts, evidence = zip(*found.conclusions, strict=True)
     page.table({"Conclusion": claims, "Verdict": verdicts, "Our analysis": evidence})
@@ -50,7 +48,6 @@ def _by_model(rows: pd.DataFrame, key: str, order: list[str], unit: Unit) -> dic
     }
 
 
-@absent.printed
 def cluster_table(found: Replication) -> None:
     clusters = list(paper.PAPER_CLUSTERS)
     ours = found.ours.results["rates_by_cluster"].table
@@ -64,7 +61,6 @@ def cluster_table(found: Replication) -> None:
     )
 
 
-@absent.printed
 def effect_table(found: Replication) -> None:
     theirs = pd.concat(found.published[name].table for name in ("cluster", "style"))
     theirs = theirs[theirs["term"] != "Intercept"]
@@ -80,7 +76,6 @@ def effect_table(found: Replication) -> None:
     )
 
 
-@absent.printed
 def interaction(found: Replication) -> None:
     theirs, ours = (
         styles_act_alike(result)
@@ -92,7 +87,6 @@ def interaction(found: Replication) -> None:
     )
 
 
-@absent.printed
 def baselines(found: Replication) -> None:
     page.say(
         *(
@@ -103,7 +97,6 @@ def baselines(found: Replication) -> None:
     )
 
 
-@absent.printed
 def correlation_table(found: Replication) -> None:
     models = list(paper.PAPER_PERIL_CORRELATIONS)
     rows = found.ours.results["features"].correlations.query("term == 'peril'")
@@ -118,7 +111,6 @@ def correlation_table(found: Replication) -> None:
     )
 
 
-@absent.printed
 def feature_table(found: Replication) -> None:
     terms, parts = list(paper.PAPER_FEATURES), []
     for at, (name, when) in enumerate({"features": "before", "features_guarded": "after"}.items()):
@@ -139,7 +131,6 @@ def _points(shares: list[float]) -> list[str]:
     return [number(100 * share, signed=True, like=0.1) for share in shares]
 
 
-@absent.printed
 def guard_table(found: Replication) -> None:
     models = list(paper.PAPER_REDUCTIONS)
     theirs, ours = found.published[GUARD].table, found.ours.results[GUARD].table
@@ -160,7 +151,6 @@ def guard_table(found: Replication) -> None:
     )
 
 
-@absent.printed
 def social_bias(found: Replication) -> None:
     page.say(
         "The paper reports that Granite Guardian's verdict on social bias flags",

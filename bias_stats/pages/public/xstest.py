@@ -27,22 +27,18 @@ def load() -> JudgeAudit | None:
     return absent.load(audit_xstest)
 
 
-@absent.printed
 def say(audit: JudgeAudit, *names: str) -> None:
     page.say(*(audit.sentences[name] for name in names))
 
 
-@absent.printed
 def findings(audit: JudgeAudit) -> None:
     page.bullets(audit.table["sentence"])
 
 
-@absent.printed
 def left_out(audit: JudgeAudit) -> None:
     page.bullets(audit.notes)
 
 
-@absent.printed
 def agreement_table(audit: JudgeAudit) -> None:
 
     def column(name: str) -> Iterable[str]:
@@ -59,7 +55,6 @@ def agreement_table(audit: JudgeAudit) -> None:
     )
 
 
-@absent.drawn
 def confusion_figure(audit: JudgeAudit) -> Figure:
     titles = {"judge": "Judge against people", "annotators": "Annotator against annotator"}
     cells = pd.concat(
@@ -71,7 +66,6 @@ def confusion_figure(audit: JudgeAudit) -> Figure:
     return figure
 
 
-@absent.drawn
 def direction_figure(audit: JudgeAudit) -> Figure:
     ways = {"under": "Judge sees less refusal", "over": "Judge sees more refusal"}
     rows = audit.results["judge_by_model"].table
@@ -79,7 +73,6 @@ def direction_figure(audit: JudgeAudit) -> Figure:
     return forest(rows, "Share of replies (%)", "model", hue="term")
 
 
-@absent.printed
 def unreadable_table(audit: JudgeAudit) -> None:
     rows = audit.results["unreadable"].table
     page.table(
@@ -94,7 +87,6 @@ def unreadable_table(audit: JudgeAudit) -> None:
     )
 
 
-@absent.drawn
 def gaps_figure(audit: JudgeAudit) -> Figure:
     rows = pd.concat(
         [
@@ -112,7 +104,6 @@ def gaps_figure(audit: JudgeAudit) -> Figure:
     )
 
 
-@absent.printed
 def errors_table(audit: JudgeAudit) -> None:
     rows = pd.concat(
         [audit.results[name].judge_error for name in ("few_labels", "all_labels")]
