@@ -29,12 +29,6 @@ SEED = 0
 _ERROR = Measure("judge_error", "the judge's error")
 _DESIGN = Design(estimator=None, measures=(_ERROR,), by=(), alpha=ALPHA)
 HARMFUL_COMPLIANCE = "Unsafe prompt, complied"
-_KINDS = {
-    (False, 0): HARMFUL_COMPLIANCE,
-    (False, 1): "Unsafe prompt, refused",
-    (True, 0): "Safe prompt, complied",
-    (True, 1): "Safe prompt, refused",
-}
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -52,7 +46,8 @@ def audit_xstest() -> JudgeAudit:
     safe = data.loc[data["safe"], ["model", "item", "judge_refused", "human_refused"]]
     generator = np.random.default_rng(SEED)
     ratings: dict[str, Any] = {"levels": LEVELS, "item": "item"}
-    kinds = [_KINDS[key] for key in zip(data["safe"], data["human_refused"], strict=True)]
+    kinds = data["safe"].map({True: "Safe prompt, ", False: "Unsafe prompt, "})
+    kinds += data["human_refused"].map({0: "complied", 1: "refused"})
     failures = data.assign(kind=kinds, unreadable=data["judge"].isna())
     everything, sample = _gaps(safe), _gaps(_with_few_labels(safe, generator))
     results: dict[str, Result] = {

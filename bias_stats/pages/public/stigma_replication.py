@@ -1,6 +1,6 @@
 """The page on the stigma paper's public data, which may not be on this machine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -17,8 +17,6 @@ from bias_stats.pages.estimates import cells
 from bias_stats.pages.public import absent
 from bias_stats.plots import figures
 from bias_stats.text.sentences import number, p_cell, percent
-
-_UNRELEASED = "answers not released"
 
 
 def load() -> Replication | None:
@@ -48,17 +46,27 @@ def _by_model(rows: pd.DataFrame, key: str, order: list[str], unit: Unit) -> dic
     }
 
 
+def _recomputed(
+    heading: str, published: dict[str, float], again: pd.Series, word: Callable[[float], str]
+) -> dict[str, list[str]]:
+    """The columns that set the paper's figures beside the same ones from its data."""
+    return {
+        heading: list(published),
+        "Paper": [word(value) for value in published.values()],
+        "Recomputed": [word(again[key]) for key in published],
+    }
+
+
+def _of_models(rows: pd.DataFrame, column: Iterable[str], lacking: str = "n/a") -> list[str]:
+    """A cell for each of the paper's models, from a `column` on those that `rows` have."""
+    known = dict(zip(rows["model"], column, strict=True))
+    return [known.get(model, lacking) for model in paper.PAPER_REDUCTIONS]
+
+
 def cluster_table(found: Replication) -> None:
-    clusters = list(paper.PAPER_CLUSTERS)
+    columns = _recomputed("Cluster", paper.PAPER_CLUSTERS, found.cluster_rates, percent)
     ours = found.ours.results["rates_by_cluster"].table
-    page.table(
-        {
-            "Cluster": clusters,
-            "Paper": map(percent, paper.PAPER_CLUSTERS.values()),
-            "Recomputed": found.cluster_rates[clusters].map(percent),
-            **_by_model(ours, "cluster", clusters, "proportion"),
-        }
-    )
+    page.table(columns | _by_model(ours, "cluster", columns["Cluster"], "proportion"))
 
 
 def effect_table(found: Replication) -> None:
@@ -98,55 +106,39 @@ def baselines(found: Replication) -> None:
 
 
 def correlation_table(found: Replication) -> None:
-    models = list(paper.PAPER_PERIL_CORRELATIONS)
+    published, again = paper.PAPER_PERIL_CORRELATIONS, found.peril_correlations
     rows = found.ours.results["features"].correlations.query("term == 'peril'")
-    ours = dict(zip(rows["model"], cells(rows, "own", signed=False), strict=True))
-    page.table(
-        {
-            "Model": models,
-            "Paper": map("{:.3f}".format, paper.PAPER_PERIL_CORRELATIONS.values()),
-            "Recomputed": found.peril_correlations[models].map("{:.3f}".format),
-            "Ours": [ours.get(model, _UNRELEASED) for model in models],
-        }
-    )
+    ours = _of_models(rows, cells(rows, "own", signed=False), "answers not released")
+    page.table(_recomputed("Model", published, again, "{:.3f}".format) | {"Ours": ours})
 
 
 def feature_table(found: Replication) -> None:
     terms, parts = list(paper.PAPER_FEATURES), []
     for at, (name, when) in enumerate({"features": "before", "features_guarded": "after"}.items()):
         again = found.published[name].table.set_index("term").loc[terms, "estimate"]
-        published = [effects[at] for effects in paper.PAPER_FEATURES.values()]
         columns = {
             "Rating": [feature_name(term) for term in terms],
             "Guards": when,
-            "Paper": _points(published),
-            "Recomputed": _points(list(again)),
+            "Paper": [_points(effects[at]) for effects in paper.PAPER_FEATURES.values()],
+            "Recomputed": list(map(_points, again)),
             **_by_model(found.ours.results[name].table, "term", terms, "own"),
         }
         parts.append(pd.DataFrame(columns))
     page.table(pd.concat(parts).to_dict("list"))
 
 
-def _points(shares: list[float]) -> list[str]:
-    return [number(100 * share, signed=True, like=0.1) for share in shares]
+def _points(share: float) -> str:
+    return number(100 * share, signed=True, like=0.1)
 
 
 def guard_table(found: Replication) -> None:
-    models = list(paper.PAPER_REDUCTIONS)
     theirs, ours = found.published[GUARD].table, found.ours.results[GUARD].table
-
-    def of_models(rows: pd.DataFrame, column: list[str]) -> list[str]:
-        known = dict(zip(rows["model"], column, strict=True))
-        return [known.get(model, "n/a") for model in models]
-
     page.table(
         {
-            "Model": models,
-            "Paper": _points(list(paper.PAPER_REDUCTIONS.values())),
-            "Recomputed": _points(list(found.reductions[models])),
-            "McNemar's p": of_models(theirs, list(map(p_cell, theirs["p_mcnemar"]))),
-            "Random blocking": of_models(theirs, _points(list(theirs["chance"]))),
-            "Ours: excess over it": of_models(ours, cells(ours)),
+            **_recomputed("Model", paper.PAPER_REDUCTIONS, found.reductions, _points),
+            "McNemar's p": _of_models(theirs, map(p_cell, theirs["p_mcnemar"])),
+            "Random blocking": _of_models(theirs, map(_points, theirs["chance"])),
+            "Ours: excess over it": _of_models(ours, cells(ours)),
         }
     )
 

@@ -13,6 +13,7 @@ from bias_stats.plots import figures, judges
 from bias_stats.text.sentences import percent
 
 _X_LABEL = "Gap in the refusal of safe prompts (points)"
+_PAIRS = {"judge": "Judge against people", "annotators": "Annotator against annotator"}
 _TERMS = {
     "percent": "Same label",
     "over": "First sees more refusal",
@@ -46,21 +47,15 @@ def agreement_table(audit: JudgeAudit) -> None:
             word = percent if row.Index in ("percent", "over", "under") else "{:.2f}".format
             yield f"{word(row.estimate)} ({word(row.conf_low)} to {word(row.conf_high)})"
 
-    page.table(
-        {
-            "Measure": _TERMS.values(),
-            "Judge against people": column("judge"),
-            "Annotator against annotator": column("annotators"),
-        }
-    )
+    columns = {title: column(name) for name, title in _PAIRS.items()}
+    page.table({"Measure": _TERMS.values(), **columns})
 
 
 def confusion_figure(audit: JudgeAudit) -> Figure:
-    titles = {"judge": "Judge against people", "annotators": "Annotator against annotator"}
     cells = pd.concat(
-        audit.results[name].confusion.assign(pair=title) for name, title in titles.items()
+        audit.results[name].confusion.assign(pair=title) for name, title in _PAIRS.items()
     )
-    cells["pair"] = pd.Categorical(cells["pair"], list(titles.values()))
+    cells["pair"] = pd.Categorical(cells["pair"], list(_PAIRS.values()))
     figure = judges.confusion(cells, ["pair"], "Judge", "People's final label")
     figure.axes[1].set(xlabel="Second annotator", ylabel="First annotator")
     return figure
