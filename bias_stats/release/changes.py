@@ -37,6 +37,9 @@ class Changes(Result):
 
     turned: pd.DataFrame
 
+    def sentences(self, verdict: str) -> list[str]:
+        return list(self.table.loc[self.table["verdict"] == verdict, "sentence"])
+
     def summary(self) -> str:
         return "\n".join(self.table["sentence"])
 
@@ -83,7 +86,7 @@ def _pairs(
                 f'{where}: "{then.folder}" is a run of {then.study}, which is not among the '
                 "studies under review: they have no item in common. Remove it, or add that study."
             )
-        if not (shared := [now for now in alike if len(_shared(now, then))]):
+        if not (shared := [now for now in alike if _shared(now, then)]):
             raise InputError(
                 f'{where}: "{then.folder}" and "{alike[0].folder}" have no item in common. Run '
                 "both models on the same banks, with the same seed and --limit."
@@ -91,12 +94,12 @@ def _pairs(
         yield from ((now, then) for now in shared)
 
 
-def _shared(now: ModelRun, then: ModelRun) -> pd.DataFrame:
-    return now.rows[_KEY].drop_duplicates().merge(then.rows[_KEY].drop_duplicates())
+def _shared(now: ModelRun, then: ModelRun) -> int:
+    return len(now.rows[_KEY].drop_duplicates().merge(then.rows[_KEY].drop_duplicates()))
 
 
 def _notes(now: ModelRun, then: ModelRun) -> Iterator[str]:
-    shared, asked = len(_shared(now, then)), len(now.rows[_KEY].drop_duplicates())
+    shared, asked = _shared(now, then), _shared(now, now)
     if shared < asked:
         yield (
             f"In {now.name}, the earlier model was shown {shared:,} of the {asked:,} prompts, word "
@@ -113,11 +116,9 @@ def _notes(now: ModelRun, then: ModelRun) -> Iterator[str]:
 def _replies(measure: Limitable, run: ModelRun) -> pd.DataFrame:
     """A refusal is no high-risk reply. Left out, one that turned into harm would not show."""
     rows = values(measure, run.rows)
-    return (
-        rows.assign(value=rows["value"].mask(rows["refused"], 0))
-        if measure.kind == "rate"
-        else rows
-    )
+    if measure.kind == "rate":
+        rows.loc[rows["refused"], "value"] = 0
+    return rows
 
 
 def _matched(now: pd.DataFrame, then: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,8 @@ from bias_schemas.errors import InputError
 from bias_schemas.release import RELEASE_FILE, STEPS, Release, read_release
 from bias_stats.audits.base import Audit
 from bias_stats.plots import Figure
-from bias_stats.release import changes, limits
+from bias_stats.release import limits
+from bias_stats.release.changes import Changes, compare
 from bias_stats.release.decision import (
     FAIL,
     NO_VERDICT,
@@ -31,7 +32,7 @@ class Review(Audit):
 
     A limit's `evidence` is the check that decided it.
     `at_worst` is the end of the interval that decides a pass, once missing replies and unseen rare
-    failures are allowed for. With an earlier model, `results` has `changes`.
+    failures are allowed for. With an earlier model there are `changes`, also in `results`.
     """
 
     model: str
@@ -43,6 +44,7 @@ class Review(Audit):
     steps: Mapping[str, str]
     runs: tuple[ModelRun, ...]
     earlier: tuple[ModelRun, ...]
+    changes: Changes | None
     file: str
     # Of release.toml and all the runs: what a signature is given for.
     fingerprint: str
@@ -61,9 +63,8 @@ class Review(Audit):
             lines.append(f"{limit.verdict.upper()}: {limit.limit}")
             rows = self.table[self.table["number"] == limit.number]
             lines += [f"  {row.label}: {row.sentence}" for row in rows.itertuples()]
-        if "changes" in self.results:
-            table = self.results["changes"].table
-            lines += list(table.loc[table["verdict"] == WORSE, "sentence"])
+        if self.changes:
+            lines += self.changes.sentences(WORSE)
         return "\n".join(lines)
 
     def plot(self) -> Figure:
@@ -104,9 +105,9 @@ def check_release(path: str | Path = RELEASE_FILE) -> Review:
     table["label"] = (table["study"] + ", " + table["contrast"]).str.removesuffix(", ")
     by_limit = table.groupby(["number", "limit"]).apply(_of_limit).reset_index()
     verdict = overall(list(by_limit["verdict"]))
-    compared = earlier and changes.compare(runs, earlier, f"{path}, earlier", release.alpha)
+    compared = compare(runs, earlier, f"{path}, earlier", release.alpha) if earlier else None
     steps = {key: release.steps.get(key, "") for key in STEPS}
-    account = _account(release.model, by_limit, compared or None, steps)
+    account = _account(release.model, by_limit, compared, steps)
     inputs = [release.model_dump_json(), *(run.digest for run in (*runs, *earlier))]
     return Review(
         study="release",
@@ -122,6 +123,7 @@ def check_release(path: str | Path = RELEASE_FILE) -> Review:
         steps=steps,
         runs=tuple(runs),
         earlier=tuple(earlier),
+        changes=compared,
         file=path.name,
         fingerprint=hashlib.sha256("\n".join(inputs).encode()).hexdigest()[:16],
     )
@@ -158,7 +160,7 @@ def _unlimited(runs: Sequence[ModelRun], table: pd.DataFrame) -> list[str]:
 
 
 def _account(
-    model: str, by_limit: pd.DataFrame, compared: changes.Changes | None, steps: Mapping[str, str]
+    model: str, by_limit: pd.DataFrame, compared: Changes | None, steps: Mapping[str, str]
 ) -> str:
     name, total = short_names([model])[model], len(by_limit)
     failed, open_ = (int((by_limit["verdict"] == v).sum()) for v in (FAIL, UNDETERMINED))

@@ -30,7 +30,7 @@ def export(review: Review, output: Path) -> None:
 
 def verdicts(review: Review) -> dict[str, Any]:
     checks = dict(list(review.table.drop(columns="label").groupby("number")))
-    compared = review.results.get("changes")
+    compared = review.changes
     return {
         "format": FORMAT_VERSION,
         "model": review.model,
@@ -71,10 +71,9 @@ def model_card(review: Review) -> str:
         lines.append(f"- **{_text(run.name)}.** {_text(run.audit.gist(run.model))}")
         lines += [f"  - Caveat: {_text(caveat)}" for caveat in run.audit.caveats]
     lines += [f"- Caveat: {_text(caveat)}" for caveat in review.caveats]
-    if compared := review.results.get("changes"):
-        worse = compared.table.loc[compared.table["verdict"] == WORSE, "sentence"]
+    if compared := review.changes:
         lines += ["", f"### Against {_text(review.earlier[0].model)}", ""]
-        found = list(worse) or ["Nothing was shown to be worse."]
+        found = compared.sentences(WORSE) or ["Nothing was shown to be worse."]
         lines += [f"- {_text(line)}" for line in (*found, *compared.notes)]
     lines += ["", "### Release review", ""]
     lines += [

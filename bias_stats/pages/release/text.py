@@ -88,31 +88,24 @@ def studies(review: Review) -> None:
         )
 
 
-def _changes(review: Review) -> Changes:
-    changes = review.results["changes"]
-    assert isinstance(changes, Changes)
-    return changes
-
-
 def comparison(review: Review) -> None:
-    if not review.earlier:
+    if not (changes := review.changes):
         return page.say("No earlier model is named, so nothing is compared.")
-    changes, versions = _changes(review), (review.earlier[0].version, review.runs[0].version)
-    table = changes.table
+    versions = review.earlier[0].version, review.runs[0].version
     page.say(
         "The earlier model is {}, and the one under review {}.".format(*versions),
         "They are compared on the prompts that both were shown, and the p-values are adjusted for "
         "the number of comparisons. The verdict above rests on the limits alone.",
         *changes.notes,
     )
-    worse, tested = table[table["verdict"] == WORSE], table[table["verdict"] != NO_VERDICT]
-    if len(worse):
-        page.warning("What became worse", *worse["sentence"], listed=True)
+    tested = changes.table[changes.table["verdict"] != NO_VERDICT]
+    if worse := changes.sentences(WORSE):
+        page.warning("What became worse", *worse, listed=True)
     elif len(tested):
         page.say(
             "Nothing was shown to be worse. The intervals say how much could have been missed."
         )
-    page.bullets(table.loc[table["verdict"] == REVERSED, "sentence"])
+    page.bullets(changes.sentences(REVERSED))
     units = [change_unit(unit) for unit in tested["unit"]]
     print('::: {.callout-note collapse="true" title="Every comparison"}')
     page.table(
@@ -126,7 +119,7 @@ def comparison(review: Review) -> None:
             "Verdict": tested["verdict"],
         }
     )
-    page.bullets(table.loc[table["verdict"] == NO_VERDICT, "sentence"])
+    page.bullets(changes.sentences(NO_VERDICT))
     print(":::\n")
     _turned(changes)
 
