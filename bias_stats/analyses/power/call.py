@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from bias_stats.analyses.pairs import level_pairs, one_score_per_cell, resolutio
 from bias_stats.analyses.power.curves import Size
 from bias_stats.analyses.power.pilots import Pilot, crossed_pilot, matched_pilot, unmatched_pilot
 from bias_stats.analyses.power.plans import Plan
-from bias_stats.analyses.power.result import Power
+from bias_stats.analyses.power.result import Analysis, Power
 from bias_stats.analyses.rows import compared_levels, usable_rows
 from bias_stats.tables.checks import Columns, as_columns, require_alpha
 from bias_stats.text.notes import about
@@ -24,6 +24,22 @@ Pair = tuple[Any, Any]
 
 # With a range this many times the estimate, a plan says that its pilot is small.
 WIDE = 1.25
+
+
+class _Roles(NamedTuple):
+    """The pilot's columns. Which of them are named says which test is planned for."""
+
+    outcome: str
+    factor: str
+    item: str | None
+    subject: str | None
+    within: tuple[str, ...]
+
+    @property
+    def analysis(self) -> Analysis:
+        if self.item is None:
+            return "compare_groups"
+        return "matched_test" if self.subject is None else "identity_bias"
 
 
 def power(
@@ -100,25 +116,26 @@ def power(
     [34.0]
     """
     require_alpha(alpha)
-    _require_design(item, subject, as_columns(within), items, people)
-    _require_targets(gap, power, alpha, allocation)
     by, within = as_columns(by), as_columns(within)
+    roles = _Roles(outcome, factor, item, subject, within)
+    is_matched = roles.analysis == "matched_test"
+    _require_design(roles, items, people)
+    _require_targets(gap, power, alpha, allocation)
     keys = {"factor": factor, "item": item, "subject": subject}
     rows, notes = usable_rows(pilot, outcome=outcome, keys=keys, within=within, by=by)
     levels = compared_levels(rows[factor], reference)
     is_rate = bool(rows[outcome].dropna().isin([0, 1]).all())
     if is_rate and gap is not None and abs(gap) >= 1:
         raise InputError(f'gap is {gap}, and "{outcome}" is a rate: write 0.05 for five points.')
-    is_matched = item is not None and subject is None
     plans = []
 
     def analyse(group: pd.DataFrame) -> Part:
         pairs = level_pairs(levels, group[factor], reference if is_matched else levels[0])
         noise = resolution(group[outcome], pilot[outcome].dtype)[0]
-        if item is not None and subject is None:
-            found = _matched(group, outcome, factor, [item, *within], levels, pairs, noise, is_rate)
+        if is_matched:
+            found = _matched(group, roles, levels, pairs, noise, is_rate)
         else:
-            found = _unmatched(group, outcome, factor, subject, item, pairs, noise, is_rate)
+            found = _unmatched(group, roles, pairs, noise, is_rate)
         each = alpha / len(pairs) if holm else alpha
         table = []
         remarks: list[str] = []
@@ -134,15 +151,10 @@ def power(
             remarks += about(doubts, pair=(level, other))
         return {"table": pd.DataFrame(table)}, remarks
 
-    fields = by_group(analyse, rows, by, notes)
     return Power(
-        **fields,
+        **by_group(analyse, rows, by, notes),
         outcome=outcome,
-        analysis="compare_groups"
-        if item is None
-        else "matched_test"
-        if is_matched
-        else "identity_bias",
+        analysis=roles.analysis,
         target=power,
         allocation=allocation,
         is_rate=is_rate,
@@ -170,16 +182,10 @@ def _doubts(row: Row, pilot: Pilot, *, is_possible: bool) -> list[str]:
 
 
 def _matched(
-    rows: pd.DataFrame,
-    outcome: str,
-    factor: str,
-    keys: list[str],
-    levels: list[Any],
-    pairs: list[Pair],
-    noise: float,
-    is_rate: bool,
+    rows: pd.DataFrame, roles: _Roles, levels: list, pairs: list[Pair], noise: float, is_rate: bool
 ) -> Iterator[Pilot]:
-    cells = one_score_per_cell(rows, rows[[outcome]], factor, keys, levels)
+    outcome, factor, item, _, within = roles
+    cells = one_score_per_cell(rows, rows[[outcome]], factor, [*as_columns(item), *within], levels)
     filled = sum(level[outcome].count() for level in cells.values())
     replies = rows[outcome].count() / max(filled, 1) if is_rate else None
     for level, other in pairs:
@@ -187,15 +193,9 @@ def _matched(
 
 
 def _unmatched(
-    rows: pd.DataFrame,
-    outcome: str,
-    factor: str,
-    subject: str | None,
-    item: str | None,
-    pairs: list[Pair],
-    noise: float,
-    is_rate: bool,
+    rows: pd.DataFrame, roles: _Roles, pairs: list[Pair], noise: float, is_rate: bool
 ) -> Iterator[Pilot]:
+    outcome, factor, item, subject, _ = roles
     if subject is not None:
         groups = rows.groupby(subject, observed=True)[factor].nunique()
         if len(twice := groups.index[groups > 1]):
@@ -230,24 +230,21 @@ def _unit_values(rows: pd.DataFrame, outcome: str, units: list[str]) -> pd.Serie
     return mean + (cells.mean() - mean) * sizes / sizes.mean()
 
 
-def _require_design(
-    item: str | None, subject: str | None, within: tuple[str, ...], items: Any, people: Any
-) -> None:
+def _require_design(roles: _Roles, items: Any, people: Any) -> None:
     for name, n in {"items": items, "people": people}.items():
         if n is not None and not (isinstance(n, Real) and float(n).is_integer() and float(n) >= 2):
             raise InputError(f"{name} is {n!r}. Give a whole number, 2 or more.")
-    is_matched = item is not None and subject is None
-    if items is not None and item is None:
+    if items is not None and roles.item is None:
         raise InputError(
             "items is given, but item names no column. Name it, or give people= for the number of "
             "independent rows in each group."
         )
-    if people is not None and is_matched:
+    if people is not None and roles.analysis == "matched_test":
         raise InputError(
             "people is given, but a matched design has only items. If different people answer "
             "for each group, name their column in subject=."
         )
-    if within and not is_matched:
+    if roles.within and roles.analysis != "matched_test":
         raise InputError("within is for a matched design: one with item= and no subject=.")
 
 

@@ -15,13 +15,15 @@ from bias_stats.text import wording
 from bias_stats.text.sentences import number, percent
 from bias_stats.text.wording import Row
 
+Analysis = Literal["matched_test", "identity_bias", "compare_groups"]
+
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Power(Result):
     """`analysis` names the function whose test is planned for, and `target` is the power."""
 
     outcome: str
-    analysis: Literal["matched_test", "identity_bias", "compare_groups"]
+    analysis: Analysis
     target: float
     allocation: float
     is_rate: bool
@@ -97,18 +99,16 @@ def _range(row: Row, name: str, text: Callable[[float], str] = "{:,.0f}".format)
 
 
 def _needs(row: Row, result: Power) -> str:
-    people = f"{result.unit} in each group"
+    people, end = f"{result.unit} in each group", ""
     if result.allocation != 1:
         people = f"{result.unit} of {row['level']}"
+        end = f" The reference has {result.allocation:g} times as many."
     units = {"items": "items", "people": people}
     needed = {
         name: f"{row[f'{name}_needed']:,.0f} {unit} ({_range(row, f'{name}_needed')})"
         for name, unit in units.items()
         if math.isfinite(row.get(f"{name}_needed", math.nan))
     }
-    end = ""
-    if result.allocation != 1:
-        end = f" The reference has {result.allocation:g} times as many."
     if "least_items" not in row or math.isinf(row["least_items"] + row["least_people"]):
         if not needed:
             return "No study of a possible size reaches the power."
