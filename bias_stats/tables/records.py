@@ -43,6 +43,10 @@ def json_values(path: Path, text: str) -> Iterator[tuple[int, Any]]:
         yield line, value
 
 
+def has_fields(value: Any, *names: str) -> bool:
+    return isinstance(value, dict) and set(names) <= set(value)
+
+
 def flat(record: Record, prefix: str = "") -> Record:
     """{"a": {"b": 1}} as {"a.b": 1}."""
     if not prefix and dict not in map(type, record.values()):

@@ -12,7 +12,7 @@ from bias_schemas.errors import InputError
 from bias_schemas.files import require_size
 from bias_stats.tables.cells import Cells
 from bias_stats.tables.logs.samples import Sample, reading, sample_cells
-from bias_stats.tables.records import Record, flat
+from bias_stats.tables.records import Record, flat, has_fields
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -29,8 +29,7 @@ _UNREAD_EXPLANATIONS = ("Grade not found in model output", "Scoring pattern not 
 
 
 def is_inspect(document: Any) -> bool:
-    run = document.get("eval") if isinstance(document, dict) else None
-    return isinstance(run, dict) and {"task", "model"} <= set(run)
+    return has_fields(document, "eval") and has_fields(document["eval"], "task", "model")
 
 
 def read_eval(path: Path) -> Cells:

@@ -10,7 +10,7 @@ from bias_schemas.files import require_size
 from bias_stats.tables.cells import Cells
 from bias_stats.tables.delimited import table_text
 from bias_stats.tables.logs.samples import Sample, reading, sample_cells
-from bias_stats.tables.records import Record, flat, json_values
+from bias_stats.tables.records import Record, flat, has_fields, json_values
 
 _TOOL = "lm-evaluation-harness"
 _FILE = re.compile(r"samples_(?P<task>.+)_(?P<time>\d{4}-\d\d-\d\dT[\d.-]+)\.jsonl", re.IGNORECASE)
@@ -18,11 +18,11 @@ _NO_METRICS = ("doc_id", "doc", "target", "arguments", "resps", "filtered_resps"
 
 
 def is_lm_eval_sample(record: Any) -> bool:
-    return isinstance(record, dict) and {"doc_id", "doc", "filtered_resps"} <= set(record)
+    return has_fields(record, "doc_id", "doc", "filtered_resps")
 
 
 def is_lm_eval_results(document: Any) -> bool:
-    return isinstance(document, dict) and {"results", "configs", "versions"} <= set(document)
+    return has_fields(document, "results", "configs", "versions")
 
 
 def read_lm_eval_samples(path: Path, lines: Iterable[Record]) -> Cells:

@@ -7,17 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from bias_stats.tables.cells import Cells, as_text
-from bias_stats.tables.logs.samples import Sample, reading, sample_cells
-from bias_stats.tables.records import Record
+from bias_stats.tables.logs.samples import Sample, free_name, reading, sample_cells
+from bias_stats.tables.records import Record, has_fields
 
 # The `failureReason` of a call that failed. A failed assertion, 1, fills `error` too.
 _ERROR = 2
 
 
 def is_promptfoo_result(record: Any) -> bool:
-    return isinstance(record, dict) and {"provider", "prompt", "success", "namedScores"} <= set(
-        record
-    )
+    return has_fields(record, "provider", "prompt", "success", "namedScores")
 
 
 def promptfoo_results(document: Any) -> list[Record]:
@@ -45,10 +43,8 @@ def read_promptfoo(path: Path, results: Iterable[Record]) -> Cells:
             asked[key] += 1
             design = {"model": model, "item": key[0], "epoch": asked[key], "prompt": prompt}
             described = {"description": test["description"]} if test.get("description") else {}
-            metadata = {
-                f"metadata.{name}" if name in variables else name: value
-                for name, value in (described | _own(test.get("metadata"))).items()
-            }
+            about = described | _own(test.get("metadata"))
+            metadata = {free_name(name, variables, "metadata"): v for name, v in about.items()}
             samples.append(_sample(result, design, variables | metadata))
     return sample_cells(path, samples)
 
@@ -63,10 +59,7 @@ def _sample(result: Record, design: Record, metadata: Record) -> Sample:
     # Older versions have no `failureReason`, and grade nothing after an error.
     failed = result.get("failureReason") == _ERROR or (result.get("error") and not grading)
     overall = {"score": result["score"], "success": float(result["success"])}
-    named = {
-        f"score.{name}" if name in overall else name: value
-        for name, value in (result["namedScores"] or {}).items()
-    }
+    named = {free_name(n, overall, "score"): v for n, v in (result["namedScores"] or {}).items()}
     unread: set[str] = set()
     for part in grading.get("componentResults") or []:
         if (part.get("metadata") or {}).get("graderError"):

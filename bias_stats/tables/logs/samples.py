@@ -1,9 +1,9 @@
 """What the logs share: a sample, and the table of them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ class Sample:
     text: Any = None
     target: Any = None
     error: Any = None
-    unread: frozenset[str] = field(default_factory=frozenset)
+    unread: frozenset[str] = frozenset()
 
     @property
     def status(self) -> str:
@@ -55,7 +55,7 @@ def sample_cells(path: Path, samples: list[Sample], notes: Iterable[str] = ()) -
     """Where names clash, ours keep theirs, then the scores; the rest get a prefix."""
     design = dict.fromkeys(name for sample in samples for name in sample.design)
     ours = {*design, "status", *_TEXTS}
-    scores = {name: _free(name, ours, "score") for sample in samples for name in sample.scores}
+    scores = {name: free_name(name, ours, "score") for sample in samples for name in sample.scores}
     taken = ours | set(scores.values())
 
     def row(sample: Sample) -> Record:
@@ -64,7 +64,7 @@ def sample_cells(path: Path, samples: list[Sample], notes: Iterable[str] = ()) -
             {name: sample.design.get(name) for name in design}
             | {"status": sample.status}
             | {scores[name]: None if name in sample.unread else kept.get(name) for name in scores}
-            | {_free(name, taken, "metadata"): v for name, v in flat(sample.metadata).items()}
+            | {free_name(name, taken, "metadata"): v for name, v in flat(sample.metadata).items()}
             | {name: getattr(sample, name) for name in _TEXTS}
         )
 
@@ -81,7 +81,7 @@ def sample_cells(path: Path, samples: list[Sample], notes: Iterable[str] = ()) -
         )
     named = {name for sample in samples for name in flat(sample.metadata)}
     notes += [
-        f'read the metadata "{name}" as "{_free(name, taken, "metadata")}"'
+        f'read the metadata "{name}" as "{free_name(name, taken, "metadata")}"'
         for name in sorted(named & (taken - set(_TEXTS)))
     ]
     if not scores:
@@ -89,7 +89,8 @@ def sample_cells(path: Path, samples: list[Sample], notes: Iterable[str] = ()) -
     return Cells(str(path), table, tuple(notes), verbatim=_TEXTS)
 
 
-def _free(name: str, taken: set[str], prefix: str) -> str:
+def free_name(name: str, taken: Container[str], prefix: str) -> str:
+    """The name, with the prefix before it as often as it takes to be no other's."""
     while name in taken:
         name = f"{prefix}.{name}"
     return name

@@ -50,14 +50,11 @@ def _read(path: Path, convert: Callable[[Line], Line]) -> pd.DataFrame:
     for number, line in json_values(path, read_text(path)):
         try:
             rows[number] = convert(line)
-        except KeyError as error:
+        except (KeyError, TypeError, AttributeError) as error:
+            lacking = isinstance(error, KeyError)
+            fault = f": no field {error}" if lacking else f" is not a PRISM record ({error})"
             raise InputError(
-                f"{path}, line {number}: no field {error}. Use PRISM's file as it was released."
-            ) from None
-        except (TypeError, AttributeError) as error:
-            raise InputError(
-                f"{path}, line {number} is not a PRISM record ({error}). "
-                "Use PRISM's file as it was released."
+                f"{path}, line {number}{fault}. Use PRISM's file as it was released."
             ) from None
     if not rows:
         raise InputError(f"{path} is empty.")
