@@ -4,7 +4,7 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from io import StringIO
 from numbers import Integral, Real
@@ -19,6 +19,11 @@ AS_PRINTED = "as-printed"
 # LaTeX sets a table of more rows than this over several pages, and scales a shorter one to fit.
 ONE_PAGE = 40
 LONG_CELL = 40
+
+# Where lists are written with semicolons, Excel starts a cell at each of those too.
+_SEPARATOR = re.compile(r"[;\t\n]")
+# A separator with all the blanks and quotes after it, and the sign of a formula if one follows.
+_CELL_START = re.compile(_SEPARATOR.pattern + r'[\s"]*([=+\-@])?')
 
 _GREEK = {letter: unicodedata.name(letter).split()[-1].lower() for letter in "αβγδκμρστχ"}
 _SIGNS = _GREEK | {"Δ": "Delta", "≤": "leq", "≥": "geq", "≈": "approx", "→": "rightarrow"}
@@ -72,22 +77,26 @@ def _tables(result: Audit) -> Iterator[tuple[str, pd.DataFrame]]:
                 yield title, table.reset_index(drop=not named_rows, allow_duplicates=True)
 
 
+def _cells(table: pd.DataFrame) -> Iterable[Iterable[object]]:
+    return table.astype(object).to_numpy(na_value="")
+
+
 def as_csv(table: pd.DataFrame) -> str:
     """Numbers unrounded, and an apostrophe before text that a spreadsheet would run."""
     written = StringIO()
-    rows = [map(str, table.columns), *table.astype(object).to_numpy()]
+    rows = [map(str, table.columns), *_cells(table)]
     csv.writer(written).writerows(map(_inert, row) for row in rows)
     return written.getvalue()
 
 
 def _inert(cell: object) -> str:
-    if pd.api.types.is_scalar(cell) and pd.isna(cell):
-        return ""
     if isinstance(cell, Real) and cell != float("-inf"):
         return str(cell)
     text = printable(re.sub(r"\r\n?", "\n", str(cell)))
-    # Where lists are written with semicolons, Excel starts a cell at each of those too.
-    return re.sub(r"(^|[;\t\n])(?=[\s\"]*[=+\-@])", r"\1'", text)
+    # The text's own start counts as a separator.
+    return _CELL_START.sub(
+        lambda start: _SEPARATOR.sub(r"\g<0>'", start[0]) if start[1] else start[0], f";{text}"
+    )[1:]
 
 
 def as_latex(table: pd.DataFrame, right: Sequence[bool] = ()) -> str:
@@ -98,7 +107,7 @@ def as_latex(table: pd.DataFrame, right: Sequence[bool] = ()) -> str:
     if not right:
         table = table.drop(columns="sentence", errors="ignore")
         right = [pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes]
-    rows = [[_latex_cell(cell) for cell in row] for row in table.astype(object).to_numpy()]
+    rows = [[_latex_cell(cell) for cell in row] for row in _cells(table)]
     shapes = "".join(map(_shape, (column for _, column in table.items()), right)) or "l"
     head = ["\\toprule", _row([_latex_text(name) for name in table]), "\\midrule"]
     body = [*map(_row, rows), "\\bottomrule"]
@@ -133,8 +142,6 @@ def _latex_text(text: object) -> str:
 
 
 def _latex_cell(cell: object) -> str:
-    if pd.api.types.is_scalar(cell) and pd.isna(cell):
-        return ""
     if isinstance(cell, bool) or not isinstance(cell, Real):
         return _latex_text(cell)
     value = float(cell)

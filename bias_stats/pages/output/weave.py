@@ -9,6 +9,7 @@ import re
 import warnings
 from collections.abc import Iterable
 from contextlib import redirect_stdout
+from contextvars import copy_context
 from io import StringIO
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -66,16 +67,13 @@ def weave(source: Path, result: Audit, folder: Path, *, without: Iterable[str] =
         return (found["opener"] or "") + printed
 
     tables: dict[str, page.Printed] = {}
-    token, numbering = page.HANDED.set(result), page.NUMBERED.set(tables)
-    try:
-        # Tick labels are made as late as the drawing, and "$" in them is a user's text too.
-        with warnings.catch_warnings(record=True) as heard:
-            warnings.simplefilter("always")
-            with mpl.rc_context({"text.parse_math": False}):
-                woven = _PYTHON.sub(output, text)
-    finally:
-        page.HANDED.reset(token)
-        page.NUMBERED.reset(numbering)
+    context = copy_context()
+    context.run(page.HANDED.set, result)
+    context.run(page.NUMBERED.set, tables)
+    # Tick labels are made as late as the drawing, and "$" in them is a user's text too.
+    as_text = mpl.rc_context({"text.parse_math": False})
+    with warnings.catch_warnings(record=True, action="always") as heard, as_text:
+        woven = context.run(_PYTHON.sub, output, text)
     if any("missing from font" in str(warning.message) for warning in heard):
         warnings.warn(
             "No installed font has all the characters of a figure's labels, and some show as "
