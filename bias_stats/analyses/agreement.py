@@ -108,7 +108,9 @@ def agreement(
         )
 
     def analyse(group: pd.DataFrame) -> Part:
-        table, doubts = _one_group(group, codes[group.index], items, len(order), scores, alpha)
+        table, doubts = _one_group(
+            group[list(items)], codes[group.index], len(order), scores, alpha
+        )
         of_pair = table["term"].isin(["cohen_kappa", *NEED_ORDER]) | (len(raters) == 2)
         for column, rater in zip(("level", "reference"), raters, strict=False):
             table[column] = pd.Series(rater, table.index).where(of_pair)
@@ -126,26 +128,21 @@ def _coded(
     ordered = [t for t in labels.dtypes if isinstance(t, pd.CategoricalDtype) and t.ordered]
     if levels is None and ordered:
         levels = ordered[0].categories.tolist()
-    is_number = [
-        pd.api.types.is_numeric_dtype(c.dropna().infer_objects()) for _, c in labels.items()
-    ]
     cells = labels.astype(object)
     cells = cells.mask(cells.map(lambda cell: isinstance(cell, str) and not cell.strip()))
-    scores: np.ndarray | None = None
+    scores: np.ndarray | None
     if levels is not None:
         order = list(levels)
         if isinstance(levels, str) or len(set(order)) < max(len(order), 2):
             raise InputError(f"levels is {levels!r}. List two or more labels, each of them once.")
         scores = np.arange(len(order), dtype=float)
-    elif any(
-        numeric and labels[r].notna().any() for r, numeric in zip(labels, is_number, strict=True)
-    ):
-        cells = cells.apply(numbers)
-        # By value, so that a grade which nobody gave still keeps its neighbours apart.
-        order = levels_of(cells.stack())
-        scores = np.array(order)
     else:
+        given = (column.dropna().infer_objects() for _, column in labels.items())
+        are_numbers = any(len(each) and pd.api.types.is_numeric_dtype(each) for each in given)
+        cells = cells.apply(numbers) if are_numbers else cells
         order = levels_of(cells.stack())
+        # By value, so that a grade which nobody gave still keeps its neighbours apart.
+        scores = np.array(order) if are_numbers else None
     if len(order) > MOST_LEVELS:
         raise InputError(
             f"The raters give {len(order):,} different labels. Agreement is for categories: group "
@@ -178,16 +175,11 @@ def _missing_notes(codes: np.ndarray, raters: Sequence[str]) -> list[str]:
 
 
 def _one_group(
-    rows: pd.DataFrame,
-    codes: np.ndarray,
-    items: Sequence[str],
-    n_levels: int,
-    scores: np.ndarray | None,
-    alpha: float,
+    items: pd.DataFrame, codes: np.ndarray, n_levels: int, scores: np.ndarray | None, alpha: float
 ) -> tuple[pd.DataFrame, list[str]]:
     def clusters(used: np.ndarray) -> tuple[list[np.ndarray], list[str]]:
-        if items:
-            return item_codes(rows[used], items)
+        if columns := list(items):
+            return item_codes(items[used], columns)
         return [np.arange(used.sum())] if used.sum() > 1 else [], []
 
     rated, paired = (codes >= 0).sum(axis=1) > 1, codes[:, :2].min(axis=1) >= 0

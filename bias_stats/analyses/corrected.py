@@ -172,14 +172,12 @@ def _one_pair(
     """The test of the corrected gap, and that of the judge's error."""
     gaps = level - reference
     items = gaps.groupby(level=0).mean()
-    judge, human, error = (
-        paired_t(items[name].dropna().to_numpy(), scale.noise, step, alpha)
-        for name, step in (
-            ("judge", scale.judge_step),
-            ("human", scale.step),
-            ("error", scale.step),
-        )
-    )
+
+    def test_of(column: str, step: float) -> dict[str, Any]:
+        return paired_t(items[column].dropna().to_numpy(), scale.noise, step, alpha)
+
+    judge = test_of("judge", scale.judge_step)
+    human, error = test_of("human", scale.step), test_of("error", scale.step)
     test = human | {"weight": 0.0}
     if (gaps["judge"].notna() & gaps["human"].isna()).any():
         # One error moves an item's mean the less, the more replies it has.

@@ -118,7 +118,7 @@ def feature_regression(
         part = part[part[outcome].notna()]
         x = values.loc[part.index]
         of_groups = x.groupby(pd.factorize(part[group], sort=True)[0]).first()
-        table, doubts = _effects(part[outcome], part[group], part[item], x, of_groups, alpha)
+        table, doubts = _effects(part[[outcome, group, item]], x, of_groups, alpha)
         correlations = _correlations(of_groups, rates["estimate"].dropna(), alpha)
         tables = {"table": table, "correlations": correlations, "rates": rates}
         return tables, doubts + uneven_missing_notes(rates, [group])
@@ -137,13 +137,9 @@ def _group_rates(rows: pd.DataFrame, outcome: str, group: str) -> pd.DataFrame:
 
 
 def _effects(
-    y: pd.Series,
-    group: pd.Series,
-    item: pd.Series,
-    x: pd.DataFrame,
-    of_groups: pd.DataFrame,
-    alpha: float,
+    answers: pd.DataFrame, x: pd.DataFrame, of_groups: pd.DataFrame, alpha: float
 ) -> tuple[pd.DataFrame, list[str]]:
+    """`answers` has three columns: the outcome, the group and the item."""
     names, notes = varying(of_groups), []
     table = pd.DataFrame(np.nan, x.columns, ["estimate", "model", "jackknife", "refits", "vif"])
     table["status"] = "not_estimable"
@@ -151,7 +147,7 @@ def _effects(
         table.loc[constant, "status"] = "constant"
         notes.append(f"{quoted(constant)}: the same for every group, so left out of the model.")
     if names and len(names) <= len(of_groups) - 2:
-        fitted, doubts = _fit(y, group, item, x[names])
+        fitted, doubts = _fit(answers, x[names])
         fitted["vif"] = inflation_factors(of_groups[names])
         table.loc[names, list(fitted)] = fitted
         notes += doubts + collinearity_notes(fitted["vif"])
@@ -168,19 +164,18 @@ def _effects(
     tests = t_test(table["estimate"], np.sqrt(table["model"] + table["jackknife"]), df, alpha)
     return pd.DataFrame({"term": list(x), **tests}).assign(
         p_adjusted=adjust(tests["p_value"]),
-        n=len(y),
+        n=len(answers),
         status=table["status"].to_numpy(),
         std_error_model=np.sqrt(table["model"].to_numpy()),
         vif=table["vif"].to_numpy(),
         n_groups=len(of_groups),
-        n_items=item.nunique(),
+        n_items=answers.iloc[:, -1].nunique(),
     ), notes
 
 
-def _fit(
-    y: pd.Series, group: pd.Series, item: pd.Series, x: pd.DataFrame
-) -> tuple[pd.DataFrame, list[str]]:
+def _fit(answers: pd.DataFrame, x: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Each feature's estimate, with the model's variance and the jackknife's."""
+    y, group, item = (column for _, column in answers.items())
     codes, items = pd.factorize(item, sort=True)
     block = codes % MOST_REFITS
     without = [np.flatnonzero(block != k) for k in range(block.max() + 1)] if block.any() else []

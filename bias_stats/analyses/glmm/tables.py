@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from bias_schemas.errors import listing
 from bias_stats.analyses.glmm.design import CodedTable, Coefficient
 from bias_stats.analyses.glmm.engines import Rows
 from bias_stats.analyses.glmm.named_columns import ModelFit
-from bias_stats.analyses.result import COMMON_COLUMNS, USABLE
+from bias_stats.analyses.result import USABLE, tidy
 from bias_stats.inference.intervals import adjust, t_test
 from bias_stats.mixed.formula import Formula
 from bias_stats.text.notes import Kind, Note
@@ -35,9 +36,7 @@ def keyed(keys: Keys, rows: Rows) -> pd.DataFrame:
     table = pd.DataFrame(rows)
     groups = pd.DataFrame(list(keys)).take(table.pop("fit").to_numpy(int)).reset_index(drop=True)
     groups.columns = [f"by_{column}" if column in table else column for column in groups]
-    own = [column for column in table if column not in COMMON_COLUMNS]
-    common = [column for column in COMMON_COLUMNS if column in table]
-    return pd.concat([groups, table[common + own] if "p_value" in table else table], axis=1)
+    return pd.concat([groups, tidy(table) if "p_value" in table else table], axis=1)
 
 
 def coefficient_table(
@@ -163,10 +162,7 @@ def _remarks(formula: Formula, table: CodedTable, fit: ModelFit) -> Iterator[str
     for factor in fit.absent_references:
         yield f'no row has the reference level of "{factor}", so nothing is compared with it.'
     if not fit.absent_references and np.isnan(fit.estimate).any():
-        lost = [
-            c for c, value in zip(table.coefficients, fit.estimate, strict=True) if np.isnan(value)
-        ]
-        names = listing(c.label for c in lost)
+        names = listing(c.label for c in compress(table.coefficients, np.isnan(fit.estimate)))
         yield (
             f"there is no estimate for {names}: no row has it, or earlier terms determine it and "
             "so include its effect."

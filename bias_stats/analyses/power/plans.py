@@ -42,9 +42,7 @@ class Plan:
 
     def columns(self) -> dict[str, Any]:
         items, people, others = self.size
-        row = {"items": items} if self.has_items else {}
-        row |= {"people": people, "people_reference": others} if self.has_people else {}
-        row |= _with_range("smallest_gap", self._smallest(self.size))
+        row = self._found_by(self.size)
         if self.gap is None:
             return row
         row |= {"gap": self.gap} | _with_range("power", self._chance(self.size))
@@ -66,17 +64,16 @@ class Plan:
             ratio = self.size.others / self.size.people if self.size.people else 1
             counts = [self.size.items * k for k in ((1, 2, 8) if self.has_items else (1,))]
             sizes = [Size(k, n, max(np.ceil(n * ratio), 2)) for k in counts for n in steps]
-        rows = [
-            dict(zip(("items", "people", "people_reference"), size, strict=True))
-            | _with_range("smallest_gap", self._smallest(size))
-            for size in sizes
-        ]
-        return pd.DataFrame(rows)[[column for column in rows[0] if column in found]]
+        return pd.DataFrame(map(self._found_by, sizes))
 
-    def _smallest(self, size: Size) -> np.ndarray:
-        if self.curve is None:
-            return np.array([np.nan])
-        return smallest_gap(self.curve, size, self.power, self.alpha, self.way)
+    def _found_by(self, size: Size) -> dict[str, Any]:
+        """A design's size, and the smallest gap that it can find."""
+        row = {"items": size.items} if self.has_items else {}
+        row |= {"people": size.people, "people_reference": size.others} if self.has_people else {}
+        gaps = np.array([np.nan])
+        if self.curve is not None:
+            gaps = smallest_gap(self.curve, size, self.power, self.alpha, self.way)
+        return row | _with_range("smallest_gap", gaps)
 
     def _chance(self, size: Size) -> np.ndarray:
         if self.curve is None or not self.is_possible:
