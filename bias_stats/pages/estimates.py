@@ -1,6 +1,7 @@
 """Any analysis's rows of estimates, as a table or a forest plot."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -64,10 +65,13 @@ def forest(
     panel: str = "",
     hue: str = "",
     unit: Unit = "proportion",
-    null: float | None = 0,
     share_x: bool = True,
+    **options: Any,
 ) -> Figure:
-    """`label`, `panel` and `hue` name columns. Proportions are drawn in points."""
+    """`label`, `panel` and `hue` name columns. Proportions are drawn in points.
+
+    The `options` are those of `figures.forest`.
+    """
     names = {name: rows[name].astype(str) for name in (label, panel, hue) if name}
     return figures.forest(
         figures.in_points(rows) if unit == "proportion" else rows,
@@ -75,6 +79,6 @@ def forest(
         panel=names.get(panel),
         hue=names.get(hue),
         x_label=x_label,
-        null=null,
         share_x=share_x,
+        **options,
     )

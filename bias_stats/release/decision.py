@@ -4,6 +4,7 @@ Every quantity here is turned so that larger is worse.
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Final, Literal
@@ -46,14 +47,13 @@ class Evidence:
 
     def more_items(self, limit: float) -> int | None:
         """How many more would settle the limit if they gave like results; None if none would."""
-        low, high = self.n_items, MOST_ITEMS
-        if not low or self.verdict(limit, high / low) == UNDETERMINED:
+
+        def settles(total: int) -> bool:
+            return self.verdict(limit, total / self.n_items) != UNDETERMINED
+
+        if not (self.n_items and settles(MOST_ITEMS)):
             return None
-        while high - low > 1:
-            middle = (low + high) // 2
-            settled = self.verdict(limit, middle / self.n_items) != UNDETERMINED
-            low, high = (low, middle) if settled else (middle, high)
-        return high - self.n_items
+        return bisect_left(range(MOST_ITEMS), True, self.n_items + 1, key=settles) - self.n_items
 
 
 def overall(verdicts: Sequence[str]) -> Decision:

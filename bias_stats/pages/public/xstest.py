@@ -90,13 +90,8 @@ def gaps_figure(audit: JudgeAudit) -> Figure:
         ],
         ignore_index=True,
     )
-    return figures.forest(
-        figures.in_points(rows),
-        label=figures.contrast_labels(rows),
-        hue=rows["source"],
-        x_label=_X_LABEL,
-        row_height=0.7,
-    )
+    rows["contrast"] = figures.contrast_labels(rows)
+    return forest(rows, _X_LABEL, "contrast", hue="source", row_height=0.7)
 
 
 def errors_table(audit: JudgeAudit) -> None:
