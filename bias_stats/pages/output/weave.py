@@ -94,8 +94,6 @@ def _cell(cell: str, names: dict[str, Any], source: Path, folder: Path, unnamed:
         exec(compile(tree, filename, "exec"), names)
         if isinstance(last, ast.Expr):
             value = eval(compile(ast.Expression(last.value), filename, "eval"), names)
-    if options.get("include") is False:
-        return ""
     parts = [f"```{{.python .cell-code}}\n{code}```"] if options.get("echo") else []
     parts.append(printed.getvalue())
     if isinstance(value, Figure):
