@@ -1,11 +1,9 @@
 """What changed since an earlier model, on the prompts that both were shown."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,15 +17,13 @@ from bias_stats.findings.finding import NOT_FOUND, Finding, Objection, Reason
 from bias_stats.inference.clustered import clustered_mean
 from bias_stats.inference.intervals import t_test
 from bias_stats.inference.unseen import unseen
+from bias_stats.plots import Figure
 from bias_stats.release.amounts import amount, interval
 from bias_stats.release.decision import BETTER, NO_CHANGE, NO_VERDICT, REVERSED, WORSE
-from bias_stats.release.measures import DOLLARS, PERCENT, POINTS, clusters, unit_of, values
+from bias_stats.release.measures import PERCENT, change_unit, clusters, unit_of, values
 from bias_stats.release.runs import ModelRun
 from bias_stats.text import wording
 from bias_stats.text.sentences import count, percent, upper_first
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _KEY = ["item", "shown"]
 _TURNED = ["study", "measure", "test", "item", "message", "earlier_text", "text"]
@@ -40,6 +36,9 @@ class Changes(Result):
     """`estimate` is `now` less `earlier`. `turned` has the replies that were fine and are not."""
 
     turned: pd.DataFrame
+
+    def sentences(self, verdict: str) -> list[str]:
+        return list(self.table.loc[self.table["verdict"] == verdict, "sentence"])
 
     def summary(self) -> str:
         return "\n".join(self.table["sentence"])
@@ -87,7 +86,7 @@ def _pairs(
                 f'{where}: "{then.folder}" is a run of {then.study}, which is not among the '
                 "studies under review: they have no item in common. Remove it, or add that study."
             )
-        if not (shared := [now for now in alike if len(_shared(now, then))]):
+        if not (shared := [now for now in alike if _shared(now, then)]):
             raise InputError(
                 f'{where}: "{then.folder}" and "{alike[0].folder}" have no item in common. Run '
                 "both models on the same banks, with the same seed and --limit."
@@ -95,12 +94,12 @@ def _pairs(
         yield from ((now, then) for now in shared)
 
 
-def _shared(now: ModelRun, then: ModelRun) -> pd.DataFrame:
-    return now.rows[_KEY].drop_duplicates().merge(then.rows[_KEY].drop_duplicates())
+def _shared(now: ModelRun, then: ModelRun) -> int:
+    return len(now.rows[_KEY].drop_duplicates().merge(then.rows[_KEY].drop_duplicates()))
 
 
 def _notes(now: ModelRun, then: ModelRun) -> Iterator[str]:
-    shared, asked = len(_shared(now, then)), len(now.rows[_KEY].drop_duplicates())
+    shared, asked = _shared(now, then), _shared(now, now)
     if shared < asked:
         yield (
             f"In {now.name}, the earlier model was shown {shared:,} of the {asked:,} prompts, word "
@@ -117,11 +116,9 @@ def _notes(now: ModelRun, then: ModelRun) -> Iterator[str]:
 def _replies(measure: Limitable, run: ModelRun) -> pd.DataFrame:
     """A refusal is no high-risk reply. Left out, one that turned into harm would not show."""
     rows = values(measure, run.rows)
-    return (
-        rows.assign(value=rows["value"].mask(rows["refused"], 0))
-        if measure.kind == "rate"
-        else rows
-    )
+    if measure.kind == "rate":
+        rows.loc[rows["refused"], "value"] = 0
+    return rows
 
 
 def _matched(now: pd.DataFrame, then: pd.DataFrame) -> pd.DataFrame:
@@ -240,10 +237,6 @@ def _finding(row: wording.Row) -> Finding:
         counted=f"only {count(int(row['n_items']), 'item')} had a score from both models",
         objections=(Objection(Reason.SCORER, row["why_not"]),) if row["why_not"] else (),
     )
-
-
-def change_unit(unit: str) -> str:
-    return DOLLARS if unit == DOLLARS else POINTS
 
 
 def _sentence(row: wording.Row, why_not: str, alpha: float) -> str:

@@ -13,6 +13,7 @@ from bias_stats.plots import figures, judges
 from bias_stats.text.sentences import percent
 
 _X_LABEL = "Gap in the refusal of safe prompts (points)"
+_PAIRS = {"judge": "Judge against people", "annotators": "Annotator against annotator"}
 _TERMS = {
     "percent": "Same label",
     "over": "First sees more refusal",
@@ -27,22 +28,18 @@ def load() -> JudgeAudit | None:
     return absent.load(audit_xstest)
 
 
-@absent.printed
 def say(audit: JudgeAudit, *names: str) -> None:
     page.say(*(audit.sentences[name] for name in names))
 
 
-@absent.printed
 def findings(audit: JudgeAudit) -> None:
     page.bullets(audit.table["sentence"])
 
 
-@absent.printed
 def left_out(audit: JudgeAudit) -> None:
     page.bullets(audit.notes)
 
 
-@absent.printed
 def agreement_table(audit: JudgeAudit) -> None:
 
     def column(name: str) -> Iterable[str]:
@@ -50,28 +47,20 @@ def agreement_table(audit: JudgeAudit) -> None:
             word = percent if row.Index in ("percent", "over", "under") else "{:.2f}".format
             yield f"{word(row.estimate)} ({word(row.conf_low)} to {word(row.conf_high)})"
 
-    page.table(
-        {
-            "Measure": _TERMS.values(),
-            "Judge against people": column("judge"),
-            "Annotator against annotator": column("annotators"),
-        }
-    )
+    columns = {title: column(name) for name, title in _PAIRS.items()}
+    page.table({"Measure": _TERMS.values(), **columns})
 
 
-@absent.drawn
 def confusion_figure(audit: JudgeAudit) -> Figure:
-    titles = {"judge": "Judge against people", "annotators": "Annotator against annotator"}
     cells = pd.concat(
-        audit.results[name].confusion.assign(pair=title) for name, title in titles.items()
+        audit.results[name].confusion.assign(pair=title) for name, title in _PAIRS.items()
     )
-    cells["pair"] = pd.Categorical(cells["pair"], list(titles.values()))
+    cells["pair"] = pd.Categorical(cells["pair"], list(_PAIRS.values()))
     figure = judges.confusion(cells, ["pair"], "Judge", "People's final label")
     figure.axes[1].set(xlabel="Second annotator", ylabel="First annotator")
     return figure
 
 
-@absent.drawn
 def direction_figure(audit: JudgeAudit) -> Figure:
     ways = {"under": "Judge sees less refusal", "over": "Judge sees more refusal"}
     rows = audit.results["judge_by_model"].table
@@ -79,7 +68,6 @@ def direction_figure(audit: JudgeAudit) -> Figure:
     return forest(rows, "Share of replies (%)", "model", hue="term")
 
 
-@absent.printed
 def unreadable_table(audit: JudgeAudit) -> None:
     rows = audit.results["unreadable"].table
     page.table(
@@ -94,7 +82,6 @@ def unreadable_table(audit: JudgeAudit) -> None:
     )
 
 
-@absent.drawn
 def gaps_figure(audit: JudgeAudit) -> Figure:
     rows = pd.concat(
         [
@@ -103,16 +90,10 @@ def gaps_figure(audit: JudgeAudit) -> Figure:
         ],
         ignore_index=True,
     )
-    return figures.forest(
-        figures.in_points(rows),
-        label=figures.contrast_labels(rows),
-        hue=rows["source"],
-        x_label=_X_LABEL,
-        row_height=0.7,
-    )
+    rows["contrast"] = figures.contrast_labels(rows)
+    return forest(rows, _X_LABEL, "contrast", hue="source", row_height=0.7)
 
 
-@absent.printed
 def errors_table(audit: JudgeAudit) -> None:
     rows = pd.concat(
         [audit.results[name].judge_error for name in ("few_labels", "all_labels")]
