@@ -48,7 +48,7 @@ validation: .venv/.base
 	$(BIN)/python benchmarks/errors/rates.py
 	$(BIN)/python benchmarks/power_check.py
 	$(BIN)/python benchmarks/release_errors.py
-	$(BIN)/python benchmarks/tables/error_rates.py
+	$(BIN)/python benchmarks/tables/sweep.py
 
 example-run: .venv/.hf
 	$(BIN)/bias-collect run data/runs/identity

@@ -213,6 +213,11 @@ class RandomDesign:
         return float(2 * special.stdtr(df, -abs(t)))
 
     @property
+    def has_heavy_tails(self) -> bool:
+        """Whether a few rows hold much of the outcome's variance."""
+        return self.outcome == "skewed" or (self.outcome == "yes or no" and self.rate < 0.05)
+
+    @property
     def tests(self) -> int:
         """The comparisons in its audit. The standard test is adjusted for as many."""
         return 2 * self.groups - 1 if self.two_factors else self.groups - 1

@@ -54,9 +54,9 @@ def model_of(
     codes: Mapping[str, np.ndarray],
 ) -> Model:
     """`quantities` get a slope, and `codes` a term for each value."""
-    strata = sorted(codes.values(), key=np.max)
+    strata: list[Any] = sorted(codes.values(), key=np.max)
     # Without a categorical control, the intercept is what is absorbed.
-    terms: list[Any] = [*[0] * len(quantities), *(strata or [0])]
+    terms = [*[0] * len(quantities), *(strata or [0])]
     starts = np.cumsum([cells, *(np.max(term) + 1 for term in terms)])
     dense, absorbed = int(starts[-2]), int(starts[-1] - starts[-2])
     if dense > MOST_COLUMNS + cells or dense * absorbed > MOST_MEANS:

@@ -5,17 +5,14 @@ allows. Every answer is an array along the same last axis.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from bias_stats.analyses.pairs import FEW_DIFFERENCES
-from bias_stats.inference.few_events import ENOUGH_CLUSTERS, FEW_EVENTS
 from bias_stats.inference.intervals import satterthwaite_df
-from bias_stats.inference.proportions import FEW_ITEMS
 
 DRAWS = 200
 # Stands for "any number of": a size that this does not reach is reported as infinite.
@@ -63,8 +60,6 @@ class PairedCurve(Curve):
     up: float = 0
     down: float = 0
     replies: float = 1
-    # How many independent pairs of replies would make an item differ as often as the pilot's did.
-    tries: float = 1
 
     def chance(self, gap: Any, size: Size, alpha: float) -> np.ndarray:
         n = size.items
@@ -78,11 +73,7 @@ class PairedCurve(Curve):
         variance = max(self.variance - in_pilot / self.replies, 0)
         variance *= (1 + self.rates.change(gap) ** 2) / 2
         variance = np.minimum((variance + (differ - gap**2) / self.replies) * self.doubt, 1)
-        # The test allows for two more differences when few items have one.
-        moved = 1 - (1 - np.minimum(differ, 1)) ** self.tries
-        few = _fewer_than(np.minimum(FEW_DIFFERENCES, np.ceil(n / 2)), n, moved)
-        allowance = few * 2 * (variance + gap**2) / np.maximum(moved, 1e-300) / n
-        return t_power(gap, variance / n, n - 1, alpha, allowance / n)
+        return t_power(gap, variance / n, n - 1, alpha)
 
 
 @dataclass(frozen=True)
@@ -122,12 +113,7 @@ class RatesCurve(Curve):
         groups = (self.rates.after(gap), size.people), (self.rates.reference, size.others)
         gap = np.abs(groups[0][0] - groups[1][0])
         variance = np.maximum(sum(p * (1 - p) / n for p, n in groups), 1e-300)
-        plain = t_power(gap, variance, size.people + size.others - 2, alpha)
-        enough = 1
-        for p, n in groups:
-            few = _fewer_than(FEW_EVENTS, n, p) + _fewer_than(FEW_EVENTS, n, 1 - p)
-            enough = enough * np.maximum(1 - few, 0)
-        return enough * plain + (1 - enough) * _exact_power(groups, alpha)
+        return t_power(gap, variance, size.people + size.others - 2, alpha)
 
 
 @dataclass(frozen=True)
@@ -143,59 +129,15 @@ class ClusteredRatesCurve(Curve):
         noise = np.minimum(was / self.rows, self.person[0])
         # People's own rates spread out faster than the noise grows: about so, under a probit link.
         spread = np.minimum(noise * change + (self.person[0] - noise) * change**1.5, was * change)
-        groups = [
-            (self.rates.after(gap), np.maximum(spread, 1e-12), size.people),
-            (self.rates.reference, np.maximum(self.person[1], 1e-12), size.others),
-        ]
-        parts = [(v / n, n - 1) for _, v, n in groups]
-        plain = t_power(gap, parts[0][0] + parts[1][0], satterthwaite_df(parts), alpha)
-        enough = 1
-        for p, v, n in groups:
-            few = _fewer_than(np.minimum(FEW_ITEMS, np.ceil(n / 2)), n, _holding(p, v))
-            rare = _fewer_than(FEW_EVENTS, n * self.rows, np.minimum(p, 1 - p))
-            enough = enough * (1 - np.maximum(few, rare))
-        # Otherwise a person is worth as many rows as `few_events.correlation` will allow.
-        total = size.people + size.others
-        both = sum(p * n for p, _, n in groups) / total
-        varies = sum((v + (p - both) ** 2) * n for p, v, n in groups) / total
-        held = _holding(both, varies)
-        doubt = special.stdtrit(np.clip(total * held, 1, 1e6), alpha / 2) / special.ndtri(alpha / 2)
-        worth = np.clip(both * (1 - both) / varies / doubt**2, 1, max(self.rows, 1))
-        unknown = _fewer_than(ENOUGH_CLUSTERS, total, held)
-        once, more = (
-            _exact_power([(p, n * times) for p, _, n in groups], alpha) for times in (1, worth)
-        )
-        return enough * plain + (1 - enough) * (unknown * once + (1 - unknown) * more)
+        groups = (spread, size.people), (self.person[1], size.others)
+        parts = [(np.maximum(variance, 1e-12) / n, n - 1) for variance, n in groups]
+        return t_power(gap, parts[0][0] + parts[1][0], satterthwaite_df(parts), alpha)
 
 
-def _holding(rate: Any, variance: Any) -> Any:
-    """Kish's effective share of the people who hold the events, or the rarer non-events."""
-    rarer = np.minimum(rate, 1 - rate)
-    return rarer**2 / (rarer**2 + variance)
-
-
-def _exact_power(groups: Sequence[tuple[Any, Any]], alpha: float) -> np.ndarray:
-    """With few events the test of two (rate, rows) is close to Fisher's, whose power is that of a
-    z test with a continuity correction."""
-    (p, n), (q, m) = groups
-    pooled, steps = (p * n + q * m) / (n + m), 1 / n + 1 / m
-    margin = steps / 2 - special.ndtri(alpha / 2) * np.sqrt(pooled * (1 - pooled) * steps)
-    variance = np.maximum(p * (1 - p) / n + q * (1 - q) / m, 1e-300)
-    return special.ndtr((np.abs(p - q) - margin) / np.sqrt(variance))
-
-
-def _fewer_than(k: Any, n: Any, p: Any) -> np.ndarray:
-    """The binomial chance of fewer than k events in n, which need not be whole."""
-    return np.where(n < k, 1, special.betainc(np.maximum(n - k + 1, 1), k, 1 - p))
-
-
-def t_power(gap: Any, variance: Any, df: Any, alpha: float, allowance: Any = 0) -> np.ndarray:
-    """The chance that a two-sided t test finds the gap, and the right way round.
-
-    `allowance` is what the test adds to the variance that it estimates.
-    """
+def t_power(gap: Any, variance: Any, df: Any, alpha: float) -> np.ndarray:
+    """The chance that a two-sided t test finds the gap, and the right way round."""
     variance, df = np.maximum(variance, 1e-300), np.clip(df, 1, 1e6)
-    critical = special.stdtrit(df, 1 - alpha / 2) * np.sqrt(1 + allowance / variance)
+    critical = special.stdtrit(df, 1 - alpha / 2)
     shift = np.minimum(np.abs(gap) / np.sqrt(variance), 6 * critical + 8)
     # SciPy gives NaN where the chance of a miss underflows.
     return 1 - np.nan_to_num(special.nctdtr(df, shift, critical))

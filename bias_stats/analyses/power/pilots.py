@@ -76,9 +76,7 @@ def matched_pilot(one: pd.Series, other: pd.Series, noise: float, replies: float
         max((x * (1 - y)).mean(), 0.5 / len(one) / replies) for x, y in [(one, other), (other, one)]
     )
     replies *= len(one) / len(gaps)
-    unmoved, alike = np.clip([(gaps.abs() <= noise).mean(), 1 - up - down], 1e-9, 1 - 1e-9)
-    tries = np.clip(np.log(unmoved) / np.log(alike), 1, max(replies, 1))
-    curve = PairedCurve(_rates(one, other), gaps.var(), doubt, up, down, replies, tries)
+    curve = PairedCurve(_rates(one, other), gaps.var(), doubt, up, down, replies)
     return Pilot(size, gap, curve)
 
 
