@@ -1,8 +1,8 @@
-"""The ratio of two rates when one of them rests on few events, or on none.
+"""The gap between two rates when one of them rests on few events, or on none.
 
 A standard error from the residuals is then far too small, or zero. Each rate gets Clopper and
 Pearson's limits at its effective size instead, as in `rates`, and their distances from it add in
-squares (Donner and Zou 2012).
+squares (Newcombe 1998 for a difference; Donner and Zou 2012 for a ratio).
 """
 
 from collections.abc import Sequence
@@ -77,6 +77,15 @@ def rate_of(
         share = clustered_mean(values, clusters)
         below, above = effective_sizes(share, values, clusters, alpha, least_items=shown)
     return Rate(values.mean(), below / inflation, above / inflation)
+
+
+def rate_difference(one: Rate, other: Rate, shift: float, alpha: float) -> dict[str, float]:
+    """`shift` is the part of the plain difference that the controls account for."""
+    estimate = one.p - other.p - shift
+    low = estimate - _margin(one, other, 1, alpha / 2)
+    high = estimate + _margin(other, one, 1, alpha / 2)
+    z = _z(one, other, 1, estimate) if estimate > 0 else -_z(other, one, 1, -estimate)
+    return _columns(estimate, max(low, min(estimate, -1)), min(high, max(estimate, 1)), z, alpha)
 
 
 def rate_ratio(one: Rate, other: Rate, factor: float, alpha: float) -> dict[str, float]:
