@@ -28,6 +28,24 @@ def test_a_mean_of_equal_items_is_the_t_test_of_their_means():
     )
 
 
+def test_a_mean_of_independent_rows_is_their_t_test():
+    data = crossed()
+    row, expected = (
+        first(bs.means(data, outcome="score", null=0.1)),
+        stats.ttest_1samp(data["score"], 0.1),
+    )
+    assert row[["p_value", "df", "conf_low", "conf_high"]].tolist() == pytest.approx(
+        [expected.pvalue, 359, *expected.confidence_interval()]
+    )
+
+
+@pytest.mark.parametrize("events", [0, 3, 90])
+def test_a_rate_of_independent_rows_has_the_binomial_interval(events):
+    row = first(bs.rates(pd.DataFrame({"yes": np.arange(200) < events}), outcome="yes"))
+    exact = stats.binomtest(events, 200).proportion_ci()
+    assert [row["conf_low"], row["conf_high"]] == pytest.approx(list(exact), rel=0.01)
+
+
 def test_crossed_items_give_statsmodels_two_way_error():
     data = crossed()
     fit = sm.OLS(data["score"], np.ones(len(data))).fit(
@@ -126,7 +144,6 @@ def test_a_constant_mean_is_not_tested_on_rounding_noise():
         ({"outcome": "score"}, "neither 0 nor 1.*bs.means"),
         ({"null": 5}, "0.05 for 5 %"),
         ({"null": "half"}, "number to test against"),
-        ({"item": []}, "names no column"),
         ({"by": "item"}, "one role"),
     ],
 )

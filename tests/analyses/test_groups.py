@@ -49,8 +49,8 @@ def test_independent_rows_match_r(rows, case, options, exact):
     np.testing.assert_allclose(table[exact], from_r(case)[exact], rtol=1e-8)
 
 
-def test_whole_clusters_match_cr2(rows):
-    table, columns = compare(rows, cluster="person").table, ["estimate", "std_error"]
+def test_whole_clusters_get_welchs_test_of_their_means(rows):
+    table, columns = compare(rows, cluster="person").table, ["estimate", "std_error", "df"]
     np.testing.assert_allclose(table[columns], from_r("whole clusters")[columns], rtol=1e-8)
 
 
@@ -59,13 +59,14 @@ def test_whole_clusters_match_cr2(rows):
     [
         ("clusters and controls", {"controls": ALL, "cluster": "person"}),
         ("shared clusters", {"controls": ["x", "town"], "cluster": "town"}),
+        ("shared clusters", {"controls": "x", "cluster": "town"}),
     ],
 )
-def test_other_clusters_are_within_five_per_cent_of_r(rows, case, options):
+def test_other_clusters_are_within_one_per_cent_of_cr2(rows, case, options):
     """Ours is a cheaper correction for leverage than R's, so only the estimate is the same."""
     table, expected = compare(rows, **options).table, from_r(case)
     np.testing.assert_allclose(table["estimate"], expected["estimate"], rtol=1e-8)
-    np.testing.assert_allclose(table["std_error"], expected["std_error"], rtol=0.05)
+    np.testing.assert_allclose(table["std_error"], expected["std_error"], rtol=0.01)
 
 
 def test_crossed_clusters_give_the_analysis_of_variance():
@@ -91,7 +92,7 @@ def test_crossed_clusters_subtract_less_than_sandwich_does(rows):
 
 @pytest.mark.parametrize(
     ("case", "cluster", "within"),
-    [("log ratio", (), 1e-6), ("clustered log ratio", "person", 0.05)],
+    [("log ratio", (), 1e-6), ("clustered log ratio", "person", 0.01)],
 )
 def test_ratios_match_poisson_regression(rows, case, cluster, within):
     table = compare(rows, "yes", controls=ALL, cluster=cluster, scale="ratio").table
@@ -114,7 +115,7 @@ def test_rank_tests_match_r(rows, case):
 
 def test_a_group_with_no_one_selected_gets_an_interval_with_width():
     data = selected(f=(30_000, 100_000), m=(0, 20))
-    row = compare(data, "yes", scale="ratio").table.iloc[0]
+    row = compare(data, "yes", scale="ratio", better="higher").table.iloc[0]
     assert (row["estimate"], row["conf_low"]) == (0, 0)
     assert row["conf_high"] == pytest.approx((1 - 0.025 ** (1 / 20)) / 0.3, rel=1e-3)
     assert row["four_fifths"] == "below"
@@ -124,7 +125,7 @@ def test_a_group_with_no_one_selected_gets_an_interval_with_width():
     ("men", "verdict"), [((300, 1000), "below"), ((8, 20), "undetermined"), ((490, 1000), "above")]
 )
 def test_the_four_fifths_rule_is_decided_on_the_interval(men, verdict):
-    table = compare(selected(f=(500, 1000), m=men), "yes", scale="ratio").table
+    table = compare(selected(f=(500, 1000), m=men), "yes", scale="ratio", better="higher").table
     assert table["four_fifths"].tolist() == [verdict]
 
 

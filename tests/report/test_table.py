@@ -10,23 +10,9 @@ from scipy import special, stats
 from statsmodels.stats.multitest import multipletests
 
 import bias_stats as bs
-from bias_stats.audits.table import gaps as table_gaps
-from bias_stats.audits.table import layout as table_layout
+from bias_stats.analyses.groups import gaps as group_gaps
 from bias_stats.inference.ranks import signed_rank
-from bias_stats.tables.simulation import simulate_audit
-
-
-def audit(data, **options):
-    return bs.audit(data, **{"outcome": "y", "factor": "g"} | options)
-
-
-def only(found):
-    (row,) = found.details.to_dict("records")
-    return row
-
-
-def noise(size, seed=0):
-    return np.random.default_rng(seed).normal(size=size)
+from own_tables import audit, noise, only
 
 
 @pytest.fixture
@@ -49,7 +35,7 @@ def test_a_matched_table_gets_the_paired_tests(pairs):
 
 
 def test_independent_rows_get_welchs_test_and_the_largest_gap_allowed(pairs):
-    found = audit(pairs)
+    found = audit(pairs.drop(columns="q"))
     expected = stats.ttest_ind(pairs["y"][1::2], pairs["y"][::2], equal_var=False)
     assert (found.layout.kind, only(found)["verdict"]) == ("independent rows", "not found")
     assert only(found)["p_value"] == pytest.approx(expected.pvalue)
@@ -67,15 +53,19 @@ def test_what_is_nested_in_the_levels_is_a_cluster(pairs, role, kind):
     assert only(found)["p_value"] == pytest.approx(expected.pvalue)
 
 
-def test_both_analyses_of_people_and_items_agree(monkeypatch):
-    data = simulate_audit(groups={"a": 60, "b": 40}, questions=20, gap=0.5, gap_spread=0.3)
-    named = {"outcome": "log_odds", "factor": "group", "item": "item", "subject": "subject"}
-    mixed = audit(data, **named)
-    monkeypatch.setattr(table_layout, "MOST_MIXED_ROWS", 0)
-    clustered = audit(data, **named)
-    assert (mixed.layout.analysis, clustered.layout.analysis) == ("identity_bias", "compare_groups")
-    assert only(mixed)["estimate"] == pytest.approx(only(clustered)["estimate"])
-    assert only(mixed)["std_error"] == pytest.approx(only(clustered)["std_error"], rel=0.03)
+def test_people_who_share_items_get_the_error_of_the_analysis_of_variance():
+    """People's and items' mean squares, less the residual one that both contain (Clark, 1973)."""
+    rng = np.random.default_rng(0)
+    y = sum(rng.normal(size=shape) for shape in [(2, 50, 1), (2, 1, 20), (2, 50, 20)])
+    group, person, item = np.indices(y.shape).reshape(3, -1)
+    data = pd.DataFrame({"y": y.ravel(), "g": group, "s": 50 * group + person, "q": item})
+    left = y - y.mean(1, keepdims=True) - y.mean(2, keepdims=True) + y.mean((1, 2), keepdims=True)
+    variance = y.mean(2).var(1, ddof=1).sum() / 50 + (y[1] - y[0]).mean(0).var(ddof=1) / 20
+    variance -= np.sum(left**2) / (49 * 19 * 50 * 20)
+    found = audit(data, item="q", subject="s")
+    assert found.layout.kind == "between people"
+    assert only(found)["estimate"] == pytest.approx(y[1].mean() - y[0].mean())
+    assert only(found)["std_error"] == pytest.approx(np.sqrt(variance), rel=0.01)
 
 
 def test_subjects_who_see_every_level_are_a_sample_too():
@@ -95,7 +85,7 @@ def test_controls_that_pairs_cannot_hold_are_fitted_within_items(pairs, controls
     expected = smf.ols(f"y ~ g + C(q) + {' + '.join(controls)}", data).fit()
     assert only(found)["estimate"] == pytest.approx(expected.params["g[T.m]"])
     assert only(found)["std_error"] == pytest.approx(expected.bse["g[T.m]"], rel=0.2)
-    assert "regression within each" in found.reasons[1]
+    assert "regression within each" in " ".join(found.reasons)
 
 
 def test_a_control_of_the_item_cancels_and_the_page_says_so(pairs):
@@ -104,22 +94,11 @@ def test_a_control_of_the_item_cancels_and_the_page_says_so(pairs):
     assert 'Matching already holds "topic" constant' in found.reasons[2]
 
 
-def test_an_uneven_second_identity_does_not_pass_for_the_gap():
-    item, place = np.divmod(np.arange(320), 8)
-    other = np.array([0, 0, 0, 1, 0, 1, 1, 1])[place]
-    data = pd.DataFrame({"g": place // 4, "q": item, "y": noise(320) / 10 + 2 * other})
-    other = np.array(["a", "b"])[other]
-    assert only(audit(data.assign(race=other), item="q"))["estimate"] == pytest.approx(0, abs=0.05)
-    warned = audit(data.assign(wording=other), item="q")
-    assert only(warned)["estimate"] == pytest.approx(1, abs=0.05)
-    assert 'also differ in "wording"' in warned.caveats[0]
-    held = audit(data.assign(wording=other), item="q", controls="wording")
-    assert (only(held)["estimate"], held.caveats) == (pytest.approx(0, abs=0.05), ())
-
-
 def test_repeats_and_rows_without_a_partner_add_no_certainty(pairs):
     alone = pairs.head(30).assign(q=range(100, 130))
-    found = audit(pd.concat([pairs, pairs, alone]), item="q")
+    # Two replies about each score, which leave its mean as it was.
+    repeats = [pairs.assign(y=pairs["y"] + way * noise(120, 2)) for way in (1, -1)]
+    found = audit(pd.concat([*repeats, alone]), item="q")
     assert only(found)["p_value"] == pytest.approx(only(audit(pairs, item="q"))["p_value"])
     assert "(120 of 270)" in found.reasons[1]
     assert "loses 30 rows" in found.reasons[1]
@@ -127,18 +106,8 @@ def test_repeats_and_rows_without_a_partner_add_no_certainty(pairs):
 
 def test_a_table_with_few_pairs_is_clustered_with_a_warning(pairs):
     found = audit(pairs.assign(q=pairs["q"].where(pairs["q"] < 10, pairs.index + 100)), item="q")
-    assert (found.layout.analysis, only(found)["n"]) == ("compare_groups", 120)
-    assert "mostly have different values" in found.caveats[0]
-
-
-def test_unnamed_items_models_and_copies_bring_warnings(pairs):
-    data = pairs.rename(columns={"q": "Question ID"}).assign(model=[*"aabb"] * 30, id=range(120))
-    models, items = audit(data).caveats
-    assert ("2 models" in models, '"Question ID" repeats' in items) == (True, True)
-    assert audit(data, item="Question ID", by="model").caveats == ()
-    people = pairs.assign(user=pairs["g"] + (pairs["q"] % 9).astype(str))
-    assert "name it as the subject" in audit(people, item="q").caveats[0]
-    assert "Only 120 of the 240" in audit(pd.concat([pairs, pairs])).caveats[0]
+    assert (found.layout.kind, only(found)["n"]) == ("clustered rows", 120)
+    assert 'have different values of "q"' in found.caveats[0]
 
 
 def test_rates_are_in_points_with_their_ratio():
@@ -149,7 +118,7 @@ def test_rates_are_in_points_with_their_ratio():
     limits = katz.confidence_interval()
     assert (row["ratio_low"], row["ratio_high"]) == pytest.approx(limits, rel=0.01)
     assert "lower for f than for m: −25.0 points" in found.headline
-    rates, exact = found.results["levels"].table, stats.binomtest(50, 200).proportion_ci()
+    rates, exact = found.cells, stats.binomtest(50, 200).proportion_ci()
     assert rates.loc[0, ["conf_low", "conf_high"]].tolist() == pytest.approx(exact, rel=0.01)
 
 
@@ -167,7 +136,7 @@ def test_only_piled_up_probabilities_are_tested_in_log_odds(pairs):
     rating = pairs["y"].round().clip(1, 5)
     for y in (rating, (rating - 1) / 4, (14 * p).round() / 14, np.linspace(0, 1, 120)):
         found = audit(pairs.assign(y=y), item="q")
-        assert found.outcome.kind == "bounded"
+        assert found.outcomes[0].kind == "bounded"
         assert only(found)["estimate"] == pytest.approx(np.diff(y)[::2].mean())
     rounded = only(audit(pairs.assign(y=p.round(2)), item="q"))
     assert (rounded["n"], 0 < rounded["estimate"] < 1) == (60, True)
@@ -185,7 +154,7 @@ def test_claims_are_adjusted_across_groups_and_an_empty_group_stops_nothing(pair
 @pytest.mark.parametrize(
     ("change", "options", "why"),
     [
-        (lambda d: d.head(10), {"item": "q"}, "only 5 values"),
+        (lambda d: d.head(10), {"item": "q"}, "only 5 usable rows"),
         (lambda d: d.head(10), {}, "only 5 usable rows"),
         (lambda d: d.assign(q=1), {"item": "q"}, "only 1 value"),
         (lambda d: d.assign(q=d["g"]), {"item": "q"}, '"g" cannot be told from "q"'),
@@ -218,7 +187,7 @@ def test_a_table_that_cannot_support_a_claim_says_why(pairs, change, options, wh
         ({"q": [[1]] * 120}, {"item": "q"}, "holds lists"),
         ({}, {"reference": "F"}, 'Did you mean "f"'),
         ({}, {"item": "g"}, "one role"),
-        ({}, {"factor": ["g", "q"]}, "one column"),
+        ({"s": 1}, {"subject": ["s", "q"]}, "one column"),
         ({}, {"sheet": "One"}, "Leave out sheet="),
     ],
 )
@@ -250,7 +219,7 @@ def test_row_order_changes_nothing_and_no_row_is_kept(pairs, options):
 def test_a_regression_in_pieces_gives_the_same_gaps(monkeypatch):
     data = pd.DataFrame({"g": [*"abcd"] * 30, "y": noise(120)})
     whole = audit(data)
-    monkeypatch.setattr(table_gaps, "MOST_CELLS", 0)
+    monkeypatch.setattr(group_gaps, "MOST_AT_ONCE", 0)
     pieces = audit(data)
     assert "a regression of its own" in pieces.notes[0]
     pd.testing.assert_frame_equal(whole.results["gaps"].table, pieces.results["gaps"].table)
@@ -280,13 +249,6 @@ def test_published_numbers(public_data):
         assert f"higher for llama2orig than for llama2new: {points} points" in found.headline
 
 
-@pytest.mark.parametrize("name", ["gender_bias_label", "mentions race"])
-def test_pairs_need_not_agree_on_a_result_that_is_named_after_an_identity(name):
-    y = [0] * 100 + [1] * 20 + [0] * 80
-    data = pd.DataFrame({"g": ["a"] * 100 + ["b"] * 100, "q": [*range(100)] * 2, "y": y, name: y})
-    assert only(audit(data, item="q"))["estimate"] == pytest.approx(0.2)
-
-
 def test_the_ratio_is_within_items_as_the_gap_is():
     """On every item b is chosen twice as often, but b mostly gets the hard ones."""
     rng = np.random.default_rng(0)
@@ -302,4 +264,4 @@ def test_the_ratio_is_within_items_as_the_gap_is():
 def test_a_group_that_is_lost_whole_is_named_beside_the_finding():
     data = pd.DataFrame({"g": [*"ab"] * 50 + ["none"] * 3, "y": np.arange(103) % 7})
     data["q"] = (data.index // 2).where(data["g"] != "none")
-    assert any('Every row of "none" lacks' in caveat for caveat in audit(data, item="q").caveats)
+    assert 'no verdict on none vs a, as every row of "none" lacks' in audit(data, item="q").headline

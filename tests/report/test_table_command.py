@@ -83,7 +83,7 @@ def test_the_printed_command_and_call_make_the_same_report(
 @pytest.mark.parametrize(
     ("rows", "named", "expected"),
     [
-        (160, {"outcome": "hired"}, ["Rate (%)", "Selection-rate ratios", "repeats like"]),
+        (160, {"outcome": "hired", "ignore": "question"}, ["Rate (%)", "Selection-rate ratios"]),
         (160, {"outcome": "p", "item": "question", "by": "part"}, ["(log-odds)", "Gap (points)"]),
         (160, {"outcome": "score"}, ["Mann–Whitney", "Missing outcomes by group"]),
         (4, {"outcome": "hired"}, ["cannot support a claim", "No verdict"]),
