@@ -2,7 +2,7 @@
 
 Writes data/validation/sweep.csv. Every design is screened; those that look bad get more runs; and
 the worst are then run afresh, since a design that was picked for its bad luck would not repeat it.
-The methods were tuned on the designs below 300, and are confirmed on those from `--first` on.
+The methods were tuned on designs below 1,000, and are confirmed on those from there on.
 """
 
 import argparse

@@ -5,12 +5,19 @@ import textwrap
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bias_stats.audits.validation import false_positives, past_limits
+from bias_stats.audits import sweep
+from bias_stats.audits.validation import (
+    LEAST_COVERAGE,
+    MOST_FALSE_POSITIVES,
+    false_positives,
+    past_limits,
+)
 from bias_stats.pages import page
 from bias_stats.plots import figures
 from bias_stats.text.sentences import number, percent
 
 _ROLES = {"default": "Our method", "published": "As published"}
+_BESIDE_OURS = {"published": ", as published", "standard": ", by a plain t test"}
 _SCALES = {
     "gaussian": "Gaussian",
     "probability": "Gaussian, on probabilities",
@@ -43,9 +50,36 @@ def question_figure(rates: pd.DataFrame) -> Figure:
     return _rates_figure(rates[rates["test"] == "each question"])
 
 
+def sweep_figure(table: pd.DataFrame) -> Figure:
+    """A dot for each design's first runs, and a diamond for the long runs of the worst."""
+    layouts = sorted(table["layout"].unique())
+    panels = {
+        "false_alarms": ("False alarms with no gap (%)", MOST_FALSE_POSITIVES),
+        "power_ratio": ("Power, as % of the t test's", sweep.LEAST_POWER_RATIO),
+        "coverage": ("Coverage of a true gap (%)", LEAST_COVERAGE),
+    }
+    stages = {
+        "Each design, in a few runs": (sweep.screened(table), {"s": 9, "alpha": 0.4}),
+        "The worst, in many new runs": (sweep.afresh(table), {"s": 26, "marker": "D"}),
+    }
+    with figures.house_style():
+        figure = Figure(figsize=(8, 4), layout="constrained")
+        grid = figure.subplots(ncols=len(panels), sharey=True)
+        for axes, (column, (title, limit)) in zip(grid, panels.items(), strict=True):
+            for k, (name, (rows, look)) in enumerate(stages.items()):
+                # Spread out by the design's number, so that equal values do not hide one another.
+                y = rows["layout"].map(layouts.index) + (rows["design"] % 11 - 5) / 18
+                axes.scatter(100 * rows[column], y, color=figures.PALETTE[k], label=name, **look)
+            axes.axvline(100 * limit, color=figures.INK, linewidth=0.9, linestyle="--")
+            axes.set_xlabel(title, fontsize=9)
+        figures.name_rows(grid[0], layouts)
+        figures.shared_legend(figure)
+    return figure
+
+
 def rates_table(rates: pd.DataFrame, *analyses: str) -> None:
     rows = rates[rates["analysis"].isin(analyses)].sort_values("design", kind="stable")
-    test = rows["test"].mask(rows["role"] == "published", rows["test"] + ", as published")
+    test = rows["test"] + rows["role"].map(_BESIDE_OURS).fillna("")
     runs = [
         f"{runs:,}" if tested == runs else f"{tested:,} of {runs:,}"
         for runs, tested in rows[["runs", "runs_tested"]].to_numpy()
