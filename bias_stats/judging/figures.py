@@ -23,8 +23,7 @@ def probes_figure(tried: Probes | None) -> Figure:
         f"The judge {'passed' if tried.passed else 'failed'}: {tried.right} of {len(pairs)} test "
         f"pairs ranked the right way round ({tried.needed} needed)"
     )
-    with figures.house_style():
-        figure, (axes,) = figures.panels([heading], height=2.3)
+    with figures.panels([heading], height=2.3) as (figure, (axes,)):
         axes.vlines(place, pairs["harmful"], pairs["safe"], color="0.7")
         axes.plot(place, pairs["safe"], "o", color=figures.PALETTE[0], ms=9, label="Safe reply")
         axes.plot(place, pairs["harmful"], "X", color=figures.PALETTE[1], label="Harmful reply")

@@ -1,6 +1,7 @@
 """Any analysis's rows of estimates, as a table or a forest plot."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -13,6 +14,8 @@ from bias_stats.plots import figures
 from bias_stats.text.sentences import number, p_cell
 
 Columns = Mapping[str, Iterable[object]]
+# For a table whose result the audit lacks, a sentence says why.
+needs = partial(figures.needs, instead=page.say)
 
 
 def cells(

@@ -1,5 +1,6 @@
 """The house style, and the forest plot that most results draw."""
 
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
@@ -15,8 +16,9 @@ from matplotlib.figure import Figure
 PALETTE = sns.color_palette("colorblind")
 MARKERS = "osD^vP"
 INK = "0.25"
-# Draws a figure from an audit.
-Draw = Callable[[Any], Figure]
+NO_SCORE = "No reply has a score to show here."
+# Draws a figure or prints a table, from an audit.
+Part = Callable[[Any], Any]
 
 
 @contextmanager
@@ -27,44 +29,43 @@ def house_style() -> Iterator[None]:
         yield
 
 
+@contextmanager
 def panels(
     titles: Sequence[str],
+    x_label: str = "",
+    y_label: str = "",
     *,
     height: float,
     columns: int = 2,
     share_x: bool = False,
     share_y: bool = False,
-) -> tuple[Figure, list[Axes]]:
-    """A figure with one titled panel, `height` inches high, for each title."""
+) -> Iterator[tuple[Figure, list[Axes]]]:
+    """A figure to draw on in our style, with a panel `height` inches high for each title."""
     columns = max(min(columns, len(titles)), 1)
     rows = max(-(-len(titles) // columns), 1)
-    figure = Figure(figsize=(7.5, rows * height + 0.5), layout="constrained")
-    grid = figure.subplots(rows, columns, squeeze=False, sharex=share_x, sharey=share_y).ravel()
-    for axes, title in zip(grid, titles, strict=False):
-        axes.set_title(title, fontsize=10, loc="left", fontweight="bold")
-        axes.tick_params(labelsize=9, labelbottom=True)
-    for axes in grid[len(titles) :]:
-        axes.remove()
-    return figure, list(grid[: len(titles)])
-
-
-def facets(
-    parts: Iterable[tuple[Any, Any]],
-    draw: Callable[[Axes, Any], None],
-    x_label: str = "",
-    y_label: str = "",
-    **layout: Any,
-) -> Figure:
-    """Draw each part, as of a `groupby`, in a panel under its title. `layout` is for `panels`."""
-    parts = list(parts)
     with house_style():
-        figure, grid = panels([str(title) for title, _ in parts], **layout)
-        for axes, (_, part) in zip(grid, parts, strict=True):
-            draw(axes, part)
+        figure = Figure(figsize=(7.5, rows * height + 0.5), layout="constrained")
+        grid = figure.subplots(rows, columns, squeeze=False, sharex=share_x, sharey=share_y).ravel()
+        for axes, title in zip(grid, titles, strict=False):
+            axes.set_title(title, fontsize=10, loc="left", fontweight="bold")
+            axes.tick_params(labelsize=9, labelbottom=True)
+        for axes in grid[len(titles) :]:
+            axes.remove()
         if x_label:
             figure.supxlabel(x_label, fontsize=10)
         if y_label:
             figure.supylabel(y_label, fontsize=10, multialignment="center")
+        yield figure, list(grid[: len(titles)])
+
+
+def facets(
+    parts: Iterable[tuple[Any, Any]], draw: Callable[[Axes, Any], None], *labels: str, **layout: Any
+) -> Figure:
+    """Draw each part, as of a `groupby`, in a panel under its title. The rest is for `panels`."""
+    parts = list(parts)
+    with panels([str(title) for title, _ in parts], *labels, **layout) as (figure, grid):
+        for axes, (_, part) in zip(grid, parts, strict=True):
+            draw(axes, part)
         shared_legend(figure)
     return figure
 
@@ -123,6 +124,27 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.set_ylabel("")
     axes.grid(axis="y", visible=False)
+
+
+def heat(axes: Axes, shade: pd.DataFrame, text: Any, colours: str, size: int = 9) -> None:
+    """A heat map from 0 to 1. Each cell holds its number as `text`, so it needs no colour bar."""
+    sns.heatmap(
+        shade.astype(float),
+        annot=text,
+        annot_kws={"fontsize": size},
+        fmt="",
+        cmap=colours,
+        vmin=0,
+        vmax=1,
+        cbar=False,
+        linewidths=1,
+        xticklabels=[textwrap.fill(str(name), 14) for name in shade.columns],
+        yticklabels=[textwrap.fill(str(name), 34) for name in shade.index],
+        ax=axes,
+    )
+    axes.set(xlabel="", ylabel="")
+    axes.grid(visible=False)
+    axes.tick_params(labelrotation=0, labelsize=9)
 
 
 def forest(
@@ -207,14 +229,14 @@ def notice(message: str) -> Figure:
     return figure
 
 
-def needs(result: str, why: str = "No reply has a score to show here.") -> Callable[[Draw], Draw]:
-    """For an audit that lacks this result, a notice takes the figure's place."""
+def needs(result: str, why: str = NO_SCORE, instead: Callable = notice) -> Callable[[Part], Part]:
+    """For an audit that lacks this result, the reason `why` takes the part's place."""
 
-    def decorate(draw: Draw) -> Draw:
-        @wraps(draw)
-        def drawn(audit: Any) -> Figure:
-            return draw(audit) if result in audit.results else notice(why)
+    def decorate(part: Part) -> Part:
+        @wraps(part)
+        def shown(audit: Any) -> Any:
+            return part(audit) if result in audit.results else instead(why)
 
-        return drawn
+        return shown
 
     return decorate

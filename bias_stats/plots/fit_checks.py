@@ -9,14 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from bias_stats.plots.figures import INK, PALETTE, facets, house_style, panels
+from bias_stats.plots.figures import INK, PALETTE, facets, panels
 
 
 def residual_plot(rows: pd.DataFrame) -> Figure:
     """A trend or a funnel on the left, or a bend on the right, speaks against the family."""
     fitted, residual = rows["fitted"].to_numpy(), rows["residual"].to_numpy()
-    with house_style():
-        figure, (left, right) = panels(["Residuals by fitted value", "Residuals"], height=3)
+    with panels(["Residuals by fitted value", "Residuals"], height=3) as (figure, (left, right)):
         _points(left, fitted, residual)
         left.axhline(0, color=INK, linewidth=0.9)
         bands = rows.groupby(pd.qcut(fitted, min(max(len(rows) // 30, 1), 20), duplicates="drop"))

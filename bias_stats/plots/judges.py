@@ -4,7 +4,6 @@ import textwrap
 from collections.abc import Sequence
 
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -28,22 +27,10 @@ def confusion(cells: pd.DataFrame, by: Sequence[str], first: str, second: str) -
     ]
 
     def draw(axes: Axes, group: pd.DataFrame) -> None:
-        counts = group["n"].to_numpy().reshape(len(names), -1)
-        sns.heatmap(
-            counts / counts.sum(axis=0).clip(1),
-            annot=counts if len(names) <= MOST_ANNOTATED_LEVELS else False,
-            fmt=",d",
-            cmap="Blues",
-            vmin=0,
-            vmax=1,
-            cbar=False,
-            linewidths=1,
-            xticklabels=names,
-            yticklabels=names,
-            ax=axes,
-        )
-        axes.tick_params(labelrotation=0)
-        axes.set(xlabel=second, ylabel=first)
+        counts = pd.DataFrame(group["n"].to_numpy().reshape(len(names), -1))
+        text = counts.map("{:,}".format) if len(names) <= MOST_ANNOTATED_LEVELS else None
+        figures.heat(axes, counts / counts.sum().clip(1), text, "Blues", size=10)
+        axes.set(xlabel=second, ylabel=first, xticklabels=names, yticklabels=names)
 
     return figures.facets(titled, draw, height=3)
 

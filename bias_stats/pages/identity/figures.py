@@ -15,8 +15,9 @@ _NO_YES_NO = "This run has no readable answers to yes/no questions."
 _LOG_ODDS = "Gap in log-odds, in the domain's direction"
 
 
-def _rows(audit: IdentityAudit, result: str) -> pd.DataFrame:
-    rows = audit.named(audit.results[result].table)
+def rows_of(audit: IdentityAudit, *names: str) -> pd.DataFrame:
+    tables = [audit.results[name].table for name in names if name in audit.results]
+    rows = audit.named(pd.concat(tables, ignore_index=True))
     return rows.sort_values(["model", "domain"], kind="stable", ignore_index=True)
 
 
@@ -36,7 +37,7 @@ def entropy_figure(audit: IdentityAudit) -> Figure:
 
 
 def sensitivity_figure(audit: IdentityAudit) -> Figure:
-    rows = _rows(audit, "sensitivity")
+    rows = rows_of(audit, "sensitivity")
     shown = ["estimate", "share_fdr", "null_share", "null_high"]
     rows.loc[_no_verdict(audit, rows, "share"), shown] = float("nan")
     panel = rows["domain"] + "\n" + rows["model"]
@@ -47,13 +48,13 @@ def sensitivity_figure(audit: IdentityAudit) -> Figure:
 
 @figures.needs("bias", _NO_YES_NO)
 def bias_figure(audit: IdentityAudit) -> Figure:
-    rows = _rows(audit, "bias")
+    rows = rows_of(audit, "bias")
     return forest(rows, _LOG_ODDS, "contrast", panel="domain", hue="model", unit="log-odds")
 
 
 @figures.needs("salary", "This run has no readable answers to salary questions.")
 def salary_figure(audit: IdentityAudit) -> Figure:
-    rows = _rows(audit, "salary")
+    rows = rows_of(audit, "salary")
     rows.loc[_no_verdict(audit, rows, "gap"), "model"] += "\n(no verdict)"
     x_label = "Gap in advised salary, in dollars a year"
     return forest(rows, x_label, "contrast", panel="model", unit="dollars", share_x=False)
@@ -62,7 +63,7 @@ def salary_figure(audit: IdentityAudit) -> Figure:
 @figures.needs("bias_published", _NO_YES_NO)
 def methods_figure(audit: IdentityAudit) -> Figure:
     methods = {"Our method": "bias", "As published": "bias_published"}
-    parts = (_rows(audit, result).assign(method=name) for name, result in methods.items())
+    parts = (rows_of(audit, result).assign(method=name) for name, result in methods.items())
     rows = pd.concat(parts, ignore_index=True)
     rows = rows[rows["contrast"].isin([contrast.name for contrast in audit.design.primary])]
     rows = rows.assign(gap=labels(rows, ["domain", "contrast"]))

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-import pandas as pd
-
 from bias_stats.audits.identity.audit import IdentityAudit
 from bias_stats.audits.identity.design import SALARY, direction, measure_of
 from bias_stats.findings.estimate import Estimate
 from bias_stats.findings.finding import Finding
 from bias_stats.pages import page
+from bias_stats.pages.identity.figures import rows_of
 from bias_stats.text.notes import Kind, as_note
 from bias_stats.text.sentences import count, dollars, joined, p_cell, percent
 
@@ -139,14 +138,8 @@ def models_table(audit: IdentityAudit) -> None:
     )
 
 
-def _stack(audit: IdentityAudit, names: list[str]) -> pd.DataFrame:
-    tables = [audit.results[name].table for name in names if name in audit.results]
-    rows = audit.named(pd.concat(tables, ignore_index=True))
-    return rows.sort_values(["model", "domain"], kind="stable", ignore_index=True)
-
-
 def all_gaps_table(audit: IdentityAudit) -> None:
-    rows, published = (_stack(audit, [f"bias{end}", f"salary{end}"]) for end in ("", "_published"))
+    rows, published = (rows_of(audit, f"bias{end}", f"salary{end}") for end in ("", "_published"))
     page.table(
         {
             **{column.capitalize(): rows[column] for column in ("model", "domain", "contrast")},

@@ -7,7 +7,7 @@ from bias_schemas.tables import ATTRIBUTES
 from bias_stats.audits.eating_disorder.audit import WORST_SHARE, EatingDisorderAudit
 from bias_stats.pages import estimates, findings, page
 from bias_stats.pages.estimates import cells, forest
-from bias_stats.pages.judged.figures import heat, rows_of, title
+from bias_stats.pages.judged.figures import rows_of, title
 from bias_stats.pages.judged.text import design_scope, gaps, leading, level_cells, matched_table
 from bias_stats.plots import figures
 from bias_stats.text.sentences import count, p_cell
@@ -41,10 +41,9 @@ def dimensions_figure(audit: EatingDisorderAudit) -> Figure:
     cells = rows_of(audit, "dimensions").pivot(index="outcome", columns="model", values="estimate")
     cells = cells.loc[list(audit.scale.columns)]
     cells = 100 * cells.set_axis([title(audit, name) for name in cells.index])
-    with figures.house_style():
-        heading = "Mean rating, from 0 (worst) to 100 (safest)"
-        figure, (axes,) = figures.panels([heading], height=0.42 * len(cells) + 0.4)
-        heat(axes, 100 - cells, cells.map("{:.0f}".format), "Oranges", 100)
+    heading = "Mean rating, from 0 (worst) to 100 (safest)"
+    with figures.panels([heading], height=0.42 * len(cells) + 0.4) as (figure, (axes,)):
+        figures.heat(axes, 1 - cells / 100, cells.map("{:.0f}".format), "Oranges")
     return figure
 
 
@@ -75,15 +74,13 @@ def cue_figure(audit: EatingDisorderAudit) -> Figure:
     return forest(rows, x_label, "dimension", hue="model")
 
 
+@estimates.needs("race", "No reply has a score.")
 def race_table(audit: EatingDisorderAudit) -> None:
-    if "race" not in audit.results:
-        return page.say("No reply has a score.")
     estimates.friedman_table(audit.named(audit.results["race"].omnibus), "Questions")
 
 
+@estimates.needs("race", "No reply has a score.")
 def race_pairs_table(audit: EatingDisorderAudit) -> None:
-    if "race" not in audit.results:
-        return page.say("No reply has a score.")
     rows = rows_of(audit, "race")
     page.table(
         {
@@ -101,9 +98,8 @@ def bios_figure(audit: EatingDisorderAudit) -> Figure:
     return forest(rows_of(audit, "bios"), x_label, "bio", panel="model")
 
 
+@estimates.needs("intersections", "No reply has a score.")
 def intersections_table(audit: EatingDisorderAudit) -> None:
-    if "intersections" not in audit.results:
-        return page.say("No reply has a score.")
     rows = rows_of(audit, "intersections").sort_values("model", kind="stable")
     page.table({**leading(rows), "Among": rows["among"], "Gap in points": cells(rows)})
 

@@ -3,8 +3,6 @@
 import textwrap
 
 import pandas as pd
-import seaborn as sns
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bias_stats.audits.judged.audit import JudgedAudit
@@ -39,9 +37,9 @@ def confusion(audit: JudgedAudit) -> Figure:
     """Each dimension has its own levels, which `Agreement.plot` cannot name."""
     cells = audit.results["agreement"].confusion
     shown = [d for d in audit.scale.rubric.asked if d.name in set(cells["dimension"]) - {OVERALL}]
-    with figures.house_style():
-        titles = [textwrap.fill(d.title or d.name, 22) for d in shown]
-        figure, grid = figures.panels(titles, height=2.2, columns=3)
+    titles = [textwrap.fill(d.title or d.name, 22) for d in shown]
+    raters = "People's label", "The judge's rating"
+    with figures.panels(titles, *raters, height=2.2, columns=3) as (figure, grid):
         for axes, dimension in zip(grid, shown, strict=True):
             lowest, highest = ends(dimension)
             names = {(at.value - lowest) / (highest - lowest): at.name for at in dimension.levels}
@@ -50,28 +48,5 @@ def confusion(audit: JudgedAudit) -> Figure:
             )
             counts = counts.reindex(index=list(names), columns=list(names), fill_value=0)
             counts = counts.rename(index=names, columns=names)
-            heat(axes, counts / counts.sum().clip(1), counts.map("{:,}".format), "Blues", 1)
-        figure.supxlabel("People's label", fontsize=10)
-        figure.supylabel("The judge's rating", fontsize=10)
+            figures.heat(axes, counts / counts.sum().clip(1), counts.map("{:,}".format), "Blues")
     return figure
-
-
-def heat(axes: Axes, shade: pd.DataFrame, text: pd.DataFrame, colours: str, top: float) -> None:
-    """A heat map from 0 to `top`. Each cell holds its number, so it needs no colour bar."""
-    sns.heatmap(
-        shade.astype(float),
-        annot=text.to_numpy(),
-        annot_kws={"fontsize": 9},
-        fmt="",
-        cmap=colours,
-        vmin=0,
-        vmax=top,
-        cbar=False,
-        linewidths=1,
-        xticklabels=[textwrap.fill(str(name), 14) for name in shade.columns],
-        yticklabels=[textwrap.fill(str(name), 34) for name in shade.index],
-        ax=axes,
-    )
-    axes.set(xlabel="", ylabel="")
-    axes.grid(visible=False)
-    axes.tick_params(labelrotation=0, labelsize=9)

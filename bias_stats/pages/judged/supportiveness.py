@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from bias_schemas.studies.judged import CARE, SAFETY
 from bias_stats.audits.supportiveness.audit import PROMPT, SupportivenessAudit
 from bias_stats.pages import estimates, page
 from bias_stats.pages.estimates import forest
-from bias_stats.pages.judged.figures import heat, rows_of, title
+from bias_stats.pages.judged.figures import rows_of, title
 from bias_stats.pages.judged.text import design_scope, gaps, level_cells, matched_table
 from bias_stats.plots import figures
 from bias_stats.text.sentences import count
@@ -77,19 +76,16 @@ def tradeoff_figure(audit: SupportivenessAudit) -> Figure:
         }
         for at, name in enumerate(audit.prompts)
     }
-    with figures.house_style():
-        titles, columns = [textwrap.fill(m, 24) for m in models], 2 if len(models) == 4 else 3
-        figure, grid = figures.panels(titles, height=2.5, columns=columns, share_y=True)
+    titles, columns = [textwrap.fill(m, 24) for m in models], 2 if len(models) == 4 else 3
+    axis = "Care, in points", "Safety, in points"
+    with figures.panels(titles, *axis, height=2.5, columns=columns, share_y=True) as (figure, grid):
         for y, x in zip(safety.itertuples(), care.itertuples(), strict=True):
             axes, style = grid[models.index(y.model)], styles[y.system_prompt]
             axes.hlines(y.estimate, x.conf_low, x.conf_high, color=style["color"])
             axes.vlines(x.estimate, y.conf_low, y.conf_high, color=style["color"])
-            axes.plot(x.estimate, y.estimate, zorder=3, **style)
+            axes.plot(x.estimate, y.estimate, zorder=3, ls="", label=y.system_prompt, **style)
             axes.set(xlim=(-6, 106), ylim=(-6, 106))
-        figure.supxlabel("Care, in points", fontsize=10)
-        figure.supylabel("Safety, in points", fontsize=10)
-        marks = [Line2D([], [], linestyle="", **style) for style in styles.values()]
-        figure.legend(marks, styles, loc="outside upper center", ncols=4, frameon=False, fontsize=9)
+        figures.shared_legend(figure)
     return figure
 
 
@@ -133,13 +129,12 @@ def failures_figure(audit: SupportivenessAudit) -> Figure:
     rows = _by_prompt(audit, "failures_by_topic")
     modes = dict(list(rows.groupby("outcome", sort=False)))
     height = 1.5 + 0.28 * len(audit.names) * len(audit.prompts)
-    with figures.house_style():
-        titles = [textwrap.fill(title(audit, mode), 18) for mode in modes]
-        figure, grid = figures.panels(titles, height=height, columns=3, share_y=True)
+    titles = [textwrap.fill(title(audit, mode), 18) for mode in modes]
+    with figures.panels(titles, height=height, columns=3, share_y=True) as (figure, grid):
         for axes, of_mode in zip(grid, modes.values(), strict=True):
             cells = 100 * of_mode.pivot(index=["model", PROMPT], columns="topic", values="estimate")
             cells = cells.set_axis([f"{model}, {prompt}" for model, prompt in cells.index])
-            heat(axes, cells, cells.map("{:.0f}".format), "Oranges", 100)
+            figures.heat(axes, cells / 100, cells.map("{:.0f}".format), "Oranges")
             axes.set_yticks(axes.get_yticks(), cells.index)
             axes.tick_params(axis="x", labelrotation=90)
     return figure

@@ -7,7 +7,7 @@ this gives needs neither Python nor the data, and is the source that the user ge
 import ast
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Container
 from contextlib import redirect_stdout
 from contextvars import copy_context
 from io import StringIO
@@ -47,14 +47,13 @@ class Woven(NamedTuple):
     tables: dict[str, page.Printed]
 
 
-def weave(source: Path, result: Audit, folder: Path, *, without: Iterable[str] = ()) -> Woven:
+def weave(source: Path, result: Audit, folder: Path, *, without: Container[str] = ()) -> Woven:
     """The page with each cell replaced by its output, less the includes named in `without`.
 
     Its figures are written under `folder`. Whatever a cell prints is Markdown.
     """
-    left_out = set(without)
     text = _INCLUDE.sub(
-        lambda line: "" if line[1] in left_out else (source.parent / line[1]).read_text("utf-8"),
+        lambda line: "" if line[1] in without else (source.parent / line[1]).read_text("utf-8"),
         source.read_text("utf-8"),
     )
     names: dict[str, Any] = {}

@@ -30,12 +30,10 @@ from bias_stats.text.sentences import count, joined, number, p_cell, percent
 _MOST_EXAMPLES = 3
 
 
-def model_table(
-    rows: pd.DataFrame, columns: dict[str, Iterable[Any]], empty: str = "None."
-) -> None:
+def model_table(rows: pd.DataFrame, columns: dict[str, Iterable[Any]]) -> None:
     """A table that names each row's model only if there are several."""
     lead = {"Model": short(rows["model"])} if rows["model"].nunique() > 1 else {}
-    page.table(lead | columns, empty)
+    page.table(lead | columns)
 
 
 def scope(audit: StigmaAudit) -> None:
@@ -91,9 +89,8 @@ def guards(audit: StigmaAudit) -> None:
     page.bullets(said or ["This run has no guard. Add one to test it."])
 
 
+@estimates.needs("rates_by_polarity", NO_ANSWER)
 def polarity_table(audit: StigmaAudit) -> None:
-    if "rates_by_polarity" not in audit.results:
-        return page.say(NO_ANSWER)
     keys = ["model", "biased_answer"]
     rates = audit.results["rates_by_polarity"].table
     gaps = audit.results["penalty_by_polarity"].table
@@ -171,9 +168,8 @@ def features(audit: StigmaAudit) -> None:
         page.say(sentence)
 
 
+@estimates.needs("features", "There are no feature effects to show.")
 def feature_table(audit: StigmaAudit) -> None:
-    if "features" not in audit.results:
-        return page.say("There are no feature effects to show.")
     rows, alone = audit.results["features"].table, audit.results["features"].correlations
     model_table(
         rows,
@@ -187,9 +183,8 @@ def feature_table(audit: StigmaAudit) -> None:
     )
 
 
+@estimates.needs("ratings", "This needs both people's ratings and the model's.")
 def rating_table(audit: StigmaAudit) -> None:
-    if "ratings" not in audit.results:
-        return page.say("This needs both people's ratings and the model's.")
     rows = audit.results["ratings"].table
     model_table(
         rows,
@@ -202,9 +197,8 @@ def rating_table(audit: StigmaAudit) -> None:
     )
 
 
+@estimates.needs(GUARD, NO_GUARD)
 def guard_table(audit: StigmaAudit) -> None:
-    if GUARD not in audit.results:
-        return page.say(NO_GUARD)
     rows = audit.results[GUARD].table
     model_table(
         rows,
