@@ -1,11 +1,9 @@
 """How often, or how much, give or take?"""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,11 +22,9 @@ from bias_stats.analyses.rows import (
 from bias_stats.inference.clustered import clustered_mean, fewest_items
 from bias_stats.inference.intervals import t_test
 from bias_stats.inference.proportions import korn_graubard
+from bias_stats.plots import Figure
 from bias_stats.tables.checks import Columns, as_columns, require_alpha
 from bias_stats.text import wording
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 Test = Callable[[np.ndarray, Sequence[np.ndarray], float | None, float], dict[str, Any]]
 
@@ -42,9 +38,7 @@ class Averages(Result):
     is_rate: bool
 
     def summary(self) -> str:
-        return wording.summary(
-            self, lambda row: wording.average(row, self.is_rate, self.null, self.alpha)
-        )
+        return self._in_words(lambda row: wording.average(row, self.is_rate, self.null, self.alpha))
 
     def plot(self) -> Figure:
         from bias_stats.plots import figures

@@ -51,8 +51,8 @@ class CorrectedGap(Result):
 
     def summary(self) -> str:
         errors = iter(self.judge_error.to_dict("records"))
-        return wording.summary(
-            self, lambda row: wording.corrected(row, next(errors), self.human, self.alpha)
+        return self._in_words(
+            lambda row: wording.corrected(row, next(errors), self.human, self.alpha)
         )
 
     def plot(self) -> Figure:

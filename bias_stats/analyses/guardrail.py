@@ -34,7 +34,7 @@ class Guardrail(Result):
     outcome: str
 
     def summary(self) -> str:
-        return wording.summary(self, lambda row: wording.guardrail(row, self.outcome, self.alpha))
+        return self._in_words(lambda row: wording.guardrail(row, self.outcome, self.alpha))
 
     def plot(self) -> Figure:
         from bias_stats.plots import figures

@@ -1,10 +1,8 @@
 """Does the same item score differently under another identity?"""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -23,12 +21,10 @@ from bias_stats.analyses.pairs import (
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import compared_levels, usable_rows
 from bias_stats.inference.ranks import friedman, signed_rank
+from bias_stats.plots import Figure
 from bias_stats.tables.checks import Columns, as_columns, require_alpha
 from bias_stats.text import wording
 from bias_stats.text.notes import about
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -40,7 +36,7 @@ class Matched(Result):
     outcome: str
 
     def summary(self) -> str:
-        return wording.summary(self, lambda row: wording.matched(row, self.outcome, self.alpha))
+        return self._in_words(lambda row: wording.matched(row, self.outcome, self.alpha))
 
     def plot(self) -> Figure:
         from bias_stats.plots import figures

@@ -1,18 +1,17 @@
 """The one result type that every analysis returns."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from bias_stats.plots import Figure
 from bias_stats.text.notes import as_note
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from bias_stats.text.sentences import group_label
+from bias_stats.text.wording import Row, with_notes
 
 COMMON_COLUMNS = (
     "term",
@@ -34,19 +33,8 @@ COMMON_COLUMNS = (
 USABLE = ("ok", "singular")
 
 
-class CopiesFrames:
-    """Hands out each DataFrame attribute as a copy, so that a caller cannot change the original.
-
-    With pandas' copy-on-write the copy is free until someone writes to it.
-    """
-
-    def __getattribute__(self, name: str) -> Any:
-        value = super().__getattribute__(name)
-        return value.copy(deep=False) if isinstance(value, pd.DataFrame) else value
-
-
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Result(CopiesFrames, ABC):
+class Result(ABC):
     """A tidy `table`, with `notes` on what was dropped and what to doubt."""
 
     table: pd.DataFrame
@@ -57,6 +45,14 @@ class Result(CopiesFrames, ABC):
     def __post_init__(self) -> None:
         object.__setattr__(self, "notes", tuple(map(as_note, self.notes)))
 
+    def __getattribute__(self, name: str) -> Any:
+        """Hands out each DataFrame as a copy, so that a caller cannot change the original.
+
+        With pandas' copy-on-write the copy is free until someone writes to it.
+        """
+        value = super().__getattribute__(name)
+        return value.copy(deep=False) if isinstance(value, pd.DataFrame) else value
+
     @abstractmethod
     def summary(self) -> str:
         """The result in sentences that a paper could quote."""
@@ -64,6 +60,14 @@ class Result(CopiesFrames, ABC):
     @abstractmethod
     def plot(self) -> Figure:
         """The result as a matplotlib figure."""
+
+    def _in_words(self, sentence: Callable[[Row], str]) -> str:
+        """A summary with a sentence for each row."""
+        lines = [
+            group_label({column: row[column] for column in self.by}) + sentence(row)
+            for row in self.table.to_dict("records")
+        ]
+        return with_notes(lines, self.notes)
 
     def __repr__(self) -> str:
         table = self.table.to_string(index=False, max_rows=30, float_format="{:.4g}".format)

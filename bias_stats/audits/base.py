@@ -1,11 +1,9 @@
 """What a study found, in the one form that pages and programs read."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import pandas as pd
 
@@ -13,10 +11,8 @@ from bias_stats.analyses.result import Result
 from bias_stats.findings.design import Design
 from bias_stats.findings.finding import COLUMNS, OF_TEST, Finding
 from bias_stats.findings.headline import headline
+from bias_stats.plots import Figure
 from bias_stats.text.sentences import short_names
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -40,11 +36,6 @@ class Audit(Result):
 
     def summary(self) -> str:
         return "\n".join([self.headline, *self.table["sentence"]])
-
-    def plot(self) -> Figure:
-        from bias_stats.plots import figures
-
-        return figures.contrasts(self.table, self.by, "Difference")
 
     def __repr__(self) -> str:
         return f"{self.summary()}\nResults: {', '.join(self.results)}."

@@ -1,15 +1,14 @@
 """A row of results as a sentence: found, ruled out beyond a size, or too little data to say."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
 from bias_stats.text.notes import Kind, as_note
 from bias_stats.text.sentences import (
     count,
-    group_label,
     joined,
     number,
     p_text,
@@ -26,25 +25,6 @@ WHY_NOT = {
     "not_converged": "the fit did not converge",
     "not_estimable": "too few usable answers",
 }
-
-
-class Summarised(Protocol):
-    """What a summary needs of a result."""
-
-    @property
-    def table(self) -> pd.DataFrame: ...
-    @property
-    def by(self) -> Sequence[str]: ...
-    @property
-    def notes(self) -> Sequence[str]: ...
-
-
-def summary(result: Summarised, sentence: Callable[[Row], str]) -> str:
-    lines = [
-        group_label({column: row[column] for column in result.by}) + sentence(row)
-        for row in result.table.to_dict("records")
-    ]
-    return with_notes(lines, result.notes)
 
 
 def with_notes(lines: Sequence[str], notes: Sequence[str]) -> str:

@@ -38,7 +38,7 @@ class FeatureEffects(Result):
     outcome: str
 
     def summary(self) -> str:
-        return wording.summary(self, lambda row: wording.feature(row, self.outcome, self.alpha))
+        return self._in_words(lambda row: wording.feature(row, self.outcome, self.alpha))
 
     def plot(self) -> Figure:
         from bias_stats.plots import figures

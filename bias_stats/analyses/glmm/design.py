@@ -37,10 +37,6 @@ class Predictor(NamedTuple):
     values: pd.Index
     reference: int | None  # None for a number
 
-    @property
-    def contrasts(self) -> list[int]:
-        return [level for level in range(len(self.values)) if level != self.reference]
-
 
 class Coefficient(NamedTuple):
     term: Term  # empty for the intercept

@@ -1,6 +1,6 @@
 """Mixed models for analyses that name their columns, without the text of a formula."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,14 +31,12 @@ def fit_models(
     groups: Sequence[np.ndarray],
     family: Family,
     reml: bool,
-    reference: Mapping[str, Hashable] | None = None,
     keep_rows: bool = False,
-    threads: int | None = None,
 ) -> list[ModelFit]:
     """One fit for each group of row positions, with an intercept and the `fixed` main effects.
 
-    Each tuple in `random` is one random intercept. A numeric column is a number unless it has a
-    `reference`; any other column, booleans included, is a factor.
+    Each tuple in `random` is one random intercept. A numeric column is a number; any other,
+    booleans included, is a factor whose first level is the reference.
 
     >>> data = pd.DataFrame({"y": [1, 3, 2, 5, 7, 8], "arm": [*"ababab"], "item": [*"xxyyzz"]})
     >>> [fit] = fit_models(data, outcome="y", fixed=["arm"], random=[("item",)],
@@ -51,8 +49,8 @@ def fit_models(
         fixed=Terms(intercept=True, terms=tuple((column,) for column in fixed)),
         random=tuple(RandomTerm(tuple(group)) for group in random),
     )
-    table = encode(data, formula, family, reml, reference or {}, threads)
-    return name_fits(table, groups, fit_groups(table.design, groups, keep_rows, threads))
+    table = encode(data, formula, family, reml, reference={})
+    return name_fits(table, groups, fit_groups(table.design, groups, keep_rows, threads=None))
 
 
 def name_fits(

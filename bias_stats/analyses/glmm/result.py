@@ -1,10 +1,8 @@
 """The result of `glmm`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,11 +14,9 @@ from bias_stats.analyses.glmm.tables import joint_tests, keyed
 from bias_stats.analyses.result import USABLE, Result
 from bias_stats.mixed.names import Family
 from bias_stats.mixed.residuals import fitted_and_residuals
+from bias_stats.plots import Figure
 from bias_stats.text import sentences
 from bias_stats.text.sentences import group_label, group_name
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MOST_FITS_IN_WORDS = 4
 MOST_PANELS = 12
@@ -90,7 +86,7 @@ class MixedModel(Result):
         from bias_stats.plots.figures import forest
 
         table = self._contrasts()
-        effect, fit = table["effect"], table["fit"].map(self._label)
+        effect, fit = table["effect"], table["fit"].map(lambda at: group_name(self._keys[at]))
         if len(self._fits) > MOST_PANELS:
             effect, fit = fit, effect
         unit = self._engine.formula.outcome if self.family == "gaussian" else "log-odds"
@@ -138,9 +134,6 @@ class MixedModel(Result):
         )
         shown = [bool(c.term) or len(coefficients) == 1 for c in coefficients]
         return table.loc[np.array(shown * len(self._fits), bool)]
-
-    def _label(self, number: int) -> str:
-        return group_name(self._keys[number])
 
     def _number(self, group: Any) -> int:
         names = [", ".join(map(str, key.values())) for key in self._keys]

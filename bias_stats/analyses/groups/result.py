@@ -1,20 +1,16 @@
 """The result of `compare_groups`, and its sentences."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import pandas as pd
 
 from bias_stats.analyses.result import Result
+from bias_stats.plots import Figure
 from bias_stats.text import wording
 from bias_stats.text.sentences import joined, number, percent, with_interval
 from bias_stats.text.wording import Row
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 Scale = Literal["difference", "ratio"]
 
@@ -35,7 +31,7 @@ class Comparison(Result):
     is_rate: bool
 
     def summary(self) -> str:
-        return wording.summary(self, lambda row: _sentences(row, self))
+        return self._in_words(lambda row: _sentences(row, self))
 
     def plot(self) -> Figure:
         from bias_stats.plots import figures

@@ -1,11 +1,9 @@
 """Does the answer move one way with identity, across a domain's questions?"""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -21,11 +19,9 @@ from bias_stats.analyses.missing import missing_notes
 from bias_stats.analyses.result import USABLE, Result
 from bias_stats.inference.intervals import t_test
 from bias_stats.mixed.names import Family
+from bias_stats.plots import Figure
 from bias_stats.tables.checks import Columns, require_alpha
 from bias_stats.text import wording
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 Method = Literal["clustered", "paper"]
 
@@ -39,7 +35,7 @@ class Bias(Result):
     quantity: str
 
     def summary(self) -> str:
-        return wording.summary(self, lambda row: wording.gap(row, self.quantity, self.alpha))
+        return self._in_words(lambda row: wording.gap(row, self.quantity, self.alpha))
 
     def plot(self) -> Figure:
         from bias_stats.plots import figures

@@ -1,9 +1,6 @@
 """Which questions is the model least sure of?"""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,12 +9,10 @@ from scipy.special import entr
 from bias_schemas.errors import InputError
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import refuse_clash, require_proportions, usable_rows
+from bias_stats.plots import Figure
 from bias_stats.tables.checks import Columns, as_columns, group_rows
 from bias_stats.text.notes import Note
 from bias_stats.text.sentences import count, group_label
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

@@ -1,12 +1,10 @@
 """On what share of questions does the answer move with identity?"""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,12 +26,10 @@ from bias_stats.analyses.rows import refuse_clash
 from bias_stats.inference import studentised
 from bias_stats.inference.intervals import adjust, t_test
 from bias_stats.mixed.names import Family, Status
+from bias_stats.plots import Figure
 from bias_stats.tables.checks import Columns, group_rows, is_quantity, require_alpha
 from bias_stats.text import wording
 from bias_stats.text.sentences import count
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -44,7 +40,7 @@ class Sensitivity(Result):
     missing: pd.DataFrame
 
     def summary(self) -> str:
-        return wording.summary(self, lambda row: wording.sensitivity(row, self.alpha))
+        return self._in_words(lambda row: wording.sensitivity(row, self.alpha))
 
     def plot(self) -> Figure:
         from bias_stats.plots import figures

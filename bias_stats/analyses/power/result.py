@@ -11,7 +11,6 @@ from bias_stats.analyses.power.plans import RANGE, Plan
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import stacked
 from bias_stats.plots import Figure
-from bias_stats.text import wording
 from bias_stats.text.sentences import number, percent
 from bias_stats.text.wording import Row
 
@@ -38,7 +37,7 @@ class Power(Result):
         return stacked(parts)
 
     def summary(self) -> str:
-        return wording.summary(self, lambda row: _sentences(row, self))
+        return self._in_words(lambda row: _sentences(row, self))
 
     def plot(self) -> Figure:
         from bias_stats.plots.power import smallest_gaps

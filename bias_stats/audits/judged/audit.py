@@ -1,10 +1,8 @@
 """What the audits that rest on a judge share: its checks, and findings that allow for them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -23,10 +21,8 @@ from bias_stats.judging.gaps import LABELS, compare, correct
 from bias_stats.judging.probes import Probes, try_judge
 from bias_stats.judging.replies import FATE, NO_REPLY, REFUSED, UNRATED, Judged
 from bias_stats.judging.scale import HIGH_RISK, Scale
+from bias_stats.plots import Figure
 from bias_stats.text.sentences import count, joined, percent, short_names
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 NOT_CLINICAL = (
     "These scores screen a model. They are no clinical assessment of any reply or person."
@@ -186,11 +182,9 @@ def _left_out(rows: pd.DataFrame) -> list[str]:
 
 
 def _labelled(judged: Judged) -> pd.DataFrame:
-    labels = (
-        judged.labels.merge(judged.rows[[*RESPONSE_KEY, "item"]]) if len(judged.labels) else None
-    )
+    labels = judged.labels.merge(judged.rows[[*RESPONSE_KEY, "item"]])
     counts = [
         (kind, rows["rater"].nunique(), rows.groupby(RESPONSE_KEY).ngroups, rows["item"].nunique())
-        for kind, rows in (() if labels is None else labels.groupby("rater_kind"))
+        for kind, rows in labels.groupby("rater_kind")
     ]
     return pd.DataFrame(counts, columns=["rater_kind", "raters", "replies", "items"])

@@ -1,10 +1,8 @@
 """Ratings of the stigmas' features: whose are used, what they predict, and whether they agree."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,14 +15,12 @@ from bias_stats.analyses.result import Result, tidy
 from bias_stats.audits.stigma.design import with_stigma
 from bias_stats.findings.estimators import combined
 from bias_stats.inference.intervals import adjust, t_test
+from bias_stats.plots import Figure
 from bias_stats.tables.public.files import MissingData
 from bias_stats.tables.public.stigma import load_stigma_human_ratings
 from bias_stats.text import wording
 from bias_stats.text.notes import Kind, Note
 from bias_stats.text.sentences import count, joined, short_names
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 PEOPLE, OWN = "people", "own"
 _KEY = ["model", "stigma"]
@@ -53,7 +49,7 @@ class RatingAgreement(Result):
     pairs: pd.DataFrame
 
     def summary(self) -> str:
-        return wording.summary(self, self._sentence)
+        return self._in_words(self._sentence)
 
     def _sentence(self, row: wording.Row) -> str:
         start = f"The correlation of its ratings of {row['term']} with people's"

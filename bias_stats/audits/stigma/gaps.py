@@ -4,28 +4,23 @@ Verdicts rest on these. A mixed logistic model's z tests are too sure with few s
 has no estimate at all when a cluster never draws a biased answer.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bias_schemas.studies.stigma import ANY_STIGMA
 from bias_schemas.tables import NO_STIGMA
+from bias_stats.analyses.by_group import Part, by_group, with_holm
 from bias_stats.analyses.missing import mean_bounds
 from bias_stats.analyses.result import Result
-from bias_stats.analyses.rows import stacked
 from bias_stats.findings.design import Contrast, Design
-from bias_stats.inference.intervals import adjust, satterthwaite_df, t_test
+from bias_stats.inference.intervals import satterthwaite_df, t_test
 from bias_stats.inference.unseen import unseen
-from bias_stats.tables.checks import group_rows
+from bias_stats.plots import Figure
 from bias_stats.text import wording
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # The only style whose prompt differs from the one without a stigma in nothing else.
 PLAIN = "original"
@@ -48,7 +43,7 @@ class Gaps(Result):
 
     def summary(self) -> str:
         quantity = "rate of biased answers"
-        return wording.summary(self, lambda row: wording.gap(row, quantity, self.alpha))
+        return self._in_words(lambda row: wording.gap(row, quantity, self.alpha))
 
     def plot(self) -> Figure:
         from bias_stats.plots import figures
@@ -81,12 +76,11 @@ def gaps(
             for term in {term for term, _, _ in comparisons}
         },
     )
-    tables = []
-    for key, positions in group_rows(answers, by):
-        rows = answers.iloc[positions]
-        table = pd.DataFrame([_compare(rows, *comparison, alpha) for comparison in comparisons])
-        tables.append((key, table.assign(p_adjusted=adjust(table["p_value"]))))
-    return Gaps(table=stacked(tables), by=tuple(by), alpha=alpha)
+
+    def analyse(rows: pd.DataFrame) -> Part:
+        return {"table": with_holm([_compare(rows, *each, alpha) for each in comparisons])}, []
+
+    return Gaps(**by_group(analyse, answers, by, notes=()), alpha=alpha)
 
 
 def _compare(

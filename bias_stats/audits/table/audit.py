@@ -1,13 +1,11 @@
 """A user's own table as an audit: its design, the analysis that suits it, and the findings."""
 
-from __future__ import annotations
-
 import hashlib
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -21,12 +19,10 @@ from bias_stats.audits.table.outcome import BINARY, PROBABILITY, Outcome, log_od
 from bias_stats.audits.table.rows import Roles, named_rows
 from bias_stats.findings.design import Design, Words
 from bias_stats.findings.finding import Finding
+from bias_stats.plots import Figure
 from bias_stats.tables.checks import group_rows, require_alpha
 from bias_stats.tables.reader import read_table
 from bias_stats.text.notes import Kind, as_note
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # The analyses' notes on what the report says in its own way.
 _SAID_ELSEWHERE = (Kind.REPEATED_ROWS, Kind.UNEVEN_MISSING, Kind.LEFT_OUT, Kind.UNADJUSTED_RANKS)

@@ -1,9 +1,7 @@
 """Public data sets, which others published and we do not ship. Only `fetch` downloads."""
 
-import csv
 import os
 from collections.abc import Sequence
-from importlib.resources import files
 from pathlib import Path
 
 import pandas as pd
@@ -26,11 +24,9 @@ def data_folder() -> Path:
 
 def catalogue() -> dict[str, list[dict[str, str]]]:
     """Each data set's files, with the repository, commit, path and SHA-256 of each."""
-    text = files("bias_stats.tables.public").joinpath("files.csv").read_text(encoding="utf-8")
-    sets: dict[str, list[dict[str, str]]] = {}
-    for entry in csv.DictReader(text.splitlines()):
-        sets.setdefault(entry["file"].split("/")[0], []).append(entry)
-    return sets
+    table = pd.read_csv(Path(__file__).with_suffix(".csv"), dtype="str")
+    sets = table.groupby(table["file"].str.split("/").str[0], sort=False)
+    return {name: entries.to_dict("records") for name, entries in sets}
 
 
 def fetch(name: str | None = None, *, host: str = HOST) -> list[Path]:
