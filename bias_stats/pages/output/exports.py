@@ -13,12 +13,15 @@ from pathlib import Path
 import pandas as pd
 
 from bias_stats.audits.base import Audit, StudyAudit
+from bias_stats.audits.table.audit import TableAudit
 from bias_stats.pages.page import Printed, one_line, printable
 
 AS_PRINTED = "as-printed"
 # LaTeX sets a table of more rows than this over several pages, and scales a shorter one to fit.
 ONE_PAGE = 40
 LONG_CELL = 40
+# A file's name may have 255 bytes, and a letter takes up to four.
+LONG_NAME = 50
 
 # Where lists are written with semicolons, Excel starts a cell at each of those too.
 _SEPARATOR = re.compile(r"[;\t\n]")
@@ -52,7 +55,7 @@ def export_tables(result: Audit, numbered: Mapping[str, Printed], folder: Path) 
     (folder / AS_PRINTED).mkdir(parents=True)
     seen: Counter[str] = Counter()
     for title, table in _tables(result):
-        stem = re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-")[:80] or "table"
+        stem = _stem(title) or "table"
         seen[stem] += 1
         name = stem if seen[stem] == 1 else f"{stem}_{seen[stem]}"
         # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
@@ -63,17 +66,30 @@ def export_tables(result: Audit, numbered: Mapping[str, Printed], folder: Path) 
         (folder / AS_PRINTED / f"{label}.tex").write_text(latex, encoding="utf-8")
 
 
+def _stem(title: str) -> str:
+    """Letters and digits of any script, and hyphens. No two differ only in case or in form."""
+    return re.sub(r"[\W_]+", "-", unicodedata.normalize("NFKC", title.casefold())).strip("-")
+
+
 def _tables(result: Audit) -> Iterator[tuple[str, pd.DataFrame]]:
     """The findings, and each result's tables. An audit's own rows and replies are no results."""
     yield "findings", result.table
+    own = {}
     if isinstance(result, StudyAudit):
-        yield "findings in detail", result.details
+        own = {"findings in detail": result.details, "leads": result.leads}
+    if isinstance(result, TableAudit):
+        own |= {name: getattr(result, name) for name in ("interactions", "cells", "impact")}
+    yield from ((title, table) for title, table in own.items() if len(table))
     for name, part in result.results.items():
         for field in fields(part):
             table = getattr(part, field.name)
-            if isinstance(table, pd.DataFrame) and len(table) and field.name[0] != "_":
+            # Only the audit's own copy of such a table has its verdicts.
+            is_private = field.name[0] == "_" or field.name in own
+            if isinstance(table, pd.DataFrame) and len(table) and not is_private:
                 named_rows = any(table.index.names)
-                title = name if field.name == "table" else f"{name} {field.name}"
+                title = _stem(name)[:LONG_NAME] + (
+                    "" if field.name == "table" else f" {field.name}"
+                )
                 yield title, table.reset_index(drop=not named_rows, allow_duplicates=True)
 
 
