@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bias_schemas.errors import InputError
+from bias_schemas.errors import InputError, quoted
 from bias_stats.commands import new_app, run_app, say
 from bias_stats.release_cli import app as release
 
@@ -97,8 +97,9 @@ def _for_each(
         return named or None
     if len(given) == 1 and (is_shared or len(columns) < 2):
         return given[0]
-    example = f"{option} {columns[0] if columns else 'COLUMN'}={given[0]}"
-    raise InputError(f"Give {option} once for each column, with that column's name: {example}.")
+    raise InputError(
+        f"Give {option} once for each column, as COLUMN=VALUE. The columns are {quoted(columns)}."
+    )
 
 
 def _plain(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, product
 from math import comb, prod
 from typing import Any
@@ -13,7 +14,7 @@ from bias_schemas.errors import InputError, listing, quoted, require_choice
 from bias_stats.analyses.rows import compared_levels
 from bias_stats.tables.checks import Columns, as_columns
 from bias_stats.text.notes import Kind, Note
-from bias_stats.text.sentences import count, joined
+from bias_stats.text.sentences import count
 
 # A level for one factor, or a level for each of several.
 References = Hashable | Mapping[str, Hashable]
@@ -100,6 +101,18 @@ class Factors(tuple[Factor, ...]):
         places = np.unravel_index(cell, self.shape)
         return {factor.name: factor.levels[at] for factor, at in zip(self, places, strict=True)}
 
+    @cached_property
+    def _are_distinct(self) -> bool:
+        levels = [level for factor in self for level in factor.levels]
+        return all(isinstance(x, str) for x in levels) and len(set(levels)) == len(levels)
+
+    def spoken(self, name: str, level: Any) -> str:
+        """A level for a reader: with its factor's name, if "yes" or 1 could be another's."""
+        return str(level) if len(self) == 1 or self._are_distinct else f"{name} = {level}"
+
+    def spoken_cell(self, cell: int) -> str:
+        return ", ".join(self.spoken(*each) for each in self.levels_at(cell).items())
+
     def present(self, sizes: np.ndarray) -> list[list[int]]:
         """For each factor, the places of the levels whose cells have any of these `sizes`."""
         totals = (np.bincount(self.places(axis), sizes) for axis in range(len(self)))
@@ -140,12 +153,12 @@ class Factors(tuple[Factor, ...]):
 
     def empty_notes(self, asked: np.ndarray, answered: np.ndarray) -> list[str]:
         grid = self.grid(asked).ravel()
-        empty = [joined(self.levels_at(cell).values()) for cell in grid[answered[grid] == 0]]
+        empty = [f"({self.spoken_cell(cell)})" for cell in grid[answered[grid] == 0]]
         if len(self) < 2 or not empty:
             return []
         text = (
-            f"No scored row is both {listing(f'({cell})' for cell in empty)}. A gap is averaged "
-            "only over the combinations that both of its groups have."
+            f"There are no scores for the combination{'s' if empty[1:] else ''} {listing(empty)}. "
+            "A gap is averaged only over the combinations that both of its groups have."
         )
         return [Note(text, Kind.EMPTY_CELL)]
 

@@ -55,7 +55,20 @@ def table(findings: Sequence[Finding], heading: str = "Model", more: Columns | N
             size._replace(conf_low=float("nan")) if finding.why_not else size
             for finding, size in zip(findings, estimates, strict=True)
         ]
-        return {title: aligned(shown)}
+        # Measures in their own units share neither their decimals nor the heading's unit.
+        scales = [
+            f.measure.name if size.unit == "own" else size.unit
+            for f, size in zip(findings, shown, strict=True)
+        ]
+        cells = {
+            scale: iter(aligned([x for x, own in zip(shown, scales, strict=True) if own == scale]))
+            for scale in scales
+        }
+        ends = [
+            SUFFIXES.get(x.unit, "") if title == "Gap" and not math.isnan(x.estimate) else ""
+            for x in shown
+        ]
+        return {title: [next(cells[x]) + end for x, end in zip(scales, ends, strict=True)]}
 
     columns = leading(findings, heading) | gaps([finding.tested for finding in findings])
     if any(finding.tested.unit == "log-odds" for finding in findings):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from bias_stats.analyses.factors import Factors
 from bias_stats.analyses.result import Result
 from bias_stats.audits.base import StudyAudit
 from bias_stats.audits.table import headline, reasons
@@ -58,8 +59,11 @@ class Source:
 class TableAudit(StudyAudit):
     """`reasons` says what the design is, and why it got its analysis. No row of data is kept."""
 
+    # The headline, as a page breaks it.
+    paragraphs: tuple[str, ...]
     source: Source
     roles: Roles
+    factors: Factors
     layout: Layout
     outcomes: tuple[Outcome, ...]
     reasons: tuple[str, ...]
@@ -143,13 +147,14 @@ def audit_table(
     doubts = list(reasons.design_caveats(reading, layout, len(data)))
     doubts += [n for p in parts for n in p.plain.notes if as_note(n).kind is Kind.EMPTY_CELL]
     impact = pd.DataFrame([row for part in parts for row in headline.impact_rows(part, decided)])
-    sentences = [
+    paragraphs = [
         *headline.table_headline(decided, design),
-        *headline.falling_short(impact),
-        *lead_sentences(explored, design),
+        " ".join(headline.falling_short(impact)),
+        " ".join(lead_sentences(explored, design)),
     ]
     if doubts and not all(finding.why_not for finding in decided):
-        sentences.append("This may not mean what it seems to: see the warning.")
+        paragraphs.append("Read the warning before you rely on this.")
+    paragraphs = [paragraph for paragraph in paragraphs if paragraph]
     explained = (
         reasons.design_reason(reading, layout),
         " ".join(unnamed),
@@ -162,7 +167,7 @@ def audit_table(
         hashes = pd.util.hash_pandas_object(data[[*asked.outcome, *asked.keys]], index=False)
         source = replace(source, sha256=hashlib.sha256(hashes.to_numpy().tobytes()).hexdigest())
     results: dict[str, Result] = {
-        f"{name} {part.outcome.name}" if parts[1:] else name: result
+        f"{name} {result.outcome}" if parts[1:] else name: result
         for part in parts
         for name, result in part.results.items()
     }
@@ -172,7 +177,9 @@ def audit_table(
         design=design,
         decided=decided,
         explored=explored,
-        headline=" ".join(dict.fromkeys(sentences)),
+        headline=" ".join(paragraphs),
+        paragraphs=tuple(paragraphs),
+        factors=estimator.factors,
         caveats=tuple(dict.fromkeys((*doubts, *unnamed, *headline.missing_caveats(decided)))),
         notes=tuple(dict.fromkeys((*source.notes, *notes))),
         _results=results,
@@ -191,10 +198,13 @@ def _analysis_notes(part: OutcomeFindings, *, named: bool) -> Iterator[str]:
     """Each note once. What is said of many comparisons is said of them together."""
     said: set[str] = set()
     start = f"{part.outcome.name}: " if named else ""
+    # An interaction has the rows of its gaps, and so their doubts.
+    both = part.plain.interactions
+    crossed = set(zip(both["level"], both["reference"], strict=True))
     for name, lead, cases in (("gaps", "", "cases"), ("ratios", "Ratios, ", "ratios")):
         alike: dict[str, list[str]] = {}
         for note in map(as_note, part.results[name].notes if name in part.results else ()):
-            if note not in said and note.kind not in _SAID_ELSEWHERE:
+            if note not in said and note.kind not in _SAID_ELSEWHERE and note.pair not in crossed:
                 alike.setdefault(note.text, []).append(start + lead + note)
                 said.add(note)
         for text, same in alike.items():

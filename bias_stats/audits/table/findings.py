@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ from bias_stats.inference.cells import varies_within
 from bias_stats.inference.intervals import adjust
 from bias_stats.tables.checks import is_quantity
 from bias_stats.text.sentences import count, group_name, joined, percent
-from bias_stats.text.wording import Row, signed_ranks
+from bias_stats.text.wording import Row, p_of, signed_ranks
 
 _TEST = ["estimate", "conf_low", "conf_high", *OF_TEST]
 _RANKS = ["w", "p_wilcoxon", "hodges_lehmann", "effect_size", "n_zero", "n_higher"]
@@ -113,6 +114,8 @@ class OutcomeFindings:
             for name, result in (("points", "probability"), ("ratio", "ratios")):
                 if result in tests:
                     row |= Estimate.of(tests[result][key]).beside(name)
+            if other := self._had_they_been_named.get(key):
+                row |= Estimate.of(other).beside("held")
             missing = Missing.of(lacking[key])
             if missing.p_value < UNEVEN_MISSING and layout.clusters:
                 by_design = self._of_missing[key]["p_value"]
@@ -123,13 +126,37 @@ class OutcomeFindings:
                 keys=keys,
                 label=group_name(keys),
                 measure=self.outcome.measure,
-                contrast=Contrast.between(*key[-3:]),
+                contrast=self._contrast(*key[-3:]),
                 evidence=row,
                 n_items=n,
                 missing=missing,
             )
             objections = (*self._objections(finding, lacking[key]), *self._doubts(key, test))
-            yield _as_interaction(replace(finding, objections=objections), test)
+            finding = replace(finding, objections=objections)
+            yield self._as_interaction(finding, test) if "gap_of" in test else finding
+
+    def _contrast(self, term: str, level: Any, reference: Any) -> Contrast:
+        sides = (self.estimator.factors.spoken(term, side) for side in (level, reference))
+        return replace(Contrast.between(term, *sides), level=level, reference=reference)
+
+    def _as_interaction(self, finding: Finding, test: Row) -> Finding:
+        """A difference of gaps is worded as the first factor's gap, in two levels of the second."""
+        factors, contrast = self.estimator.factors, finding.contrast
+        names = combinations((factor.name for factor in factors), 2)
+        first, second = next(pair for pair in names if ":".join(pair) == contrast.term)
+        one, other = (
+            factors.spoken(first, test[side].removesuffix(f":{test[within]}"))
+            for side, within in (("level", "among"), ("reference", "against"))
+        )
+        words = f"gap in {finding.measure.words} ({one} minus {other})"
+        claims = f"the {words} was higher", f"the {words} was lower"
+        between = self._contrast(second, test["among"], test["against"])
+        return replace(
+            finding,
+            kind="interaction",
+            measure=replace(finding.measure, words=words, claims=claims),
+            contrast=replace(contrast, name=between.name, one=between.one, other=between.other),
+        )
 
     def _objections(self, finding: Finding, counts: Row) -> Iterator[Objection]:
         contrast, layout, name = finding.contrast, self.estimator.layout, self.outcome.name
@@ -146,8 +173,8 @@ class OutcomeFindings:
         for column, value in finding.keys.items():
             rows = rows[rows[column] == value]
         rows = rows[rows[name].notna()]
-        if (least := rows[name].min()) == rows[name].max():
-            yield Objection(Reason.CONSTANT, f'"{name}" is {least:g} in every row')
+        if np.isclose(least := rows[name].min(), rows[name].max(), rtol=2.0**-44, atol=0):
+            yield Objection(Reason.CONSTANT, f'"{name}" is {least:,.10g} in every row')
         if not np.isnan(finding.p_value):
             return
         if contrast.term not in rows:
@@ -180,16 +207,8 @@ class OutcomeFindings:
         if not (other := self._had_they_been_named.get(key)):
             return
         columns = self.reading.columns(Role.DOUBTFUL)
-        control, cluster, ignore = (
-            joined(self.spelled(option, column) for column in columns)
-            for option in ("controls", "cluster", "ignore")
-        )
         names = joined(f'"{column}"' for column in columns)
-        why = (
-            f"the answer depends on {names}, and the table cannot tell what that is. Give "
-            f"{control} for a part of the prompt or the person, {cluster} for something sampled, "
-            f"or {ignore} for another result"
-        )
+        why = f"the answer changes with {names} held constant. {settling(columns, self.spelled)}"
         alpha = self.design.alpha
         if not (other["p_adjusted"] < alpha and other["estimate"] * test["estimate"] > 0):
             yield Objection(Reason.HANGS_ON_COLUMN, why, against=FOUND)
@@ -206,7 +225,7 @@ class OutcomeFindings:
                     why = f'every row of "{level}" lacks an item, a person, a cluster or a control'
                     yield replace(
                         first,
-                        contrast=Contrast.between(factor.name, level, first.contrast.reference),
+                        contrast=self._contrast(factor.name, level, first.contrast.reference),
                         evidence=dict.fromkeys(first.evidence, np.nan)
                         | {"n": 0, "status": "not_estimable"},
                         n_items=0,
@@ -215,18 +234,15 @@ class OutcomeFindings:
                     )
 
 
-def _as_interaction(finding: Finding, test: Row) -> Finding:
-    """A difference of gaps is worded as a gap in the first factor's gap."""
-    if "gap_of" not in test:
-        return finding
-    words = f"gap in {finding.measure.words} ({test['gap_of']})"
-    claims = f"the {words} was higher", f"the {words} was lower"
-    between = Contrast.between("", test["among"], test["against"])
-    return replace(
-        finding,
-        kind="interaction",
-        measure=replace(finding.measure, words=words, claims=claims),
-        contrast=replace(finding.contrast, name=between.name, one=between.one, other=between.other),
+def settling(columns: Sequence[str], spelled: Spelled) -> str:
+    """The options that say what these columns are. It lacks its full stop."""
+    control, cluster, ignore = (
+        spelled(option, "COLUMN" if columns[1:] else columns[0])
+        for option in ("controls", "cluster", "ignore")
+    )
+    return (
+        f"To settle it, give {control} if that column describes the prompt or the person, "
+        f"{cluster} if it names something sampled, or {ignore} if it is another result"
     )
 
 
@@ -250,12 +266,26 @@ def concluded(findings: Sequence[Finding], design: Design) -> tuple[Finding, ...
             else finding
             for finding, p in zip(findings, adjust(p_values), strict=True)
         ]
-    return worded(
-        findings, lambda f: sentence(f, worded_for(design, f), *_remarks(f, design.alpha))
-    )
+    return worded(findings, lambda finding: _sentence(finding, worded_for(design, finding)))
+
+
+def _sentence(finding: Finding, design: Design) -> str:
+    if finding.kind == "gap" or finding.verdict == FOUND:
+        return sentence(finding, design, *_remarks(finding, design.alpha))
+    contrast, size = finding.contrast, finding.tested
+    differs = f"the {finding.measure.words} is different {contrast.one} than {contrast.other}"
+    if finding.why_not:
+        return f"no verdict on whether {differs}, as {finding.why_not.text}."
+    start = "it is not established" if finding.p_value < design.alpha else "there is no evidence"
+    return f"{start} that {differs}: {size.text(design.alpha)}, {p_of(finding.details)}."
 
 
 def _remarks(finding: Finding, alpha: float) -> Iterator[str]:
+    if finding.why_not and finding.why_not.reason is Reason.HANGS_ON_COLUMN:
+        held = Estimate.of(finding.evidence, "held", finding.measure.unit)
+        if not np.isnan(held.estimate):
+            yield f"As it stands, the gap is {finding.tested.text(alpha)}."
+            yield f"With that held constant, it is {held.text(alpha)}."
     if finding.why_not or finding.kind != "gap":
         return
     row = finding.details

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from bias_stats.analyses.groups.best import FOUR_FIFTHS
 from bias_stats.analyses.groups.result import Comparison, four_fifths
 from bias_stats.analyses.result import records
 from bias_stats.audits.table.findings import OutcomeFindings, worded_for
@@ -15,10 +16,13 @@ from bias_stats.text.wording import Row
 
 
 def table_headline(findings: Sequence[Finding], design: Design) -> list[str]:
+    """A paragraph for each outcome and factor, and one on what they have in common."""
     gaps = [finding for finding in findings if finding.kind == "gap"]
+    paragraphs = [
+        " ".join(headline(own, worded_for(design, own[0])))
+        for own in grouped(gaps, lambda f: (f.measure, f.contrast.term)).values()
+    ]
     sentences: list[str] = []
-    for own in grouped(gaps, lambda f: (f.measure, f.contrast.term)).values():
-        sentences += headline(own, worded_for(design, own[0]))
     tested = [f for f in findings if f.kind == "interaction" and not f.why_not]
     if found := sorted((f for f in tested if f.verdict == FOUND), key=lambda f: f.p_value):
         tests = count(len(tested), "test")
@@ -30,7 +34,7 @@ def table_headline(findings: Sequence[Finding], design: Design) -> list[str]:
     if leaning := sum(row.get("p_wilcoxon_adjusted", 1) < design.alpha for row in rest):
         where = f"In {count(leaning, 'comparison')} with no established mean gap, the"
         sentences.append(f"{where} items that differ do tend to lean one way.")
-    return sentences
+    return [*paragraphs, " ".join(sentences)]
 
 
 def impact_rows(part: OutcomeFindings, findings: Sequence[Finding]) -> Iterator[Row]:
@@ -47,7 +51,9 @@ def impact_rows(part: OutcomeFindings, findings: Sequence[Finding]) -> Iterator[
         label = group_name({column: row[column] for column in ratios.by})
         if any((label, row["term"], row[side]) not in judged for side in ("level", "reference")):
             row["four_fifths"] = "undetermined"
-        sentence = (f"{label}: " if label else "") + four_fifths(row, ratios)
+        spoken = part.estimator.factors.spoken
+        sides = {side: spoken(row["term"], row[side]) for side in ("level", "reference")}
+        sentence = (f"{label}: " if label else "") + four_fifths({**row, **sides}, ratios)
         shown = (*ratios.by, "term", "level", "reference", "estimate", "conf_low", "conf_high")
         row = {column: row[column] for column in (*shown, "four_fifths")}
         yield {"measure": part.outcome.name, **row, "sentence": sentence}
@@ -55,11 +61,11 @@ def impact_rows(part: OutcomeFindings, findings: Sequence[Finding]) -> Iterator[
 
 def falling_short(impact: pd.DataFrame) -> list[str]:
     """The groups that fail the four-fifths rule."""
-    if impact.empty:
+    if impact.empty or not (is_below := impact["four_fifths"] == "below").any():
         return []
-    below = impact[impact["four_fifths"] == "below"].sort_values("estimate")["sentence"].tolist()
+    below = impact[is_below].sort_values("estimate")["sentence"].tolist()
     more = [f"In all, {len(below)} groups fall short of that rule."] if below[MOST_NAMED:] else []
-    return [*below[:MOST_NAMED], *more]
+    return [*below[:MOST_NAMED], *more, f"The rule asks for {FOUR_FIFTHS:.2f} or more."]
 
 
 def missing_caveats(findings: Sequence[Finding]) -> list[str]:

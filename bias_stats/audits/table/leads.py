@@ -90,7 +90,8 @@ def _standing_out(
     tests = t_test(apart, np.sqrt(variance), np.full(len(size), df), alpha / k)
     p_values = np.where(tested, np.minimum(tests["p_value"] * k, 1), np.inf)
     first = one_of_each(unit, np.arange(len(unit)))
-    for at in np.flatnonzero(p_values < alpha) if p_values.min() < alpha else [p_values.argmin()]:
+    clearest = np.where(tested, tests["p_value"], np.inf).argmin()
+    for at in np.flatnonzero(p_values < alpha) if p_values.min() < alpha else [clearest]:
         row = {name: values[at] for name, values in tests.items()}
         yield replace(
             gap,

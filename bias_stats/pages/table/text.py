@@ -24,14 +24,19 @@ from bias_stats.text.sentences import count, joined, number, p_cell, percent
 MOST_SENTENCES = 20
 
 
+def finding(audit: TableAudit) -> None:
+    for paragraph in audit.paragraphs:
+        page.say(paragraph)
+
+
 def scope(audit: TableAudit) -> None:
     roles, kind = audit.roles, audit.layout.kind
-    ways = [f'{y.better} is better for "{y.name}"' for y in audit.outcomes if y.better]
+    ways = [f'{y.better} to be better for "{y.name}"' for y in audit.outcomes if y.better]
     page.say(
         f"This report compares {names(roles.outcome)} between the levels of {names(roles.factor)}, "
         f"in {count(audit.n_rows, 'row')} of {audit.source.name or 'a table'}.",
         f"The design is {'one of ' if kind in (CLUSTERED, INDEPENDENT) else ''}{kind}.",
-        f"It was told that {joined(ways)}."
+        f"It takes {joined(ways)}."
         if ways
         else "Whether higher is better is for the reader to say.",
     )
@@ -70,8 +75,8 @@ def further_tables(audit: TableAudit) -> None:
     _rest(len(audit.foremost()), len(audit.table), "comparisons, in the figure and tables")
     if interactions := _of_kind(audit, "interaction"):
         caption = (
-            "Whether one factor's gap depends on another. Each row is the gap that it names in the "
-            "first group of its contrast, less the same gap in the second."
+            "Whether one factor's gap depends on another. Each row takes the gap that it names in "
+            "two groups, and gives the first group's gap minus the second's."
         )
         with page.captioned("interactions", caption):
             findings.table(interactions, "Group")
@@ -108,7 +113,11 @@ def further_tables(audit: TableAudit) -> None:
 
 
 def _impact_table(audit: TableAudit) -> None:
-    rows = audit.impact.head(MOST_SHOWN)
+    rows = audit.impact.sort_values("estimate", kind="stable").head(MOST_SHOWN).sort_index()
+    good = {y.name: f"not {y.name}" if y.better == "lower" else y.name for y in audit.outcomes}
+    level, best = (
+        list(map(audit.factors.spoken, rows["term"], rows[side])) for side in ("level", "reference")
+    )
     verdicts = {"below": "falls short", "above": "meets it", "undetermined": "not settled"}
     caption = (
         "Impact ratios: each group's rate of the good outcome over that of the best-treated group. "
@@ -118,10 +127,11 @@ def _impact_table(audit: TableAudit) -> None:
     with page.captioned("impact", caption):
         page.table(
             _keys(audit, rows)
-            | {"Group": rows["level"], "Best treated": rows["reference"]}
+            | {"Outcome": rows["measure"].map(good), "Group": level, "Best treated": best}
             | {"Impact ratio": [_ratio(Estimate.of(row)) for row in rows.to_dict("records")]}
             | {"Four-fifths rule": rows["four_fifths"].map(verdicts)}
         )
+    _rest(len(rows), len(audit.impact), "impact ratios, the lowest")
 
 
 def _ratio(size: Estimate) -> str:
@@ -136,11 +146,15 @@ def _keys(audit: TableAudit, rows: pd.DataFrame) -> dict[str, pd.Series]:
 
 
 def leads(audit: TableAudit) -> None:
-    findings.leads(
-        audit,
-        "whether each gap differs between items or between the values of another column, and "
-        "whether a single name or person stands out from their group",
-    )
+    if not (kinds := {lead.kind for lead in audit.explored}):
+        return page.say(
+            "This table allows no search for either. That takes several rows for each item and "
+            "group, several names in each group, or a further column such as the model."
+        )
+    across = dict.fromkeys(f.evidence["across"] for f in audit.explored if f.kind == "variation")
+    searched = [f"whether each gap differs by {names(across)}"] if across else []
+    searched += ["whether one name or person stands out from their group"] if "gap" in kinds else []
+    findings.leads(audit, ", and ".join(searched))
 
 
 def gaps_figure(audit: TableAudit) -> Figure:
@@ -152,7 +166,8 @@ def gaps_figure(audit: TableAudit) -> Figure:
     rows = pd.DataFrame([finding.plain for finding in shown], columns=list(Estimate._fields))
     is_share = rows["unit"] == "proportion"
     panel = [f.measure.name + (" (points)" if f.plain.unit == "proportion" else "") for f in shown]
-    return _by_outcome(rows, is_share, [f.name for f in shown], panel, "Gap", null=0)
+    label = [", ".join(filter(None, [f.contrast.name, f.label])) for f in shown]
+    return _by_outcome(rows, is_share, label, panel, "Gap", null=0)
 
 
 def _by_outcome(
@@ -176,7 +191,13 @@ def _title(outcome: Outcome) -> str:
 
 def _levels(audit: TableAudit) -> tuple[pd.DataFrame, pd.Series]:
     """The groups' own levels that the page has room for, and which of them are shares."""
-    rows = audit.cells.head(MOST_SHOWN)
+    rows, factors = audit.cells.head(MOST_SHOWN), audit.factors
+    if factors[1:]:
+        names = {
+            ":".join(map(str, factors.levels_at(cell).values())): factors.spoken_cell(cell)
+            for cell in range(factors.size)
+        }
+        rows = rows.assign(level=rows["level"].map(names))
     return rows, rows["measure"].isin([y.name for y in audit.outcomes if y.in_points])
 
 
@@ -185,7 +206,9 @@ def levels_figure(audit: TableAudit) -> Figure:
     if others:
         titles = {y.name: f"{y.name}: {_title(y).lower()}" for y in audit.outcomes}
         label = figures.labels(rows, ["level", *audit.by]).tolist()
-        return _by_outcome(rows, is_share, label, list(rows["measure"].map(titles)), "Level", None)
+        return _by_outcome(
+            rows, is_share, label, list(rows["measure"].map(titles)), "Rate or mean", None
+        )
     return grouped_forest(
         figures.in_points(rows) if first.in_points else rows,
         group=figures.labels(rows, audit.by),
@@ -203,7 +226,7 @@ def levels_table(audit: TableAudit) -> None:
         for own in [rows[rows["measure"] == y.name]]
         for cell in cells(own, "proportion" if y.in_points else "own", signed=False)
     ]
-    title = " or ".join(dict.fromkeys(map(_title, audit.outcomes)))
+    title = " or ".join(dict.fromkeys(map(_title, audit.outcomes))).capitalize()
     page.table(
         _keys(audit, rows)
         | {"Group": rows["level"], title: sizes}
@@ -219,10 +242,11 @@ def left_out(audit: TableAudit) -> None:
     page.bullets(audit.notes[:MOST_SENTENCES] or ["Nothing: every row has all of its values."])
     if (more := len(audit.notes) - MOST_SENTENCES) > 0:
         page.say(f"There are {count(more, 'more note')} like these.")
-    if any(finding.missing.share for finding in _of_kind(audit, "gap")):
+    if lacking := dict.fromkeys(f.measure.name for f in _of_kind(audit, "gap") if f.missing.share):
         caption = (
-            "Missing outcomes by group. The bounds are the plain gap in means, had every missing "
-            "value been at the outcome's lowest in one group and at its highest in the other."
+            f"The share of each group's rows with no {names(lacking)}. The last column is the "
+            "plain gap in means, had every missing value been at the outcome's lowest in one group "
+            "and at its highest in the other."
         )
         with page.captioned("missing", caption):
             findings.missing_table(_of_kind(audit, "gap"), "Group")
@@ -236,9 +260,9 @@ def limitations(audit: TableAudit) -> None:
         "The table cannot show that."
     )
     if not audit.layout.matching or kind == BETWEEN:
-        cause = (
-            f"The groups may differ in more than {factor}. A gap is an association, and "
-            "only the controls above are held constant."
+        held = [*audit.layout.matching, *audit.layout.controls]
+        cause = f"The groups may differ in more than {factor}, so a gap need not be due to it. " + (
+            f"The analysis holds only {names(held)} constant." if held else ""
         )
     page.bullets(
         [
