@@ -13,6 +13,7 @@ from bias_stats.bundled import PAGES, RUNS
 from bias_stats.pages.output import render
 from bias_stats.pages.output.weave import weave
 from bias_stats.pages.table import text as table_page
+from own_tables import crossing, noise
 from pages import visible
 
 pytestmark = pytest.mark.slow
@@ -85,7 +86,7 @@ def test_the_printed_command_and_call_make_the_same_report(
     [
         (160, {"outcome": "hired", "ignore": "question"}, ["Rate (%)", "Selection-rate ratios"]),
         (160, {"outcome": "p", "item": "question", "by": "part"}, ["(log-odds)", "Gap (points)"]),
-        (160, {"outcome": "score"}, ["Mann–Whitney", "Missing outcomes by group"]),
+        (160, {"outcome": "score"}, ["Mann–Whitney", 'rows with no "score"']),
         (4, {"outcome": "hired"}, ["cannot support a claim", "No verdict"]),
     ],
 )
@@ -106,6 +107,8 @@ def test_the_page_has_what_each_outcome_needs(data, tmp_path, handed, rows, name
         (["t.csv", "--outcome", "hired"], "needs --factor"),
         (["t.csv", *OPTIONS, "--item", "questoin"], 't.csv: no column "questoin". Did you mean'),
         (["t.csv", *OPTIONS, "--format", "word"], 'No format "word"'),
+        (["t.csv", *OPTIONS, "--factor", "question", "--reference", "male"], "COLUMN=VALUE"),
+        (["t.csv", *OPTIONS, "--better", "more"], 'No value of better "more"'),
         (["t.csv", *OPTIONS, "--alpha", "5"], "alpha is 5"),
         (["bad.csv", *OPTIONS], 'row 5; the first is "maybe"'),
         (["absent.csv", *OPTIONS], "absent.csv"),
@@ -122,3 +125,28 @@ def test_bad_input_exits_before_any_rendering(
     status, printed = command("bias-stats", "report", *arguments, "-o", "out")
     assert (status, handed, (tmp_path / "out").exists()) == (2, [], False)
     assert message in printed
+
+
+def test_an_output_that_cannot_be_written_is_refused_before_the_table_is_read(tmp_path, command):
+    (tmp_path / "file").touch()
+    output = tmp_path / "file" / "out"
+    status, printed = command("bias-stats", "report", "absent.csv", *OPTIONS, "-o", output)
+    assert (status, "absent.csv" in printed) == (2, False)
+
+
+def test_factors_outcomes_and_items_repeat(tmp_path, monkeypatch, command, handed):
+    monkeypatch.chdir(tmp_path)
+    data = crossing(topic=4, q=5, sex="mf", age=[30, 70]).assign(pay=noise(80), other=noise(80, 1))
+    data.assign(rejected=noise(80, 2) > 0).to_csv("t.csv", index=False)
+    options = """--outcome pay --outcome rejected --factor sex --factor age --item topic --item q
+        --reference sex=m --reference age=70 --better rejected=lower --ignore other"""
+    assert command("bias-stats", "report", "t.csv", *options.split(), "-o", "out")[0] == 0
+    found = handed[0][0]
+    assert found.findings[["measure", "level", "reference", "n_items"]].to_numpy().tolist() == [
+        [outcome, *sides, 20]
+        for outcome in ("pay", "rejected")
+        for sides in [("f", "m"), (30, 70), ("f:30", "m:70")]
+    ]
+    assert [outcome.better for outcome in found.outcomes] == [None, "lower"]
+    assert command(*shlex.split(table_page.command(found).replace("\\\n", "")))[0] == 0
+    assert handed[1][0].summary() == found.summary()
