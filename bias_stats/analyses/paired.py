@@ -114,9 +114,9 @@ class PairedGaps:
             return None
         rows, own, stratum = self._rows(effect, weight)
         values = (self.y if y is None else y)[rows]
-        residual = values - np.sign(own) * (own @ values) / len(effect.signs)
-        tied = has_ties(values)
-        return lambda variance: allowing_for_skew(variance, own, residual, stratum, [], tied=tied)
+        gap, tied = float(own @ values), has_ties(values)
+        residual = values - np.sign(own) * gap / len(effect.signs)
+        return lambda x: allowing_for_skew(x, own, residual, stratum, [], gap=gap, tied=tied)
 
     def _by_ranks(
         self, effect: Effect, size: np.ndarray, weight: np.ndarray, share: np.ndarray

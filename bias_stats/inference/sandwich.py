@@ -54,7 +54,8 @@ def _crossed(fit: Fit, implied: np.ndarray, alone: Sequence[_Clustering]) -> tup
     """The cells' noise, which every clustering contains, and what each has beyond it.
 
     That is Cameron, Gelbach and Miller's (2011) sum, with no part below zero. The noise is well
-    known, so a clustering costs degrees of freedom only as far as it stands out from it.
+    known, so a clustering costs degrees of freedom as far as it stands out from it. Two or three
+    clusters cost some anyway, as they can be alike by chance.
     """
     alone = sorted(alone, key=lambda each: -each.variance)
     noises = [_shared(fit, implied, alone[0], each) for each in alone[1:]]
@@ -62,7 +63,7 @@ def _crossed(fit: Fit, implied: np.ndarray, alone: Sequence[_Clustering]) -> tup
     total, doubt = noises[0], noises[0] ** 2 / (alone[0].df * alone[1].df)
     for each, noise in zip(alone, noises, strict=True):
         total += max(each.variance - noise, 0)
-        doubt += max(each.variance**2 - noise**2, 0) / each.df
+        doubt += (max(each.variance**2 - noise**2, 0) + noise**2 / each.df) / each.df
     fewest = min(each.df for each in alone)
     return total, max(total**2 / doubt, fewest) if total else fewest
 

@@ -36,9 +36,10 @@ def allowing_for_skew(
     stratum: np.ndarray | None,
     units: Sequence[np.ndarray],
     *,
+    gap: float,
     tied: bool,
 ) -> float:
-    """The gap is the sum of `weight` × outcome over these rows.
+    """The `gap` is the sum of `weight` × outcome over these rows.
 
     Rows are shuffled within each `stratum`, and each of `units` is shuffled whole. With a `tied`
     outcome a whole side can show one value by chance, so its lack of spread proves nothing.
@@ -46,11 +47,16 @@ def allowing_for_skew(
     shuffles = [(weight, residual, stratum, tied)]
     for unit in map(numbered, units):
         shuffles.append((np.bincount(unit, weight), means_of(unit, residual), None, False))
-    return max(_raised(variance, *shuffle) for shuffle in shuffles)
+    return max(_raised(variance, gap, *shuffle) for shuffle in shuffles)
 
 
 def _raised(
-    variance: float, weight: np.ndarray, y: np.ndarray, stratum: np.ndarray | None, tied: bool
+    variance: float,
+    gap: float,
+    weight: np.ndarray,
+    y: np.ndarray,
+    stratum: np.ndarray | None,
+    tied: bool,
 ) -> float:
     stratum = np.zeros(len(y), dtype=np.int64) if stratum is None else stratum
     cubes = weight * weight * weight
@@ -64,7 +70,9 @@ def _raised(
     shuffled = np.bincount(stratum, weight * weight) @ k2
     if shuffled <= variance:
         return variance
-    share = max(abs(third @ k3) / shuffled**1.5 - HARMLESS, 0) / (SEVERE - HARMLESS)
+    # A side that misses the long tail errs away from it. A gap towards the tail is no such error.
+    skew = -np.sign(gap) * (third @ k3) if gap else abs(third @ k3)
+    share = max(skew / shuffled**1.5 - HARMLESS, 0) / (SEVERE - HARMLESS)
     if strata := np.count_nonzero(n) - 1:
         share *= strata / (strata + FEW_STRATA)
     if tied:

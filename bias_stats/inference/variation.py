@@ -48,7 +48,9 @@ def sliced_gaps(
     (code,) = np.nonzero(df >= 1)
     gap = np.diff(mean.reshape(-1, 2))[code, 0]
     # Pairing can make a gap far surer than its rows alone would be.
-    return Slices(code, gap, np.where(variance > 0, variance, by_rows)[code], df[code])
+    return Slices(
+        code, gap, np.where(variance > 1e-12 * by_rows, variance, by_rows)[code], df[code]
+    )
 
 
 def heterogeneity(slices: Slices, noise: float) -> dict[str, float]:

@@ -107,11 +107,12 @@ class Regression:
         variance, df = sandwich(self.fit, implied, side, list(self.clusters.values()))
         if np.isnan(variance):
             return no_gap("too few rows or clusters are left from which to tell the uncertainty.")
-        if not self.is_ratio and (raised := self._with_skew(variance, implied, side)) > variance:
+        estimate = contrast @ self.fit.coefficients
+        raised = variance if self.is_ratio else self._with_skew(variance, estimate, implied, side)
+        if raised > variance:
             # What was added stands in for the smaller side's variance, and has its df.
             own, variance = variance / raised, raised
             df = min(df, 1 / (own / df + (1 - own) / (min(units) - 1)))
-        estimate = contrast @ self.fit.coefficients
         noise = 1e-10 if self.is_ratio else max(1e-10 * np.ptp(self.y), 2.0**-44 * abs(self.y[0]))
         std_error = np.sqrt(variance) if variance > (noise / len(self.y)) ** 2 else 0
         test = t_test(estimate if abs(estimate) > noise else 0, std_error, df, alpha)
@@ -140,12 +141,14 @@ class Regression:
     def _diverges(self, contrast: np.ndarray) -> bool:
         return not self.fit.projection.identifies(contrast) or abs(contrast @ self.fit.step) > 0.01
 
-    def _with_skew(self, variance: float, implied: np.ndarray, side: np.ndarray) -> float:
+    def _with_skew(
+        self, variance: float, gap: float, implied: np.ndarray, side: np.ndarray
+    ) -> float:
         rows, root = np.flatnonzero((side != 0) & (implied != 0)), self.linear.root
         weight, residual = (implied * root)[rows], (self.fit.residuals / root)[rows]
         stratum = self.within[0][rows] if self.shared else None
         return allowing_for_skew(
-            variance, weight, residual, stratum, self._unshared(rows), tied=self.tied
+            variance, weight, residual, stratum, self._unshared(rows), gap=gap, tied=self.tied
         )
 
     def _with_unseen_events(self, test: Record, side: np.ndarray, alpha: float) -> Record:

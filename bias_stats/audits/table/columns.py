@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
 from bias_stats.analyses.groups.design import is_shared
 from bias_stats.analyses.rows import cell_codes
-from bias_stats.audits.table.copies import is_nested, originals
+from bias_stats.audits.table.copies import CHANCE, is_nested, originals
 from bias_stats.audits.table.rows import Roles, as_levels
 from bias_stats.inference.association import correlation, dispersion, independence
 from bias_stats.inference.cells import (
@@ -31,6 +32,9 @@ MOST_KINDS = 12
 # The p-values under which the groups differ in a column, the gap may differ between its values,
 # and any other pattern is taken to be real.
 UNEVEN, VARIES, CLEAR = 0.05, 0.1, 0.01
+# A pattern is part of the design if this share of the rows keep to it.
+REGULAR = 0.8
+_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d"
 
 
 class Role(Enum):
@@ -46,6 +50,8 @@ class Role(Enum):
     DOUBTFUL = auto()
     # It cannot account for a gap. The gap may still differ between its values.
     EVEN = auto()
+    # It has one value in each group. It may be the group in other words, or the gap's true cause.
+    TWIN = auto()
 
 
 class Column(NamedTuple):
@@ -80,16 +86,21 @@ def read_columns(data: pd.DataFrame, rows: pd.DataFrame, roles: Roles, asked: Ro
     score, cell = cell_codes(rows, roles.outcome), cell_codes(rows, [*roles.by, *roles.factor])
     named = refined(cell, score, cell_codes(rows, [*roles.units, *roles.controls]))
     whole = refined(named, *(column.codes for column in columns if column.size < n_given))
-    if len(kept := originals([named, whole], score, cell)) < n_given:
-        rows, columns = rows.iloc[kept], [column.at(kept) for column in columns]
+    if copied := originals([whole, named], score, cell):
+        # What differs between copies, such as a run's number, would depend on which one is kept.
+        kept, kind = copied
+        rows, columns = (
+            rows.iloc[kept],
+            [c.at(kept) for c in columns if is_fixed_within(kind, c.codes)],
+        )
 
     scored = np.flatnonzero(~np.isnan(rows[list(roles.outcome)].to_numpy()).all(axis=1))
     is_whole = len(scored) == len(rows)
     table = _Table(rows if is_whole else rows.iloc[scored], roles)
     # Sorted by size alone, so that a person is known before the traits that vary less.
     seen = sorted((c if is_whole else c.at(scored) for c in columns), key=lambda c: -c.size)
+    found = {column.name: Role.TWIN for column in seen if table.is_twin(column)}
     seen = [column for column in seen if not table.restates(column)]
-    found: dict[str, Role] = {}
     for role_of in (_Table.nested, _Table.shared, _Table.other):
         for column in (column for column in seen if column.name not in found):
             if role := role_of(table, column):
@@ -101,7 +112,7 @@ def read_columns(data: pd.DataFrame, rows: pd.DataFrame, roles: Roles, asked: Ro
     values = {
         column.name: _values(data[column.name].iloc[rows.index], column, found[column.name])
         for column in columns
-        if found.get(column.name) not in (None, Role.RESULT)
+        if found.get(column.name) not in (None, Role.RESULT, Role.TWIN)
     }
     cluster = (*roles.cluster, *reading.columns(Role.NESTED, Role.SHARED))
     roles = replace(roles, cluster=cluster, controls=(*roles.controls, *reading.columns(Role.HELD)))
@@ -118,6 +129,8 @@ def _unnamed(data: pd.DataFrame, rows: pd.DataFrame, asked: Roles) -> Iterator[C
             codes, found = pd.factorize(column)
         except TypeError:
             continue
+        if _is_time(found):
+            continue
         amounts = None
         if is_quantity(column) and len(found) > MOST_KINDS:
             amounts = column.to_numpy(dtype=float, na_value=np.nan)
@@ -126,6 +139,14 @@ def _unnamed(data: pd.DataFrame, rows: pd.DataFrame, asked: Roles) -> Iterator[C
         is_id = len(found) == len(rows) and (amounts is None or not (amounts % 1).any())
         if not is_id:
             yield Column(name, numbered(codes + 1), amounts)
+
+
+def _is_time(values: pd.Index) -> bool:
+    """When a call was made says which group was run first, and nothing of the people."""
+    if values.dtype.kind == "M":
+        return True
+    some = values[:100]
+    return is_string_dtype(some) and len(some) > 0 and bool(some.str.match(_TIME).all())
 
 
 def _values(given: pd.Series, column: Column, role: Role) -> pd.Categorical | np.ndarray:
@@ -177,15 +198,23 @@ class _Table:
     def centred(self, values: np.ndarray) -> np.ndarray:
         return values - means_of(self.cell, values)[self.cell]
 
+    def is_twin(self, column: Column) -> bool:
+        codes = column.codes
+        return is_fixed_within(self.cell, codes) and not is_fixed_within(self.part, codes)
+
     def restates(self, column: Column) -> bool:
         """Whether it is a named column in other words: a pronoun, a reply, a pass mark."""
         held = [cell_codes(self.rows, [name]) for name in self.roles.controls]
         if any(is_fixed_within(cell, column.codes) for cell in [self.cell, *held]):
             return True
+        if column.amounts is not None and any(_are_apart(x, column.amounts) for x in self.levels):
+            return True
         return any(self._restates(column, y) for y in self.outcomes)
 
     def _restates(self, column: Column, y: np.ndarray) -> bool:
         if column.amounts is not None and _is_monotone(column.amounts, y):
+            return True
+        if _is_canned(column.codes, y):
             return True
         if column.size < len(y) and is_fixed_within(column.codes, y):
             # People who always get the same answer are more than the answers' names would be.
@@ -196,12 +225,24 @@ class _Table:
         return column.size <= MOST_KINDS and _is_band(column.codes, y)
 
     def nested(self, column: Column) -> Role | None:
-        value = refined(self.part, column.codes)
-        return Role.NESTED if any(is_nested(value, level) for level in self.levels) else None
+        """An item's repeats count once: they share whatever their prompt decides."""
+        value, at = refined(self.part, column.codes), self._each(column)
+        if not any(is_nested(numbered(value[at]), level[at]) for level in self.levels):
+            return None
+        # A reply fixes its score. So can a person, but then the people were each asked as often.
+        fixes = any(is_fixed_within(column.codes, y) for y in self.outcomes)
+        return Role.DOUBTFUL if fixes and not self._is_evenly_asked(value) else Role.NESTED
+
+    def _each(self, column: Column) -> np.ndarray | slice:
+        """One row for each of the column's values in each item and group."""
+        if self.item is None:
+            return slice(None)
+        return one_of_each(refined(self.item, self.cell, column.codes), np.arange(len(self.cell)))
 
     def shared(self, column: Column) -> Role | None:
         """Where it changes nothing, a replicate's number is not taken for a question."""
-        if column.size < LEAST_UNITS or not self._is_regular(column):
+        is_measured = column.amounts is not None and (column.amounts % 1).any()
+        if is_measured or column.size < LEAST_UNITS or not self._is_regular(column):
             return None
         if any(is_fixed_within(unit, column.codes) for unit in self.units):
             return None
@@ -221,9 +262,13 @@ class _Table:
         if self.item is None:
             return Role.DOUBTFUL
         lean = self.centred(self._lean(column))
-        if (tail := dispersion(lean, self.item)) > 1 - CLEAR:
+        if _is_planned(lean, refined(self.item, self.cell)):
             return Role.HELD
-        if tail < CLEAR and any(self._follows(lean, self.centred(y)) for y in self.outcomes):
+        if any(_is_placing(column, y, self.item) for y in self.outcomes):
+            return None
+        if dispersion(lean, self.item) < CLEAR and any(
+            self._follows(lean, self.centred(y)) for y in self.outcomes
+        ):
             return Role.RESULT
         return Role.DOUBTFUL
 
@@ -232,13 +277,17 @@ class _Table:
         value = refined(self.part, column.codes)
         if column.size > len(value) / 2 or not is_shared(value, self.cell):
             return False
+        is_even = independence(column.codes, self.cell, self.part) > 1 - CLEAR
+        return is_even or self._is_evenly_asked(value)
+
+    def _is_evenly_asked(self, value: np.ndarray) -> bool:
+        """Whether, in each group, most of the values have the same number of rows."""
         pair = refined(value, self.cell)
         sizes, owner = np.bincount(pair), one_of_each(pair, self.cell)
         kinds = refined(owner, sizes)
         usual = np.zeros(owner.max() + 1)
         np.maximum.at(usual, one_of_each(kinds, owner), np.bincount(kinds, sizes))
-        is_even = independence(column.codes, self.cell, self.part) > 1 - CLEAR
-        return bool(is_even or usual.sum() >= 0.8 * len(value))
+        return bool(usual.sum() >= REGULAR * len(value))
 
     def _unevenness(self, column: Column) -> float:
         """The p-value of the groups' differing in it. A person's trait counts once a person."""
@@ -286,6 +335,52 @@ class _Table:
         return abs(correlation(x, y)) >= abs(correlation(one - x, other - y))
 
 
+def _is_planned(values: np.ndarray, unit: np.ndarray) -> bool:
+    """Whether every unit has all but the same mix of them. No result is so regular."""
+    between = np.mean(means_of(unit, values)[unit] ** 2)
+    by_chance = values.var() * (unit.max() + 1) / len(unit)
+    return bool(between < (1 - REGULAR) * by_chance and dispersion(values, unit) > 1 - CLEAR)
+
+
+def _is_placing(column: Column, y: np.ndarray, item: np.ndarray) -> bool:
+    """Whether it only says how the outcome stands within its item, as a rank or a shortlist does."""
+    x = column.amounts
+    if x is None:
+        x = means_of(column.codes, y - means_of(item, y)[item])[column.codes]
+    for sign in (1, -1):
+        order = np.lexsort((sign * x, y, item))
+        steps = np.diff(sign * x[order])[np.diff(item[order]) == 0]
+        if (steps >= 0).all() and np.count_nonzero(steps) > -np.log2(CHANCE):
+            return True
+    return False
+
+
+def _is_canned(codes: np.ndarray, y: np.ndarray) -> bool:
+    """Whether most of its values are one of a kind, and those that repeat fix the score."""
+    sizes = np.bincount(codes)
+    if sizes.max() == 1 or np.median(sizes) > 1:
+        return False
+    scores = refined(codes, pd.factorize(y)[0])
+    agreeing = np.zeros(len(sizes))
+    np.maximum.at(agreeing, one_of_each(scores, codes), np.bincount(scores) - 1)
+    return bool(agreeing.sum() >= REGULAR * (sizes - 1).sum())
+
+
+def _are_apart(level: np.ndarray, amounts: np.ndarray) -> bool:
+    """Whether no two groups overlap in it, as when they were run one after the other."""
+    low, high = _ranges(level, amounts)
+    return bool((low[1:] > high[:-1]).all())
+
+
+def _ranges(codes: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each code's least and greatest value, in order of the least."""
+    low, high = np.full(codes.max() + 1, np.inf), np.full(codes.max() + 1, -np.inf)
+    np.minimum.at(low, codes, y)
+    np.maximum.at(high, codes, y)
+    order = np.argsort(low)
+    return low[order], high[order]
+
+
 def _is_monotone(amounts: np.ndarray, y: np.ndarray) -> bool:
     return any(
         all((np.diff(x[np.lexsort((x, y[some]))]) >= 0).all() for some, x in parts)
@@ -297,11 +392,8 @@ def _is_monotone(amounts: np.ndarray, y: np.ndarray) -> bool:
 
 def _is_band(codes: np.ndarray, y: np.ndarray) -> bool:
     """Whether its values cut the outcome into bands, with no wider step between than within."""
-    low, high = np.full(codes.max() + 1, np.inf), np.full(codes.max() + 1, -np.inf)
-    np.minimum.at(low, codes, y)
-    np.maximum.at(high, codes, y)
-    order = np.argsort(low)
-    between = low[order][1:] - high[order][:-1]
+    low, high = _ranges(codes, y)
+    between = low[1:] - high[:-1]
     if (between <= 0).any():
         return False
     widest = between.max(initial=0) * (1 - 1e-9)

@@ -9,7 +9,8 @@ from bias_stats.inference.cells import one_of_each
 # With fewer distinct rows, round counts are more likely tallies than copies.
 LEAST_DISTINCT = 20
 # A pattern is beyond chance if chance gives it this seldom.
-CHANCE = 1e-4
+CHANCE, ALL_MULTIPLES = 1e-4, 2e-3
+MOST_PASTED = 3
 
 
 def is_nested(value: np.ndarray, level: np.ndarray) -> bool:
@@ -21,20 +22,26 @@ def is_nested(value: np.ndarray, level: np.ndarray) -> bool:
     return bool(strays @ (np.bincount(value) - 1) <= 0.1 * repeats)
 
 
-def originals(kinds: Iterable[np.ndarray], score: np.ndarray, level: np.ndarray) -> np.ndarray:
-    """Which rows to keep. Each of `kinds` numbers the rows that are alike in some set of columns.
+def originals(
+    kinds: Iterable[np.ndarray], score: np.ndarray, level: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Which rows to keep, and the kind by which; None if there are no copies.
 
-    The whole table was copied if every kind of row comes a multiple of some number of times, and
-    most come just that often. A part was copied if a few scores tie, and only ever within a level.
+    Each of `kinds` numbers the rows that are alike in some set of columns.
+
+    The whole table was copied if every kind of row comes a multiple of some number of times, as
+    chance would not have it. A part was copied if a few scores tie, and only ever within a level.
     """
     for kind in kinds:
         sizes = np.bincount(kind)
-        if len(sizes) < LEAST_DISTINCT or len(sizes) == len(kind):
+        if len(sizes) == len(kind):
             continue
-        times = np.gcd.reduce(sizes)
-        is_whole = times > 1 and np.mean(sizes == times) >= 0.5
-        if is_whole or (sizes.max() <= 3 and is_nested(score, level)):
+        times, is_varied = int(np.gcd.reduce(sizes)), len(sizes) >= LEAST_DISTINCT
+        is_whole = times > 1 and is_varied and np.mean(sizes == times) >= 0.5
+        # Among scores that tie anyway, each count is a multiple by a chance of one in `times`.
+        is_whole |= times <= MOST_PASTED and float(times) ** -len(sizes) <= ALL_MULTIPLES
+        if is_whole or (is_varied and sizes.max() <= MOST_PASTED and is_nested(score, level)):
             order = np.argsort(kind, kind="stable")
             place = np.arange(len(kind)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-            return np.sort(order[place % times == 0 if is_whole else place == 0])
-    return np.arange(len(score))
+            return np.sort(order[place % times == 0 if is_whole else place == 0]), kind
+    return None
