@@ -58,8 +58,8 @@ def report(
 ) -> None:
     """Analyse a table or a study's run, and write its report.
 
-    A table needs --outcome and --factor. From --item and --subject the design is worked out and
-    the analysis picked; the report says which, and why. For example:
+    A table needs --outcome and --factor. Its design is worked out from --item, --subject and its
+    other columns; the report says which analysis that gives, and why. For example:
 
     bias-stats report results.xlsx --outcome score --factor gender --item question -o out
     """

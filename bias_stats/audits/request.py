@@ -56,8 +56,12 @@ def audit(
 
     A study's run is analysed as its study.toml asks, and takes no other argument. A table's design
     is worked out from how its columns cross and nest, named or not, and the analysis picked to suit
-    it. The result has a `headline`, `findings`, `leads`, `caveats` and the named `results`; a
-    table's also has `interactions`, `cells` and `impact`. Nothing is rendered.
+    it. Where a verdict hangs on a column whose role the table cannot tell, there is none, and
+    `why_not` names the arguments that would settle it.
+
+    The result has a `headline`, `caveats`, `findings`, the `leads` that were searched beyond those,
+    and the named `results`; a table's also has `interactions`, `cells` and `impact`. Holm's
+    adjustment is across all the findings. Nothing is rendered.
 
     Parameters
     ----------
@@ -76,9 +80,11 @@ def audit(
     by
         Columns whose values are analysed apart, such as the model.
     ignore
-        Columns that say nothing of the design, such as other results.
+        Columns that say nothing of the design, such as other results. Any other column that is not
+        named may be treated as a sample or held constant, and `caveats` then says so.
     reference
         The level that the others are compared with; for several factors, a dict with one for each.
+        By default the largest group, or every pair of a few that are paired or equally large.
     better
         "higher" or "lower": which way is good for the person; for several outcomes, it may be a
         dict. A yes or no is then held to the four-fifths rule.

@@ -14,6 +14,10 @@ def report(
 ) -> Path:
     """Write the report on a table or a run, and return its index.html.
 
+    The findings are those of `audit`. Beside the page go the single files, the page's source, and
+    the findings, leads and other tables as CSV and LaTeX. An `output` that cannot be written is
+    refused before the analysis starts.
+
     Parameters
     ----------
     data
@@ -24,7 +28,8 @@ def report(
         The single files to write beside the page: by default "html", "pdf" and "docx".
     **options
         For a table, those of `audit`: `outcome` and `factor`, and perhaps `item`, `subject`,
-        `controls`, `cluster`, `by`, `reference`, `alpha`, `encoding`, `sheet` and `decimal`.
+        `controls`, `cluster`, `by`, `ignore`, `reference`, `better`, `alpha`, `encoding`, `sheet`
+        and `decimal`.
     """
     formats = render.FORMATS if formats is None else as_columns(formats)
     render.check_request(Path(output), formats)
