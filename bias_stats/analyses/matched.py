@@ -1,11 +1,9 @@
 """Does the same item score differently under another identity?"""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,11 +12,9 @@ from bias_stats.analyses.factors import Factors, References, factor_columns, fac
 from bias_stats.analyses.gaps import Gaps, gap_fields
 from bias_stats.analyses.paired import PairedGaps
 from bias_stats.analyses.rows import item_columns, usable_rows
+from bias_stats.plots import Figure
 from bias_stats.tables.checks import Columns, as_columns, require_alpha
 from bias_stats.text import wording
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

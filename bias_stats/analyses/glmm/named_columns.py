@@ -1,6 +1,6 @@
 """Mixed models for analyses that name their columns, without the text of a formula."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,14 +34,12 @@ def fit_models(
     groups: Sequence[np.ndarray],
     family: Family,
     reml: bool,
-    reference: Mapping[str, Hashable] | None = None,
     keep_rows: bool = False,
-    threads: int | None = None,
 ) -> list[ModelFit]:
     """One fit for each group of row positions, with an intercept and the `fixed` main effects.
 
-    Each tuple in `random` is one random intercept. A numeric column is a number unless it has a
-    `reference`; any other column, booleans included, is a factor.
+    Each tuple in `random` is one random intercept. A numeric column is a number; any other,
+    booleans included, is a factor whose first level is the reference.
 
     >>> data = pd.DataFrame({"y": [1, 3, 2, 5, 7, 8], "arm": [*"ababab"], "item": [*"xxyyzz"]})
     >>> [fit] = fit_models(data, outcome="y", fixed=["arm"], random=[("item",)],
@@ -63,9 +61,9 @@ def fit_models(
             "If it holds numbers, convert it with pd.to_numeric. If not, merge its values or leave "
             "it out."
         )
-    table = encode(data, formula, family, reml, reference or {}, threads)
+    table = encode(data, formula, family, reml, reference={})
     try:
-        fits = fit_groups(table.design, groups, keep_rows, threads)
+        fits = fit_groups(table.design, groups, keep_rows, threads=None)
     except InputError:
         sizes = (f'"{column}" ({data[column].nunique():,})' for column, *rest in random if not rest)
         raise InputError(
