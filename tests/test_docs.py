@@ -1,5 +1,6 @@
 """The manual's examples run, its links lead somewhere, and its TOML is TOML."""
 
+import importlib
 import re
 import shlex
 import sys
@@ -49,6 +50,8 @@ def test_examples_run(page, tmp_path, monkeypatch, command, request):
     if any("load_" in code for _, code in examples(page, "python")):
         request.getfixturevalue("public_data")
     # The examples are to work on the base install.
+    # SciPy looks PyTorch up while it is imported, and would take the None for it.
+    importlib.import_module("scipy.stats")
     monkeypatch.setitem(sys.modules, "torch", None)
     write_a_users_files(tmp_path)
     monkeypatch.chdir(tmp_path)
