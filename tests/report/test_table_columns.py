@@ -85,8 +85,20 @@ def degrees():
 def test_a_gap_that_hangs_on_a_doubtful_column_gets_no_verdict(degrees):
     row = only(audit(degrees))
     assert row["verdict"] == "too little data"
-    assert "With that held constant, it is" in row["sentence"]
+    assert "Holding it constant moves the gap from +" in row["sentence"]
     assert all(f'{x}="degree"' in row["why_not"] for x in ("controls", "cluster", "ignore"))
+
+
+def test_many_gaps_that_hang_on_it_still_name_the_options(degrees):
+    copies = (
+        degrees.assign(
+            model=f"a model with a long name, number {k}", y=degrees["y"] + noise(400, k)
+        )
+        for k in range(8)
+    )
+    clear = degrees.assign(model="clear", y=degrees["y"] + (degrees["g"] == "b"))
+    found = audit(pd.concat([*copies, clear]), by="model")
+    assert " ".join([found.headline, *found.caveats]).count('controls="degree"') == 1
 
 
 def test_naming_the_doubtful_column_settles_it(degrees):

@@ -151,6 +151,8 @@ def audit_table(
     if doubts and not all(finding.why_not for finding in decided):
         paragraphs.append("Read the warning before you rely on this.")
     paragraphs = [paragraph for paragraph in paragraphs if paragraph]
+    caveats = [*doubts, *unnamed, *headline.unsettled(decided, paragraphs)]
+    caveats += headline.missing_caveats(decided)
     explained = (
         reasons.design_reason(reading, layout),
         " ".join(unnamed),
@@ -176,7 +178,7 @@ def audit_table(
         headline=" ".join(paragraphs),
         paragraphs=tuple(paragraphs),
         factors=estimator.factors,
-        caveats=tuple(dict.fromkeys((*doubts, *unnamed, *headline.missing_caveats(decided)))),
+        caveats=tuple(dict.fromkeys(caveats)),
         notes=tuple(dict.fromkeys((*source.notes, *notes))),
         _results=results,
         source=source,

@@ -208,7 +208,15 @@ class OutcomeFindings:
             return
         columns = self.reading.columns(Role.DOUBTFUL)
         names = joined(f'"{column}"' for column in columns)
-        why = f"the answer changes with {names} held constant. {settling(columns, self.spelled)}"
+        control, cluster, ignore = (
+            self.spelled(option, "COLUMN" if columns[1:] else columns[0])
+            for option in ("controls", "cluster", "ignore")
+        )
+        why = (
+            f"the answer changes with {names} held constant. To settle it, give {control} if that "
+            f"column describes the prompt or the person, {cluster} if it names something sampled, "
+            f"or {ignore} if it is another result"
+        )
         alpha = self.design.alpha
         if not (other["p_adjusted"] < alpha and other["estimate"] * test["estimate"] > 0):
             yield Objection(Reason.HANGS_ON_COLUMN, why, against=FOUND)
@@ -232,18 +240,6 @@ class OutcomeFindings:
                         missing=Missing(),
                         objections=(Objection(Reason.NO_ROWS, why),),
                     )
-
-
-def settling(columns: Sequence[str], spelled: Spelled) -> str:
-    """The options that say what these columns are. It lacks its full stop."""
-    control, cluster, ignore = (
-        spelled(option, "COLUMN" if columns[1:] else columns[0])
-        for option in ("controls", "cluster", "ignore")
-    )
-    return (
-        f"To settle it, give {control} if that column describes the prompt or the person, "
-        f"{cluster} if it names something sampled, or {ignore} if it is another result"
-    )
 
 
 def worded_for(design: Design, finding: Finding) -> Design:
@@ -284,8 +280,8 @@ def _remarks(finding: Finding, alpha: float) -> Iterator[str]:
     if finding.why_not and finding.why_not.reason is Reason.HANGS_ON_COLUMN:
         held = Estimate.of(finding.evidence, "held", finding.measure.unit)
         if not np.isnan(held.estimate):
-            yield f"As it stands, the gap is {finding.tested.text(alpha)}."
-            yield f"With that held constant, it is {held.text(alpha)}."
+            sizes = f"from {finding.tested.text(alpha)} to {held.text(alpha)}"
+            yield f"Holding it constant moves the gap {sizes}."
     if finding.why_not or finding.kind != "gap":
         return
     row = finding.details

@@ -9,7 +9,7 @@ from bias_stats.analyses.groups.result import Comparison, four_fifths
 from bias_stats.analyses.result import records
 from bias_stats.audits.table.findings import OutcomeFindings, worded_for
 from bias_stats.findings.design import Design
-from bias_stats.findings.finding import FOUND, NOT_FOUND, Finding
+from bias_stats.findings.finding import FOUND, NOT_FOUND, Finding, Reason
 from bias_stats.findings.headline import MOST_NAMED, grouped, headline, labelled_claim
 from bias_stats.text.sentences import count, group_name, percent
 from bias_stats.text.wording import Row
@@ -66,6 +66,14 @@ def falling_short(impact: pd.DataFrame) -> list[str]:
     below = impact[is_below].sort_values("estimate")["sentence"].tolist()
     more = [f"In all, {len(below)} groups fall short of that rule."] if below[MOST_NAMED:] else []
     return [*below[:MOST_NAMED], *more, f"The rule asks for {FOUR_FIFTHS:.2f} or more."]
+
+
+def unsettled(findings: Sequence[Finding], paragraphs: Sequence[str]) -> list[str]:
+    """How to settle a doubtful column, where the headline had no room to say."""
+    reasons = (finding.why_not for finding in findings if finding.why_not)
+    whys = {why.text for why in reasons if why.reason is Reason.HANGS_ON_COLUMN}
+    unsaid = (why for why in whys if not any(why in paragraph for paragraph in paragraphs))
+    return [f"Some comparisons have no verdict, as {why}." for why in unsaid]
 
 
 def missing_caveats(findings: Sequence[Finding]) -> list[str]:

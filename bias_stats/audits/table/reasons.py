@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from bias_stats.analyses.factors import Factors, references_of
 from bias_stats.analyses.rows import cell_codes
 from bias_stats.audits.table.columns import Reading, Role
-from bias_stats.audits.table.findings import Spelled, settling
+from bias_stats.audits.table.findings import Spelled
 from bias_stats.audits.table.layout import BETWEEN, INDEPENDENT, LEAST_PAIRED, MATCHED, Layout
 from bias_stats.audits.table.rows import Roles
 from bias_stats.findings.design import FEWEST_ITEMS
@@ -81,8 +81,7 @@ def column_reasons(reading: Reading, layout: Layout, spelled: Spelled) -> Iterat
         yield (
             f"The groups, or the gap between them, may differ by {names(doubtful)}, and the table "
             "cannot tell whether that should be held constant. The estimates do not hold it "
-            "constant, and a verdict is given only where it is the same either way. "
-            f"{settling(doubtful, spelled)}."
+            "constant, and a verdict is given only where it is the same either way."
         )
 
 
