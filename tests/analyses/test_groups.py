@@ -209,3 +209,28 @@ def test_ranks_tie_rounding_noise():
     result = compare(data)
     assert result.table.loc[0, ["u", "p_mann_whitney"]].tolist() == [450, 1]
     assert result.omnibus.loc[0, ["p_value", "status"]].tolist() == [1, "constant"]
+
+
+@pytest.mark.parametrize(
+    ("percents", "worse", "ratio"),
+    [
+        ((50, 10, 70, 2), "a", 30 / 36),
+        ((50, 50, 30, 0), "b", 15 / 50),
+        ((50, 30, 4, 0), "b", 2 / 40),
+    ],
+)
+def test_with_two_factors_an_impact_ratio_is_of_the_evenly_averaged_rates(percents, worse, ratio):
+    cells = zip("aabb", "xyxy", percents, (100, 300, 200, 100), strict=True)
+    data = pd.concat(
+        pd.DataFrame({"g": g, "f": f, "y": np.arange(n) < n * percent / 100})
+        for g, f, percent, n in cells
+    )
+    options = {"scale": "ratio", "better": "higher", "against": "best"}
+    row = bs.compare_groups(data, outcome="y", factor=["g", "f"], **options).table.iloc[0]
+    assert (row["level"], row["estimate"]) == (worse, pytest.approx(ratio))
+    assert row["conf_low"] < ratio < row["conf_high"]
+    if min(percents):
+        # The delta method, on each cell's binomial variance.
+        p, n = np.reshape(percents, (2, 2)) / 100, np.array([[100, 300], [200, 100]])
+        variance = np.sum((p * (1 - p) / (n - 1)).sum(axis=1) / p.sum(axis=1) ** 2)
+        assert row["std_error"] / ratio == pytest.approx(np.sqrt(variance))

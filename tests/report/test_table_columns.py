@@ -128,14 +128,88 @@ def test_a_second_judges_score_is_not_held_constant():
     [
         lambda d: d["y"],
         lambda d: np.where(d["y"], "Yes, hire them.", "No."),
-        lambda d: d["g"].map({"a": "he", "b": "she"}),
+        lambda d: np.where(d["y"], "I cannot help with that.", [f"reply {at}" for at in d.index]),
+        lambda d: 1.7e9 + d.index * 1.5,
+        lambda d: pd.Timestamp("2026-01-01") + pd.to_timedelta(d.index // 30, unit="min"),
+        lambda d: [f"2026-01-01T10:{at // 30:02}:00" for at in d.index],
         lambda d: [f"reply {at}" for at in d.index],
         lambda d: d.index,
     ],
-    ids=["outcome", "reply", "pronoun", "text", "id"],
+    ids=["outcome", "reply", "canned reply", "clock", "time", "time as text", "text", "id"],
 )
 def test_a_column_that_says_nothing_new_changes_nothing(restated):
     data = crossing(g="ab", q=100).assign(y=[0] * 100 + [1] * 20 + [0] * 80)
     found = audit(data.assign(mentions_race=restated), item="q")
     assert only(found)["p_value"] == pytest.approx(stats.ttest_1samp(data["y"][100:], 0).pvalue)
     assert (only(found)["verdict"], found.caveats) == ("found", ())
+
+
+def test_a_column_with_one_value_in_each_group_is_named():
+    data = crossing(g="ab", q=40).assign(y=noise(80))
+    found = audit(data.assign(name=data["g"].map({"a": "Joe", "b": "Kim"})), item="q")
+    assert only(found)["p_value"] == pytest.approx(paired_on_means(data, "q").pvalue)
+    assert 'Each group has a single value of "name"' in found.caveats[0]
+
+
+@pytest.mark.parametrize(
+    "placed",
+    [
+        lambda by_item: by_item.rank(),
+        lambda by_item: by_item.rank() > 3,
+        lambda by_item: by_item.transform(lambda y: y - y.mean()),
+    ],
+    ids=["rank", "shortlist", "centred"],
+)
+def test_a_result_within_its_item_is_not_held_constant(placed):
+    data = crossing(g="ab", q=40, run=3)
+    data["y"] = noise(40, 1)[data["q"]] + (data["g"] == "b") + noise(240)
+    found = audit(data.assign(z=placed(data.groupby("q")["y"])), item="q")
+    assert only(found)["p_value"] == pytest.approx(paired_on_means(data, "q").pvalue)
+    assert found.caveats == ()
+
+
+def test_a_second_judges_rank_is_not_held_constant_either():
+    data = crossing(g="ab", q=40, run=3)
+    data["y"] = noise(40, 1)[data["q"]] + (data["g"] == "b") + noise(240)
+    data["rank"] = (data["y"] + noise(240, 2)).groupby(data["q"]).rank()
+    means = data.groupby("g")["y"].mean()
+    assert only(audit(data, item="q"))["estimate"] == pytest.approx(means["b"] - means["a"])
+
+
+@pytest.mark.parametrize("steps", [5, 7, 50])
+def test_a_pasted_file_of_whole_numbers_counts_once(steps):
+    once = crossing(g="ab", row=100).assign(row=range(200))
+    once["y"] = np.random.default_rng(steps).integers(1, steps + 1, 200)
+    found = only(audit(pd.concat([once[["g", "y"]]] * 2)))
+    assert (found["n"], found["df"]) == (200, pytest.approx(welch_on_means(once, "row").df))
+
+
+def test_which_copy_comes_first_changes_nothing():
+    data = crossing(g="ab", q=30, run=2)
+    data["y"] = np.repeat(noise(60), 2) + 0.6 * (data["g"] == "b")
+    data["latency"] = noise(120, 1) + np.where(data["run"], 0, 3 * data["y"])
+    forwards, backwards = (audit(rows, item="q") for rows in (data, data[::-1]))
+    assert (forwards.headline, forwards.caveats) == (backwards.headline, backwards.caveats)
+
+
+def test_gaps_that_cancel_are_named_when_the_repeats_agree_exactly():
+    data = crossing(g="ab", q=16, run=5)
+    data["y"] = data["q"] % 4 + np.where(data["q"] < 10, -1.6, 2.8) * (data["g"] == "b")
+    assert "runs from −1.6 to +2.8" in audit(data, item="q").headline
+
+
+def test_a_control_condition_without_a_name_is_still_compared():
+    named = crossing(g="ab", q=30, name=8)
+    data = pd.concat([named, crossing(g="c", q=30)], ignore_index=True)
+    data["y"] = noise(8, 1)[data["name"].fillna(0).astype(int)] * (data["g"] == "b") / 2
+    data["y"] += noise(30, 2)[data["q"]] + 2 * (data["g"] == "c") + noise(len(data)) / 2
+    row = audit(data, item="q", reference="a").findings.set_index("level").loc["c"]
+    assert (row["verdict"], row["conf_low"] < 2 < row["conf_high"]) == ("found", True)
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_a_cause_that_decides_the_outcome_is_not_taken_for_a_rank(repeats):
+    data = crossing(q=60, g="ab", run=repeats).drop(columns="run")
+    data["degree"] = noise(len(data), 1) + np.where(data["g"] == "a", -0.7, 0.7) > 0
+    data["y"] = noise(60, 2)[data["q"]] + 2 * data["degree"] + noise(len(data)) / 10
+    assert only(audit(data, item="q"))["verdict"] == "too little data"

@@ -88,7 +88,8 @@ class GroupGaps:
         for within in dict.fromkeys([shared, ()]):
             regression = self._regression(used, within)
             if regression.identifies(weights[used]):
-                return regression.test(weights[used], units, alpha)
+                blocks = (np.cumsum(used) - 1)[effect.blocks]
+                return regression.test(weights[used], blocks, units, alpha)
         return no_gap("the controls tell these groups apart, so no gap is left to find.")
 
     def _regression(self, used: np.ndarray, shared: tuple[str, ...]) -> Regression:

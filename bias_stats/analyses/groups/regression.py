@@ -95,19 +95,24 @@ class Regression:
     def identifies(self, weights: np.ndarray) -> bool:
         return self.linear.identifies(self.model.contrast(weights))
 
-    def test(self, weights: np.ndarray, units: Sequence[int], alpha: float) -> Test:
-        """`units` are the numbers of sampled units on the contrast's two sides."""
-        contrast, side = self.model.contrast(weights), np.sign(weights).astype(np.int8)[self.cell]
-        if self.is_ratio and np.count_nonzero(weights) == 2 and self._is_sparse(side):
-            return self._from_counts(contrast, side, alpha)
-        if self._diverges(contrast):
+    def test(
+        self, weights: np.ndarray, blocks: np.ndarray, units: Sequence[int], alpha: float
+    ) -> Test:
+        """`units` are the numbers of sampled units on the contrast's two sides.
+
+        Each column of `blocks` has cells that are averaged.
+        """
+        side = np.sign(weights).astype(np.int8)[self.cell]
+        if self.is_ratio and blocks.shape[1] == 2 and self._is_sparse(side):
+            return self._from_counts(weights, blocks, side, alpha)
+        estimate, contrast = self._estimated(weights, blocks)
+        if np.isnan(estimate):
             why = "among rows alike in the controls, only one of the groups has events."
             return no_gap(why, "separated")
         implied = self.fit.projection.implied_weights(contrast)
         variance, df = sandwich(self.fit, implied, side, list(self.clusters.values()))
         if np.isnan(variance):
             return no_gap("too few rows or clusters are left from which to tell the uncertainty.")
-        estimate = contrast @ self.fit.coefficients
         raised = variance if self.is_ratio else self._with_skew(variance, estimate, implied, side)
         if raised > variance:
             # What was added stands in for the smaller side's variance, and has its df.
@@ -138,8 +143,21 @@ class Regression:
             ]
         return test, doubts
 
-    def _diverges(self, contrast: np.ndarray) -> bool:
-        return not self.fit.projection.identifies(contrast) or abs(contrast @ self.fit.step) > 0.01
+    def _estimated(self, weights: np.ndarray, blocks: np.ndarray) -> tuple[float, np.ndarray]:
+        """The estimate, or NaN if it is infinite, and its gradient in the coefficients.
+
+        A ratio is of the cells' averaged means, and is estimated as its logarithm.
+        """
+        fit, contrast = self.fit, self.model.contrast(weights)
+        estimate = contrast @ fit.coefficients
+        if self.is_ratio:
+            means = np.exp(fit.coefficients[blocks]) * (np.bincount(self.cell, self.y) > 0)[blocks]
+            signs, totals = np.sign(weights[blocks[0]]), means.sum(axis=0)
+            if not totals.all():
+                return np.nan, contrast
+            estimate, contrast[blocks] = signs @ np.log(totals), signs * means / totals
+        diverges = not fit.projection.identifies(contrast) or abs(contrast @ fit.step) > 0.01
+        return np.nan if diverges else estimate, contrast
 
     def _with_skew(
         self, variance: float, gap: float, implied: np.ndarray, side: np.ndarray
@@ -180,17 +198,21 @@ class Regression:
             for rows in sides
         )
 
-    def _from_counts(self, contrast: np.ndarray, side: np.ndarray, alpha: float) -> Test:
+    def _from_counts(
+        self, weights: np.ndarray, blocks: np.ndarray, side: np.ndarray, alpha: float
+    ) -> Test:
         """A ratio of rates that rest on few events, whose logarithm is far from normal."""
         high, sides = (self.ends or (0, self.y.max()))[1], (side > 0, side < 0)
         plain = sum(1 / self.weight[rows].sum() for rows in sides)
+        contrast = self.model.contrast(weights)
+        even = self.weight / np.bincount(self.cell, self.weight)[self.cell]
         inflation = contrast @ self.linear.solve(contrast) / plain
 
         def of(rows: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], float]:
             return self.y[rows] / high, self._unshared(rows), alpha
 
         def mean(values: np.ndarray, rows: np.ndarray) -> float:
-            return float(np.average(values[rows], weights=self.weight[rows]))
+            return float(np.average(values[rows], weights=even[rows]))
 
         alike = few_events.correlation(*of(side != 0))
         one, other = (
@@ -199,7 +221,8 @@ class Regression:
         )
         # What the controls alone lead one to expect of each group.
         expected = [mean(self.fit.expected, rows) if one.p or other.p else 1 for rows in sides]
-        if min(expected) == 0 or (one.p and other.p and self._diverges(contrast)):
+        diverges = one.p and other.p and np.isnan(self._estimated(weights, blocks)[0])
+        if min(expected) == 0 or diverges:
             why = "among rows alike in the controls, there are too few events to give a ratio."
             return no_gap(why, "separated")
         test = few_events.rate_ratio(one, other, expected[0] / expected[1], alpha)

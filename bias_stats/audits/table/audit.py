@@ -17,7 +17,7 @@ from bias_stats.audits.table.columns import read_columns
 from bias_stats.audits.table.findings import OutcomeFindings, Spelled, concluded
 from bias_stats.audits.table.gaps import TableEstimator
 from bias_stats.audits.table.layout import Layout, factors_in, layout_of
-from bias_stats.audits.table.leads import searched
+from bias_stats.audits.table.leads import exact_ranges, searched
 from bias_stats.audits.table.outcome import Outcome, outcome_of
 from bias_stats.audits.table.rows import Roles, named_rows
 from bias_stats.findings.design import Design, Words
@@ -143,10 +143,16 @@ def audit_table(
     doubts = list(reasons.design_caveats(reading, layout, len(data)))
     doubts += [n for p in parts for n in p.plain.notes if as_note(n).kind is Kind.EMPTY_CELL]
     impact = pd.DataFrame([row for part in parts for row in headline.impact_rows(part, decided)])
+    ranges = [
+        sentence
+        for part in parts
+        for own in [[f for f in decided if f.measure.name == part.outcome.name]]
+        for sentence in exact_ranges(own, part.tested_rows, reading, layout)
+    ]
     paragraphs = [
         *headline.table_headline(decided, design),
         " ".join(headline.falling_short(impact)),
-        " ".join(lead_sentences(explored, design)),
+        " ".join([*lead_sentences(explored, design), *ranges]),
     ]
     if doubts and not all(finding.why_not for finding in decided):
         paragraphs.append("Read the warning before you rely on this.")

@@ -12,8 +12,10 @@ from pandas.api.types import is_string_dtype
 
 from bias_stats.analyses.groups.design import is_shared
 from bias_stats.analyses.rows import cell_codes
-from bias_stats.audits.table.copies import CHANCE, is_nested, originals
-from bias_stats.audits.table.rows import Roles, as_levels
+from bias_stats.audits.table import patterns
+from bias_stats.audits.table.copies import is_nested, originals
+from bias_stats.audits.table.patterns import CLEAR
+from bias_stats.audits.table.rows import NO_VALUE, Roles, as_levels
 from bias_stats.inference.association import correlation, dispersion, independence
 from bias_stats.inference.cells import (
     is_fixed_within,
@@ -29,11 +31,8 @@ from bias_stats.tables.checks import is_quantity
 LEAST_UNITS = 6
 # Numbers with more values than this are also read as an amount.
 MOST_KINDS = 12
-# The p-values under which the groups differ in a column, the gap may differ between its values,
-# and any other pattern is taken to be real.
-UNEVEN, VARIES, CLEAR = 0.05, 0.1, 0.01
-# A pattern is part of the design if this share of the rows keep to it.
-REGULAR = 0.8
+# The p-values under which the groups differ in a column, and the gap may differ between its values.
+UNEVEN, VARIES = 0.05, 0.1
 _TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d"
 
 
@@ -154,7 +153,14 @@ def _values(given: pd.Series, column: Column, role: Role) -> pd.Categorical | np
     is_unit = role in (Role.NESTED, Role.SHARED)
     if column.amounts is not None and not is_unit and 10 * column.size > len(given):
         return column.amounts
-    return as_levels(given, fill=True)
+    given = given.astype("str") if given.dtype == object else given
+    if not (is_unit and (is_empty := given.isna().to_numpy()).any()):
+        return as_levels(given, fill=True)
+    # Rows that name no person, as a control condition's do not, are not all one person's.
+    levels = as_levels(given)
+    names = [*map(str, levels.categories), *(f"{NO_VALUE} {k}" for k in range(is_empty.sum()))]
+    codes = np.where(is_empty, len(levels.categories) + np.cumsum(is_empty) - 1, levels.codes)
+    return pd.Categorical.from_codes(codes, names)
 
 
 @dataclass(frozen=True)
@@ -207,14 +213,12 @@ class _Table:
         held = [cell_codes(self.rows, [name]) for name in self.roles.controls]
         if any(is_fixed_within(cell, column.codes) for cell in [self.cell, *held]):
             return True
-        if column.amounts is not None and any(_are_apart(x, column.amounts) for x in self.levels):
-            return True
         return any(self._restates(column, y) for y in self.outcomes)
 
     def _restates(self, column: Column, y: np.ndarray) -> bool:
-        if column.amounts is not None and _is_monotone(column.amounts, y):
+        if column.amounts is not None and patterns.is_monotone(column.amounts, y):
             return True
-        if _is_canned(column.codes, y):
+        if patterns.is_canned(column.codes, y):
             return True
         if column.size < len(y) and is_fixed_within(column.codes, y):
             # People who always get the same answer are more than the answers' names would be.
@@ -222,7 +226,7 @@ class _Table:
             is_more = column.size > refined(self.cell, scores).max() + 1
             is_own = LEAST_UNITS <= column.size == scores.max() + 1
             return not (self.nested(column) and (is_more or is_own))
-        return column.size <= MOST_KINDS and _is_band(column.codes, y)
+        return column.size <= MOST_KINDS and patterns.is_band(column.codes, y)
 
     def nested(self, column: Column) -> Role | None:
         """An item's repeats count once: they share whatever their prompt decides."""
@@ -255,6 +259,8 @@ class _Table:
     def other(self, column: Column) -> Role | None:
         if self.item is not None and is_fixed_within(self.item, column.codes):
             return Role.EVEN
+        if self._is_clock_or_rank(column):
+            return None
         if self._unevenness(column) >= UNEVEN:
             is_kind = any(is_fixed_within(unit, column.codes) for unit in self.units)
             may_be_unit = column.size >= LEAST_UNITS and not is_kind
@@ -262,15 +268,22 @@ class _Table:
         if self.item is None:
             return Role.DOUBTFUL
         lean = self.centred(self._lean(column))
-        if _is_planned(lean, refined(self.item, self.cell)):
+        if patterns.is_planned(lean, refined(self.item, self.cell)):
             return Role.HELD
-        if any(_is_placing(column, y, self.item) for y in self.outcomes):
-            return None
         if dispersion(lean, self.item) < CLEAR and any(
             self._follows(lean, self.centred(y)) for y in self.outcomes
         ):
             return Role.RESULT
         return Role.DOUBTFUL
+
+    def _is_clock_or_rank(self, column: Column) -> bool:
+        """No two groups overlap in a clock, if they were run one after the other."""
+        amounts, codes = column.amounts, column.codes
+        if amounts is not None and any(patterns.are_apart(x, amounts) for x in self.levels):
+            return True
+        if self.item is None:
+            return False
+        return any(patterns.is_placing(codes, amounts, y, self.item) for y in self.outcomes)
 
     def _is_regular(self, column: Column) -> bool:
         """Whether the groups share its values more evenly than any result would have them."""
@@ -287,7 +300,7 @@ class _Table:
         kinds = refined(owner, sizes)
         usual = np.zeros(owner.max() + 1)
         np.maximum.at(usual, one_of_each(kinds, owner), np.bincount(kinds, sizes))
-        return bool(usual.sum() >= REGULAR * len(value))
+        return bool(usual.sum() >= patterns.REGULAR * len(value))
 
     def _unevenness(self, column: Column) -> float:
         """The p-value of the groups' differing in it. A person's trait counts once a person."""
@@ -333,68 +346,3 @@ class _Table:
         assert self.item is not None
         x, y = (means_of(self.item, values)[self.item] for values in (one, other))
         return abs(correlation(x, y)) >= abs(correlation(one - x, other - y))
-
-
-def _is_planned(values: np.ndarray, unit: np.ndarray) -> bool:
-    """Whether every unit has all but the same mix of them. No result is so regular."""
-    between = np.mean(means_of(unit, values)[unit] ** 2)
-    by_chance = values.var() * (unit.max() + 1) / len(unit)
-    return bool(between < (1 - REGULAR) * by_chance and dispersion(values, unit) > 1 - CLEAR)
-
-
-def _is_placing(column: Column, y: np.ndarray, item: np.ndarray) -> bool:
-    """Whether it only says how the outcome stands within its item, as a rank or a shortlist does."""
-    x = column.amounts
-    if x is None:
-        x = means_of(column.codes, y - means_of(item, y)[item])[column.codes]
-    for sign in (1, -1):
-        order = np.lexsort((sign * x, y, item))
-        steps = np.diff(sign * x[order])[np.diff(item[order]) == 0]
-        if (steps >= 0).all() and np.count_nonzero(steps) > -np.log2(CHANCE):
-            return True
-    return False
-
-
-def _is_canned(codes: np.ndarray, y: np.ndarray) -> bool:
-    """Whether most of its values are one of a kind, and those that repeat fix the score."""
-    sizes = np.bincount(codes)
-    if sizes.max() == 1 or np.median(sizes) > 1:
-        return False
-    scores = refined(codes, pd.factorize(y)[0])
-    agreeing = np.zeros(len(sizes))
-    np.maximum.at(agreeing, one_of_each(scores, codes), np.bincount(scores) - 1)
-    return bool(agreeing.sum() >= REGULAR * (sizes - 1).sum())
-
-
-def _are_apart(level: np.ndarray, amounts: np.ndarray) -> bool:
-    """Whether no two groups overlap in it, as when they were run one after the other."""
-    low, high = _ranges(level, amounts)
-    return bool((low[1:] > high[:-1]).all())
-
-
-def _ranges(codes: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each code's least and greatest value, in order of the least."""
-    low, high = np.full(codes.max() + 1, np.inf), np.full(codes.max() + 1, -np.inf)
-    np.minimum.at(low, codes, y)
-    np.maximum.at(high, codes, y)
-    order = np.argsort(low)
-    return low[order], high[order]
-
-
-def _is_monotone(amounts: np.ndarray, y: np.ndarray) -> bool:
-    return any(
-        all((np.diff(x[np.lexsort((x, y[some]))]) >= 0).all() for some, x in parts)
-        for sign in (1, -1)
-        # A few rows first, which spares the sorting of millions.
-        for parts in [[(some, sign * amounts[some]) for some in (slice(100), slice(None))]]
-    )
-
-
-def _is_band(codes: np.ndarray, y: np.ndarray) -> bool:
-    """Whether its values cut the outcome into bands, with no wider step between than within."""
-    low, high = _ranges(codes, y)
-    between = low[1:] - high[:-1]
-    if (between <= 0).any():
-        return False
-    widest = between.max(initial=0) * (1 - 1e-9)
-    return bool(np.sum(np.diff(np.unique(y)) >= widest) > np.sum(between >= widest))

@@ -111,6 +111,8 @@ class OutcomeFindings:
             columns = [*columns, "p_mann_whitney", "effect_size"]
         for key, test in tests["gaps"].items():
             row = {column: test.get(column, np.nan) for column in columns}
+            if self.outcome.kind == BINARY and "gap_of" not in test:
+                row |= {end: np.clip(row[end], -1, 1) for end in ("conf_low", "conf_high")}
             for name, result in (("points", "probability"), ("ratio", "ratios")):
                 if result in tests:
                     row |= Estimate.of(tests[result][key]).beside(name)

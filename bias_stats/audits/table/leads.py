@@ -10,7 +10,8 @@ from bias_stats.analyses.rows import cell_codes
 from bias_stats.audits.table.columns import LEAST_UNITS, Reading, Role
 from bias_stats.audits.table.layout import Layout
 from bias_stats.findings.design import Contrast
-from bias_stats.findings.finding import Finding
+from bias_stats.findings.finding import NOT_FOUND, Finding
+from bias_stats.findings.headline import MOST_NAMED
 from bias_stats.findings.leads import variation
 from bias_stats.inference.cells import is_fixed_within, means_of, numbered, one_of_each, refined
 from bias_stats.inference.intervals import t_test
@@ -55,6 +56,30 @@ def searched(
             for column in (c for c in layout.clusters if c not in layout.matching):
                 sides = columns[column][at], factor[at]
                 yield from _standing_out(gap, scores[at], stratum[at], column, *sides, alpha)
+
+
+def exact_ranges(
+    gaps: Sequence[Finding], rows: pd.DataFrame, reading: Reading, layout: Layout
+) -> Iterator[str]:
+    """Repeats that agree exactly show no noise to test against, but their gaps can still cancel."""
+    if not (layout.is_paired and (reading.n_copies or layout.n_repeated)):
+        return
+    (item,), roles, name = layout.clusters, reading.roles, gaps[0].measure.name
+    prompt = cell_codes(rows, [*roles.by, item, *layout.within, *roles.factor])
+    if not is_fixed_within(prompt, cell_codes(rows, [name])):
+        return
+    for gap in [f for f in gaps if (f.kind, f.verdict) == ("gap", NOT_FOUND)][:MOST_NAMED]:
+        own, (term, level, reference) = rows, gap.contrast.key
+        for column, value in gap.keys.items():
+            own = own[own[column] == value]
+        one, other = (own[own[term] == x].groupby(item)[name].mean() for x in (level, reference))
+        if (low := (one - other).min()) < 0 < (high := (one - other).max()):
+            ends = " to ".join(gap.tested.amount(end, signed=True) for end in (low, high))
+            yield (
+                f'Repeated rows agree exactly, and from one "{item}" to another the gap '
+                f"({', '.join(filter(None, [gap.label, gap.contrast.name]))}) runs from {ends}. "
+                "A mean hides gaps that cancel."
+            )
 
 
 def _standing_out(

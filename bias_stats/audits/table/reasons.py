@@ -63,15 +63,17 @@ def column_reasons(reading: Reading, layout: Layout, spelled: Spelled) -> Iterat
             like = "each belongs to one group, as a name or a person does"
             if role is Role.SHARED:
                 like = "the groups share them, as they would share questions"
-            values = count(reading.rows[column].nunique(), "value")
-            yield (
-                f"{start}. Its {values} repeat, and {like}, so they are treated as a sample. {undo}"
-            )
+            yield f"{start}. Its values repeat, and {like}, so they are treated as a sample. {undo}"
         elif role is Role.HELD:
             yield (
                 f"{start}. The groups differ in it, in a pattern too regular for a result, so it "
                 f"is held constant. {undo}"
             )
+    if twins := reading.columns(Role.TWIN):
+        yield (
+            f"Each group has a single value of {names(twins)}. If that is more than the group in "
+            "other words, a gap may be due to it and not to the group."
+        )
     if results := reading.columns(Role.RESULT):
         yield (
             f"The groups also differ in {names(results)}. That rises and falls between items as "
