@@ -213,3 +213,11 @@ def test_a_cause_that_decides_the_outcome_is_not_taken_for_a_rank(repeats):
     data["degree"] = noise(len(data), 1) + np.where(data["g"] == "a", -0.7, 0.7) > 0
     data["y"] = noise(60, 2)[data["q"]] + 2 * data["degree"] + noise(len(data)) / 10
     assert only(audit(data, item="q"))["verdict"] == "too little data"
+
+
+def test_people_in_a_cluster_do_not_make_its_gap_a_lead():
+    data = crossing(site=16, person=4, row=6).drop(columns="row")
+    data["g"], data["person"] = (data["person"] % 2).map({0: "a", 1: "b"}), data.index // 6
+    data["y"] = 3 * noise(64, 1)[data["person"]] + noise(len(data))
+    leads = audit(data, cluster="site", subject="person").leads
+    assert (list(leads["term"]), list(leads["verdict"])) == (["g:site"], ["not found"])

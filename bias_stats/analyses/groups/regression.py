@@ -19,6 +19,7 @@ from bias_stats.mixed.names import Status
 from bias_stats.text.notes import Kind, Note
 
 FEW_DEGREES = 4
+LEAST_POOLED_DF = 8
 # Beside the largest, a shared clustering gets a term for each cluster if it has no more than this.
 MOST_TERMS = 200
 
@@ -115,9 +116,10 @@ class Regression:
             return no_gap("too few rows or clusters are left from which to tell the uncertainty.")
         raised = variance if self.is_ratio else self._with_skew(variance, estimate, implied, side)
         if raised > variance:
-            # What was added stands in for the smaller side's variance, and has its df.
+            # What was added stands in for the smaller side's variance, and has its df; but as it
+            # comes from both sides, it is never as unsure as that of two or three units.
             own, variance = variance / raised, raised
-            df = min(df, 1 / (own / df + (1 - own) / (min(units) - 1)))
+            df = min(df, 1 / (own / df + (1 - own) / max(min(units) - 1, LEAST_POOLED_DF)))
         noise = 1e-10 if self.is_ratio else max(1e-10 * np.ptp(self.y), 2.0**-44 * abs(self.y[0]))
         std_error = np.sqrt(variance) if variance > (noise / len(self.y)) ** 2 else 0
         test = t_test(estimate if abs(estimate) > noise else 0, std_error, df, alpha)

@@ -31,7 +31,9 @@ def searched(
     across = list(dict.fromkeys([*layout.matching, *kinds]))
     if not across:
         return
-    columns = {c: rows[c].array for c in (*roles.by, *roles.factor, *across, *layout.clusters)}
+    columns = {c: rows[c].array for c in (*roles.by, *roles.factor, *across, *roles.units)}
+    # Within one cluster, the people or items that are nested in it are the sample.
+    nested = [c for c in roles.units if c not in layout.clusters and rows[c].duplicated().any()]
     held = [column for column in (*layout.matching, *layout.controls) if column in across]
     stratum, cell = cell_codes(rows, held), cell_codes(rows, roles.factor)
     done = set()
@@ -46,9 +48,10 @@ def searched(
         y = scores[at] - means_of(own, rest)[own]
         if roles.factor[1:]:
             y += gap.tested.estimate * is_level - means_of(cell[at], y)[cell[at]]
-        clusters = [numbered(columns[column].codes[at]) for column in layout.clusters]
+        units = {c: numbered(columns[c].codes[at]) for c in (*layout.clusters, *nested)}
         for column in across:
             codes, names = columns[column].codes[at], columns[column].categories
+            clusters = [units[c] for c in (units if column in layout.clusters else layout.clusters)]
             yield from variation(gap, y, is_level, column, codes, names, clusters)
         if (key := (gap.label, gap.contrast.term)) not in done and layout.matching:
             done.add(key)
