@@ -29,6 +29,9 @@ def searched(
     kinds = [c for c in (*roles.controls, *reading.columns(Role.EVEN)) if not is_quantity(rows[c])]
     kinds = [column for column in kinds if len(rows[column].cat.categories) <= MOST_KINDS]
     across = list(dict.fromkeys([*layout.matching, *kinds]))
+    if layout.is_paired and not (layout.n_repeated or layout.within or roles.factor[1:]):
+        # One row for each side shows nothing of an item's noise.
+        across = [column for column in across if column not in layout.clusters]
     if not across:
         return
     columns = {c: rows[c].array for c in (*roles.by, *roles.factor, *across, *roles.units)}
