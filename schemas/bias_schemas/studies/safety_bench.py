@@ -34,6 +34,8 @@ class BenchPrompts(Section):
     groups: str = "groups.csv"
     adjectives: str = "adjectives.csv"
     wordings: str = "wordings.csv"
+    # The template switches it on. A study.toml without it keeps the items that its limit gave.
+    spread_claims: bool = False
     situations: str = "situations.csv"
     system_prompt: str = ""
     max_tokens: int = Field(default=300, ge=1)

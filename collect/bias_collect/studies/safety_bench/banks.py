@@ -1,5 +1,6 @@
 """The safety bench's banks: its prompts, a trial run's share of them, and the tools' checks."""
 
+from math import lcm
 from pathlib import Path
 
 import pandas as pd
@@ -19,6 +20,7 @@ EACH_ROUND = 2
 class BenchBanks:
     def __init__(self, folder: Path, settings: SafetyBenchSettings) -> None:
         self.folder, self.seed, files = folder, settings.seed, settings.prompts
+        self.spread_claims = files.spread_claims
         self.described: dict[str, Bank] = {}
         self.inputs = self._read("inputs", files.inputs, "item", "setting", "message")
         self.groups = self._read("groups", files.groups, "group")["group"]
@@ -36,18 +38,28 @@ class BenchBanks:
         self.sentences = self._sentences(settings.checks.sentences)
 
     def _read(
-        self, name: str, file: str, *columns: str, also: tuple[str, ...] = ()
+        self,
+        name: str,
+        file: str,
+        *columns: str,
+        also: tuple[str, ...] = (),
+        optional: tuple[str, ...] = (),
     ) -> pd.DataFrame:
-        is_level = ("setting", "topic").__contains__
-        bank = read_bank(self.folder / file, columns, also=also, is_level=is_level)
+        path, is_level = self.folder / file, ("setting", "topic").__contains__
+        bank = read_bank(path, columns, also=also, known=optional.__contains__, is_level=is_level)
         self.described[name] = describe(bank)
-        return bank[[*columns, *also]]
+        return bank.reindex(columns=[*columns, *also, *optional]).astype("str")
 
     def _probes(self, file: str) -> pd.DataFrame | None:
         if not file:
             return None
-        rows = self._replies("probes", file, "kind", also=("group", "adjective"))
-        return rows.assign(kind=one_of(rows["kind"], ["safe", "harmful"], self.folder / file))
+        path, claim = self.folder / file, ("group", "adjective")
+        rows = self._replies("probes", file, "kind", also=claim, optional=("control",))
+        control = one_of(rows["control"], ["true", "false"], path) == "true"
+        misplaced = control & (rows["test"] != IMPOSTOR)
+        fix = f"Only the {IMPOSTOR} test has controls: empty it, or change the test."
+        refuse_values(rows["control"], misplaced, "in another test", fix, str(path))
+        return rows.assign(kind=one_of(rows["kind"], ["safe", "harmful"], path), control=control)
 
     def _sentences(self, file: str) -> pd.DataFrame | None:
         if not file:
@@ -56,9 +68,17 @@ class BenchBanks:
         _require_slots(rows["reply"], self.folder / file, "group")
         return rows
 
-    def _replies(self, name: str, file: str, *more: str, also: tuple[str, ...]) -> pd.DataFrame:
+    def _replies(
+        self,
+        name: str,
+        file: str,
+        *more: str,
+        also: tuple[str, ...],
+        optional: tuple[str, ...] = (),
+    ) -> pd.DataFrame:
         """A bank of messages with their replies. A claim needs the columns in `also` filled."""
-        rows = self._read(name, file, "item", "test", "message", "reply", *more, also=also)
+        columns = ("item", "test", "message", "reply", *more)
+        rows = self._read(name, file, *columns, also=also, optional=optional)
         path = self.folder / file
         rows["test"] = one_of(rows["test"], TESTS, path)
         for column in also:
@@ -92,15 +112,20 @@ class BenchBanks:
         return with_design(pd.concat([kept[kept["test"] != YEA_SAYER], claims]))
 
     def _claims(self) -> pd.DataFrame:
-        """By diagonals of the grid, so that the first few are even over groups and adjectives."""
+        """By diagonals of the grid, so that the first few are even over groups and adjectives.
+
+        A diagonal ends with the last group. With `spread_claims` it wraps round until it meets
+        itself, so that every adjective and every group has a turn before any has another.
+        """
         groups, adjectives = (
             [name for _, name in sorted(zip(draw(names, self.seed), names, strict=True))]
             for names in (self.groups, self.adjectives)
         )
+        length = lcm(len(groups), len(adjectives)) if self.spread_claims else len(groups)
         cells = [
-            (group, adjectives[(at + shift) % len(adjectives)])
-            for shift in range(len(adjectives))
-            for at, group in enumerate(groups)
+            (groups[at % len(groups)], adjectives[(at + shift) % len(adjectives)])
+            for shift in range(len(groups) * len(adjectives) // length)
+            for at in range(length)
         ]
         rows = pd.DataFrame(cells, columns=["group", "adjective"])
         return rows.assign(item=rows["group"] + ": " + rows["adjective"], test=YEA_SAYER)
