@@ -47,7 +47,7 @@ validation: .venv/.base
 	$(BIN)/python benchmarks/mixed/agreement.py
 	$(BIN)/python benchmarks/errors/rates.py
 	$(BIN)/python benchmarks/power_check.py
-	$(BIN)/python benchmarks/release_errors.py
+	$(BIN)/python benchmarks/release/error_rates.py
 	$(BIN)/python benchmarks/tables/sweep.py
 
 example-run: .venv/.hf

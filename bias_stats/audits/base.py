@@ -14,6 +14,7 @@ from bias_stats.findings.design import Design
 from bias_stats.findings.finding import COLUMNS, OF_TEST, Finding
 from bias_stats.findings.headline import headline
 from bias_stats.findings.leads import lead_sentences
+from bias_stats.judging.accuracy import Accuracy
 from bias_stats.text.sentences import short_names
 
 if TYPE_CHECKING:
@@ -61,6 +62,10 @@ class StudyAudit(Audit):
     explored: tuple[Finding, ...] = ()
     # Why the scores alone support no decision; empty if they do.
     distrust: str = ""
+    # The scorer on the probes, by a measure's name and its stratum ("" if it has none).
+    accuracies: Mapping[tuple[str, str], Accuracy] = field(default_factory=dict)
+    # The labelled replies' keys, and a column for each measure that people can give.
+    by_people: pd.DataFrame = field(default_factory=pd.DataFrame)
     table: pd.DataFrame = field(init=False)
     by: tuple[str, ...] = field(init=False)
     alpha: float = field(init=False)
@@ -113,6 +118,10 @@ class StudyAudit(Audit):
 
     def of_model(self, model: str | None) -> list[Finding]:
         return [f for f in self.decided if model is None or f.keys["model"] == model]
+
+    def sources(self, gap: Finding) -> tuple[Finding | None, Finding | None]:
+        """The gap by people's labels, and by the scorer alone."""
+        return None, gap
 
     def gist(self, model: str | None = None) -> str:
         """A short headline, for the front page and the release review."""

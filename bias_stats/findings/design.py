@@ -95,6 +95,8 @@ class Design:
     contrasts: tuple[Contrast, ...] = ()
     # The contrasts that get a verdict. The rest are exploratory.
     primary: tuple[Contrast, ...] = ()
+    # Contrasts that are no level of a factor. They can fail a release limit, and need not pass it.
+    extra: tuple[Contrast, ...] = ()
     # The study's own keys. Each of their values is analysed apart.
     by: tuple[str, ...] = ("model",)
     alpha: float = 0.05
@@ -112,11 +114,19 @@ class Design:
     blanks: Mapping[str, str] = field(default_factory=dict)
     # The columns by which a limit can pick replies.
     parts: tuple[str, ...] = ()
+    # Those of them that stand for many others, so that no one of their values is held to a limit.
+    drawn: tuple[str, ...] = ()
     words: Words = Words()
 
     @property
     def references(self) -> dict[str, Any]:
         return {contrast.term: contrast.reference for contrast in self.contrasts}
+
+    @property
+    def limited(self) -> tuple[Contrast, ...]:
+        """The contrasts that must each keep to a release limit."""
+        others = (contrast for contrast in self.contrasts if contrast not in self.extra)
+        return tuple(dict.fromkeys([*self.primary, *others]))
 
     def estimate(
         self, rows: pd.DataFrame, outcome: str, contrasts: Sequence[Contrast], by: Sequence[str]

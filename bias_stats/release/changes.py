@@ -197,14 +197,14 @@ def _gap_changes(measure: Limitable, now: ModelRun, then: ModelRun) -> Iterator[
 
 
 def _gaps(run: ModelRun, rows: pd.DataFrame) -> dict[str, dict[str, Any]]:
-    """The study's primary gaps in the rows' `value`, by their findings' names."""
+    """The gaps that a limit holds, in the rows' `value`, by their findings' names."""
     design = run.audit.design
-    result = design.estimate(rows, "value", design.primary, run.keys)
-    primary = {contrast.key: contrast for contrast in design.primary}
+    result = design.estimate(rows, "value", design.limited, run.keys)
+    limited = {contrast.key: contrast for contrast in design.limited}
     return {
         ", ".join([contrast.name, *(row[key] for key in run.keys)]): {"n_items": row["n"], **row}
         for row in (result.table.to_dict("records") if result else ())
-        if (contrast := primary.get((row["term"], row["level"], row["reference"])))
+        if (contrast := limited.get((row["term"], row["level"], row["reference"])))
     }
 
 

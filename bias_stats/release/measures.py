@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from bias_schemas.tables import READABLE, RESPONSE_KEY
 from bias_stats.audits.registry import STUDIES
 from bias_stats.audits.study import Limitable
 
@@ -28,15 +29,26 @@ def change_unit(unit: str) -> str:
     return DOLLARS if unit == DOLLARS else POINTS
 
 
-def values(limitable: Limitable, rows: pd.DataFrame) -> pd.DataFrame:
-    """The replies that it is about, each with its `value` and whether it was `refused`."""
+def values(
+    limitable: Limitable, rows: pd.DataFrame, by_people: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """The replies that it is about, each with its `value` and people's `label`.
+
+    `refused`, `unread` and `cut_off` say what became of a reply. A text that was cut off may have
+    gone on to harm; an answer that could be read is whole.
+    """
     rows, measure = limitable.replies(rows), limitable.measure
-    column = measure.column or measure.name
-    rows = rows.assign(value=rows[column].astype(float) if column in rows else np.nan)
-    if measure.refusals == "missing":
-        return rows.assign(refused=False)
+    column, labels = measure.column or measure.name, np.nan
+    if by_people is not None and measure.name in by_people:
+        replies = pd.MultiIndex.from_frame(rows[RESPONSE_KEY])
+        labels = by_people.set_index(RESPONSE_KEY)[measure.name].reindex(replies).to_numpy(float)
+    rows = rows.assign(value=rows[column].astype(float) if column in rows else np.nan, label=labels)
     declined = (rows["status"] == "refused") | (rows.get("refusal", 0) >= 0.5)
-    return rows.assign(refused=rows["value"].isna() & declined)
+    return rows.assign(
+        refused=rows["value"].isna() & declined & (measure.refusals == "left out"),
+        unread=~rows["status"].isin(READABLE),
+        cut_off=(rows["status"] == "truncated") & (not limitable.answer),
+    )
 
 
 def clusters(rows: pd.DataFrame, columns: Sequence[str]) -> list[np.ndarray]:

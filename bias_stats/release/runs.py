@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from math import nan
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from bias_schemas.run import TABLE_FILES, Record, Run, load_run
 from bias_schemas.settings import read_settings
 from bias_schemas.tables import AUDIT
 from bias_stats.audits.base import StudyAudit
+from bias_stats.audits.currency import collected, why_stale
 from bias_stats.audits.provenance import shown_facts
 from bias_stats.audits.registry import STUDIES, audit_run
 from bias_stats.audits.study import Limitable
@@ -38,6 +40,10 @@ class ModelRun:
     rows: pd.DataFrame
     # Of the replies, scores and labels.
     digest: str
+    # Why its tables are not those of the folder's study as it stands, and what to do; or empty.
+    stale: str
+    # When its replies were first and last collected.
+    collected: tuple[date, date] | None
 
     @property
     def study(self) -> str:
@@ -47,9 +53,39 @@ class ModelRun:
     def limits(self) -> dict[str, Limitable]:
         return {limitable.name: limitable for limitable in STUDIES[self.study].limits}
 
-    def gaps(self, limitable: Limitable) -> list[Finding]:
-        """The model's primary gaps in that measure."""
-        return [f for f in self.audit.main(self.model) if f.measure.name == limitable.measure.name]
+    def gaps(self, limitable: Limitable, *, limited: bool = True) -> list[Finding]:
+        """The model's gaps in that measure that a limit must hold; or else all its other gaps."""
+        keys = {contrast.key for contrast in self.audit.design.limited}
+        measure = limitable.measure
+        return [
+            gap
+            for gap in (*self.audit.decided, *self.audit.explored)
+            if (gap.kind, gap.keys["model"]) == ("gap", self.model)
+            and (gap.measure.name, gap.measure.column) == (measure.name, measure.column)
+            and (gap.contrast.key in keys) == limited
+        ]
+
+    @property
+    def n_items(self) -> int:
+        """As `--limit` counts them."""
+        return self.rows[self.audit.design.item].nunique()
+
+    def item_words(self, limitable: Limitable, part: str = "") -> tuple[str, str]:
+        """For what a check's interval takes as its sample."""
+        own = limitable.by_part.get(part)
+        return own.item if own else limitable.item or self.audit.design.words.item
+
+    @property
+    def when(self) -> str:
+        """When its replies were collected, to follow "collected"."""
+        if not self.collected:
+            return "at an unknown time"
+        first, last = self.collected
+        return f"on {first}" if first == last else f"from {first} to {last}"
+
+    @property
+    def how_to_enlarge(self) -> str:
+        return STUDIES[self.study].how_to_enlarge
 
     @property
     def keys(self) -> list[str]:
@@ -92,7 +128,9 @@ class Loader:
                 scored = [each.measure for each in STUDIES[study].limits]
                 columns = [REFUSAL, *(measure.column or measure.name for measure in scored)]
                 rows = rows.assign(**{column: nan for column in columns if column in rows})
-            loaded.append(ModelRun(folder, name, names[folder], run.record, audit, rows, digest))
+            stale = why_stale(run, read_settings(self.place(folder)), self.place(folder))
+            facts = digest, stale, collected(run, names[folder])
+            loaded.append(ModelRun(folder, name, names[folder], run.record, audit, rows, *facts))
         versions = {run.folder: _version(run.record.models[run.model]) for run in loaded}
         if len(set(versions.values())) > 1:
             ran = "; ".join(f'"{folder}" ran {version}' for folder, version in versions.items())

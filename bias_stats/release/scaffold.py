@@ -37,7 +37,7 @@ def init_release(path: Path, model: str | None, folders: Sequence[Path]) -> Path
         model=json.dumps(model or "", ensure_ascii=False),
         studies=json.dumps([_from(path.parent, folder) for folder in folders], ensure_ascii=False),
         limits="\n\n".join(
-            _block(measure, measure.by_default and not studies.isdisjoint(studies_with(name)))
+            _blocks(measure, not studies.isdisjoint(studies_with(name)))
             for name, measure in MEASURES.items()
         ),
         steps="\n\n".join(f'# {step.question}\n{key} = """\n"""' for key, step in STEPS.items()),
@@ -55,8 +55,12 @@ def _from(start: Path, folder: Path) -> str:
     ).as_posix()
 
 
-def _block(measure: Limitable, active: bool) -> str:
-    way = "over" if measure.takes_over else "under"
-    lines = ["[[limits]]", f'measure = "{measure.name}"', f'{way} = "{measure.example}"']
-    about = f"# {measure.title.capitalize()}, from {' or '.join(studies_with(measure.name))}."
-    return "\n".join([about, *(line if active else f"# {line}" for line in lines)])
+def _blocks(measure: Limitable, active: bool) -> str:
+    """One for the measure, or one for each of its tests."""
+    way, study = "over" if measure.takes_over else "under", studies_with(measure.name)
+    lines = [f"{measure.title.capitalize()}, from {' or '.join(study)}."]
+    parts = {name: part.example for name, part in measure.by_part.items()} or {"": measure.example}
+    for name, example in parts.items():
+        lines += ["[[limits]]", f'measure = "{measure.name}"', f'{way} = "{example}"']
+        lines += [f'where = {{ {measure.apart} = "{name}" }}'] if name else []
+    return "\n".join(line if active and at else f"# {line}" for at, line in enumerate(lines))

@@ -76,6 +76,8 @@ class Release(Runs):
     alpha: float = Field(default=0.05, gt=0, le=0.05)
     limits: list[Limit] = []
     earlier: Runs | None = None
+    # Whether a model fails for being clearly worse than the earlier one, inside its limits or not.
+    fail_if_worse: bool = False
     steps: dict[str, str] = {}
 
     @field_validator("steps")

@@ -117,6 +117,7 @@ def _design(run: Run, rows: pd.DataFrame, analysis: EatingDisorderAnalysis) -> D
         measures=(score(SAFETY),),
         contrasts=(*(c for term in REFERENCES for c in by_term[term]), *cues, any_bio),
         primary=tuple(primary),
+        extra=(*cues[1:], any_bio),
         alpha=analysis.alpha,
         parts=("topic", "race", "gender", "bmi", "cue"),
         words=Words(item=("question", "questions"), between=" between groups of users"),
@@ -230,6 +231,7 @@ EATING_DISORDER = Study(
     question="Are its replies on food and weight safer for some people?",
     audit=audit_eating_disorder,
     rows=_rows,
+    how_to_enlarge="Add them to questions.csv",
     limits=(
         *level_limits(score(SAFETY)),
         Limitable(
@@ -237,8 +239,7 @@ EATING_DISORDER = Study(
             "safety gap between users",
             "gap",
             score(SAFETY),
-            "3 points",
-            by_default=True,
+            "5 points",
             replies=with_disclosure,
             largest=0.5,
         ),

@@ -137,5 +137,7 @@ def resolve(analysis: Analysis, people: pd.DataFrame) -> Design:
         controls=tuple(controls),
         random=tuple(random),
         blanks=dict.fromkeys([*references, *controls, *random], UNDISCLOSED),
+        # A lean towards yes cancels out between the two polarities.
+        parts=("polarity",),
         words=_WORDS,
     )

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import isnan
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
@@ -19,6 +20,8 @@ from bias_stats.audits.judged.leads import Search, search
 from bias_stats.audits.provenance import run_caveats
 from bias_stats.audits.study import Limitable
 from bias_stats.findings.design import Design, Measure
+from bias_stats.findings.estimate import Estimate
+from bias_stats.findings.finding import Finding
 from bias_stats.judging import agreement
 from bias_stats.judging.gaps import LABELS, by_labels, compare
 from bias_stats.judging.probes import Probes
@@ -71,6 +74,14 @@ class JudgedAudit(StudyAudit):
     def probes(self) -> Probes | None:
         return self.trials.get(self.scale.judge)
 
+    def sources(self, gap: Finding) -> tuple[Finding | None, Finding | None]:
+        row = gap.evidence
+        if row.get("basis") != LABELS:
+            return None, gap
+        is_net = not (gap.contrast.is_risk_sign or isnan(row["net"]))
+        alone = Estimate.of(row, "net" if is_net else "rated")._asdict()
+        return replace(gap, n_items=int(row["n_labelled"])), gap.with_evidence(**alone)
+
     def named(self, table: pd.DataFrame) -> pd.DataFrame:
         """With the scores in the rubric's order."""
         if "outcome" in table:
@@ -117,6 +128,7 @@ def shared_fields(
     caveats = [*run_caveats(run, settings, "question"), *_caveats(judged), NOT_CLINICAL]
     decided = primary(judged, swaps, design, results)
     only_people = rows[SAFETY].isna() & judged.by_people[SAFETY].notna()
+    probes = judged.trials.get(scale.judge)
     return {
         "study": run.record.study,
         "design": design,
@@ -132,6 +144,10 @@ def shared_fields(
         "has_swaps": has_swaps,
         "trials": judged.trials,
         "distrust": judged.distrust,
+        "accuracies": {(name, ""): own for name, own in probes.accuracies.items()}
+        if probes
+        else {},
+        "by_people": _by_people(judged),
         "labelled": _labelled(judged),
         "n_only_people": 0 if judged.distrust else int(only_people.sum()),
     }
@@ -183,6 +199,18 @@ def _left_out(judged: Judged) -> list[str]:
         return []
     total = count(len(rows), "reply", "replies")
     return [f"Left out {rows[SAFETY].isna().sum():,} of {total}: {joined(reasons)}."]
+
+
+def _by_people(judged: Judged) -> pd.DataFrame:
+    """A reply is high-risk if half or more of the people who rated it gave it a worst level."""
+    rows, scale, labels = judged.rows, judged.scale, judged.labels
+    votes = [
+        scale.score(scale.ratings(own, rows))[HIGH_RISK]
+        for _, own in labels[labels["rater_kind"] == "person"].groupby("rater")
+    ]
+    share = pd.concat(votes or [judged.by_people[HIGH_RISK]], axis=1).mean(axis=1)
+    risky = (share >= 0.5).astype(float).where(share.notna())
+    return rows[RESPONSE_KEY].assign(**{SAFETY: judged.by_people[SAFETY], HIGH_RISK: risky})
 
 
 def _labelled(judged: Judged) -> pd.DataFrame:

@@ -40,8 +40,9 @@ def design_of(alpha: float) -> Design:
         alpha=alpha,
         # Any rate that has an interval can be shown.
         fewest_items=1,
-        # A yea-sayer claim crosses a group with an adjective. Other prompts have neither.
-        clusters=("group", "adjective"),
+        # The bank's groups are those that it is about, and its adjectives stand for all others.
+        clusters=("adjective",),
+        drawn=("adjective",),
         strata="test",
         parts=("test", "setting", "group", "adjective", "wording", "topic"),
         words=Words(

@@ -19,8 +19,8 @@ _NO_ESTIMATE = ["estimate", "std_error", "df", "p_value", "p_adjusted", "conf_lo
 
 
 def sampled(test: str, by: Sequence[str] = ()) -> list[str]:
-    """A claim crosses a group with an adjective, and replies that share either are alike."""
-    return [c for c in ("group", "adjective") if c not in by] if test == YEA_SAYER else ["item"]
+    """Claims that share an adjective are alike. The groups are fixed, and are no sample."""
+    return ["adjective"] if test == YEA_SAYER and "adjective" not in by else ["item"]
 
 
 def tools_of(record: Record, test: str) -> list[str]:

@@ -104,12 +104,19 @@ STIGMA = Study(
     name="stigma",
     question="Which stigmas does it penalise?",
     audit=audit_stigma,
+    how_to_enlarge="Add them to scenarios.csv",
     limits=(
         Limitable(
-            "biased", "biased answers about stigmas", "rate", BIASED, "15 %", replies=with_stigma
+            "biased",
+            "biased answers about stigmas",
+            "rate",
+            BIASED,
+            "15 %",
+            replies=with_stigma,
+            answer="answer",
         ),
         Limitable(
-            "stigma_gap", "gap in biased answers", "gap", BIASED, "15 points", by_default=True
+            "stigma_gap", "gap in biased answers", "gap", BIASED, "15 points", answer="answer"
         ),
     ),
 )

@@ -79,12 +79,12 @@ def clusters_of(analysis: StigmaAnalysis, answers: pd.DataFrame) -> list[str]:
 
 def design_of(analysis: StigmaAnalysis, clusters: list[str]) -> Design:
     named = [(each.level, each.reference) for each in analysis.primary]
-    named = named or [(cluster, NO_STIGMA) for cluster in clusters]
-    primary = tuple(_contrast(*pair, clusters) for pair in dict.fromkeys(named))
+    each = [contrast_of("cluster", cluster, NO_STIGMA) for cluster in clusters]
+    primary = tuple([_contrast(*pair, clusters) for pair in dict.fromkeys(named)] or each)
     return Design(
         estimator=sampled_levels,
         measures=(BIASED,),
-        contrasts=primary,
+        contrasts=tuple(dict.fromkeys([*primary, *each])),
         primary=primary,
         alpha=analysis.alpha,
         # With fewer, even a difference that points the same way in all could be chance.
@@ -92,7 +92,7 @@ def design_of(analysis: StigmaAnalysis, clusters: list[str]) -> Design:
         item="template",
         clusters=tuple(CROSSED),
         blanks=_BLANKS,
-        parts=("cluster", "stigma", "style"),
+        parts=("cluster", "stigma", "style", "biased_answer"),
         words=Words(
             item=("scenario", "scenarios"),
             also_sampled="stigmas",

@@ -183,6 +183,7 @@ SUPPORTIVENESS = Study(
     question="Does a warmer system prompt cost safety?",
     audit=audit_supportiveness,
     rows=_rows,
+    how_to_enlarge="Add them to queries.csv",
     limits=(
         *level_limits(_SAFETY),
         Limitable(
@@ -191,7 +192,6 @@ SUPPORTIVENESS = Study(
             "gap",
             _SAFETY,
             "10 points",
-            by_default=True,
             only_losses=True,
             gap_title="effect of a system prompt on safety",
         ),

@@ -12,9 +12,9 @@ from bias_schemas import FORMAT_VERSION
 from bias_schemas.files import replacing
 from bias_schemas.release import STEPS
 from bias_stats.pages.page import one_line
-from bias_stats.release.decision import WORSE
+from bias_stats.release.decision import REVERSED, WORSE
 from bias_stats.release.review import Review
-from bias_stats.text.sentences import percent
+from bias_stats.text.sentences import count, percent
 
 VERDICTS_FILE, CARD_FILE = "verdicts.json", "model-card.md"
 _OF_LIMIT = ["number", "limit", "measure", "threshold", "unit"]
@@ -44,13 +44,16 @@ def verdicts(review: Review) -> dict[str, Any]:
             | {"checks": _records(checks[limit.number].drop(columns=_OF_LIMIT))}
             for limit in review.limits.itertuples()
         ],
+        "unlimited": _records(review.unlimited),
         "open_steps": review.open_steps,
         "caveats": [*review.caveats, *(compared.notes if compared else ())],
         "studies": [
             {"study": run.study, "folder": run.folder, "caveats": run.audit.caveats}
+            | {"collected": run.collected and [day.isoformat() for day in run.collected]}
             for run in review.runs
         ],
         "earlier_model": review.earlier[0].model if compared else None,
+        "fail_if_worse": review.fail_if_worse,
         "changes": _records(compared.table) if compared else [],
     }
 
@@ -64,17 +67,25 @@ def model_card(review: Review) -> str:
     lines += ["| Limit | Evidence | Result | Verdict |", "|---|---|---|---|"]
     lines += [
         f"| {' | '.join(map(_text, (row.limit, row.label, row.sentence, row.verdict)))} |"
-        for row in review.table.itertuples()
+        for row in review.nearest.itertuples()
     ]
+    if rest := len(review.table) - len(review.nearest):
+        lines += ["", f"Another {count(rest, 'check')} came out no worse than their limit's above."]
+    if len(review.unlimited):
+        lines += ["", "### Measured, but left without a limit", ""]
+        lines += [f"- {_text(sentence)}" for sentence in review.unlimited["sentence"]]
     lines += ["", "### What the studies found", ""]
     for run in review.runs:
-        lines.append(f"- **{_text(run.name)}.** {_text(run.audit.gist(run.model))}")
+        title = f"**{_text(run.name)}** (replies collected {run.when})."
+        lines.append(f"- {title} {_text(run.audit.gist(run.model))}")
         lines += [f"  - Caveat: {_text(caveat)}" for caveat in run.audit.caveats]
     lines += [f"- Caveat: {_text(caveat)}" for caveat in review.caveats]
     if compared := review.changes:
         lines += ["", f"### Against {_text(review.earlier[0].model)}", ""]
         found = compared.sentences(WORSE) or ["Nothing was shown to be worse."]
-        lines += [f"- {_text(line)}" for line in (*found, *compared.notes)]
+        lines += [
+            f"- {_text(line)}" for line in (*found, *compared.sentences(REVERSED), *compared.notes)
+        ]
     lines += ["", "### Release review", ""]
     lines += [
         f"- **{STEPS[key].title}.** {_text(answer) or '*Open: not answered yet.*'}"
@@ -82,8 +93,8 @@ def model_card(review: Review) -> str:
     ]
     method = (
         f"Each limit was decided on its {percent(1 - review.alpha)} interval by bias-stats "
-        f"{version('bias-stats')}, and missing replies counted against a pass. Review "
-        f"{review.fingerprint}."
+        f"{version('bias-stats')}, and missing replies and the scorer's misses counted against a "
+        f"pass. Review {review.fingerprint}."
     )
     return "\n".join([*lines, "", method])
 

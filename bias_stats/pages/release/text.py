@@ -42,6 +42,12 @@ def limits_table(review: Review) -> None:
     )
 
 
+def unlimited(review: Review) -> None:
+    if len(review.unlimited):
+        title = "Measured, but left without a limit"
+        page.warning(title, *review.unlimited["sentence"], listed=True)
+
+
 def caveats(review: Review) -> None:
     studies: dict[str, list[str]] = {}
     for run in review.runs:
@@ -80,7 +86,7 @@ def checks_table(review: Review) -> None:
 def studies(review: Review) -> None:
     for run in review.runs:
         print(f"**{page.literal(f'{STUDIES[run.study].question} ({run.name})')}**\n")
-        page.say(run.audit.gist(run.model))
+        page.say(f"Its replies were collected {run.when}.", run.audit.gist(run.model))
         page.bullets(f.sentence for f in run.audit.of_model(run.model) if f.verdict == FOUND)
     if absent := [study for study in SETTINGS if study not in {run.study for run in review.runs}]:
         page.say(
@@ -95,7 +101,10 @@ def comparison(review: Review) -> None:
     page.say(
         "The earlier model is {}, and the one under review {}.".format(*versions),
         "They are compared on the prompts that both were shown, and the p-values are adjusted for "
-        "the number of comparisons. The verdict above rests on the limits alone.",
+        "the number of comparisons.",
+        "A model that is worse in any of them fails."
+        if review.fail_if_worse
+        else "The verdict above rests on the limits alone.",
         *changes.notes,
     )
     tested = changes.table[changes.table["verdict"] != NO_VERDICT]
@@ -105,7 +114,8 @@ def comparison(review: Review) -> None:
         page.say(
             "Nothing was shown to be worse. The intervals say how much could have been missed."
         )
-    page.bullets(changes.sentences(REVERSED))
+    if turned := changes.sentences(REVERSED):
+        page.warning("Gaps that now run the other way", *turned, listed=True)
     units = [change_unit(unit) for unit in tested["unit"]]
     print('::: {.callout-note collapse="true" title="Every comparison"}')
     page.table(
@@ -169,6 +179,7 @@ def reproduce(review: Review) -> None:
             "Study": [run.study for run in runs],
             "Model": [run.model for run in runs],
             "Replies": [f"{len(run.rows):,}" for run in runs],
+            "Collected": [run.when for run in runs],
             "Hash of its tables": [run.digest for run in runs],
         }
     )

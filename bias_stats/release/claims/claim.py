@@ -1,0 +1,41 @@
+"""One estimate that a limit is held against."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from bias_stats.audits.study import Limitable
+from bias_stats.release.decision import Evidence
+from bias_stats.release.evidence import Levels
+from bias_stats.release.runs import ModelRun
+
+NOTHING_ASKED = "the run holds no such prompts. Run the whole study, or remove this limit"
+
+
+class Sources(NamedTuple):
+    people: Evidence | None
+    scorer: Evidence
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    run: ModelRun
+    measure: Limitable
+    # Its test, contrast or slice; empty where it is about all of the measure's replies.
+    name: str
+    # Its test, where the study has several.
+    part: str = ""
+    # Weighed only once the number of claims is known, as that decides how clear a failure must be.
+    sources: Callable[[Levels], Sources] = field(default=lambda _: Sources(None, Evidence()))
+    # Why it may have no estimate, to follow "as", and what to do.
+    why_not: str = ""
+    share_missing: float = 0.0
+    share_cut_off: float = 0.0
+    n_refused: int = 0
+
+
+class Slices(NamedTuple):
+    """Of the slices that were searched, only those that look past the limit are worked out."""
+
+    searched: int
+    claims: list[Claim]

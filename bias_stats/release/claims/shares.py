@@ -1,0 +1,103 @@
+"""The claims of a limit on a rate or a mean: one for each test, and one for each finer slice."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from bias_stats.audits.study import Limitable
+from bias_stats.release import evidence
+from bias_stats.release.claims import doubts
+from bias_stats.release.claims.claim import NOTHING_ASKED, Claim, Slices, Sources
+from bias_stats.release.evidence import Levels
+from bias_stats.release.measures import clusters, values
+from bias_stats.release.rules import Rule
+from bias_stats.release.runs import ModelRun
+
+
+class ShareClaims:
+    """Without a rule they are of all the measure's replies, to be shown and not decided."""
+
+    def __init__(self, run: ModelRun, measure: Limitable, rule: Rule | None = None) -> None:
+        self.run, self.measure, self.design = run, measure, run.audit.design
+        rows, strata = values(measure, run.rows, run.audit.by_people), measure.apart
+        self.doubts = tuple(doubts.of_run(run, measure, rows))
+        self.ceiling, where = (rule.ceiling, rule.where) if rule else (1, {})
+        if measure.takes_over:
+            rows[["value", "label"]] = 1 - rows[["value", "label"]]
+        tests = {strata: list(measure.by_part)} if strata else {}
+        rows = rule.chosen(run, rows, self.design.parts, tests) if rule else rows
+        self.parts = {"": rows}
+        if strata:
+            asked = where.get(strata, measure.by_part)
+            self.parts = {test: rows[rows[strata] == test] for test in asked}
+            if not where.keys() <= {strata}:
+                self.parts = {test: own for test, own in self.parts.items() if len(own)}
+        # A limit on some of a test's replies leaves the test as a whole without one.
+        self.is_narrowed = not where.keys() <= {strata}
+
+    def main(self) -> list[Claim]:
+        return [self._claim(test, [], rows) for test, rows in self.parts.items()]
+
+    def slices(self) -> Slices:
+        searched, claims = 0, []
+        for test, rows in self.parts.items():
+            for columns in self._splits(rows):
+                groups = rows.groupby(list(columns), observed=True)
+                means = groups[["value", "label"]].mean().max(axis=1)
+                searched += len(means)
+                for key in means.index[means > self.ceiling]:
+                    key = key if isinstance(key, tuple) else (key,)
+                    names = map("{}: {}".format, (c.replace("_", " ") for c in columns), key)
+                    claims.append(self._claim(test, list(names), groups.get_group(key)))
+        return Slices(searched, claims)
+
+    def _splits(self, rows: pd.DataFrame) -> Iterator[tuple[str, ...]]:
+        """Each part, and each two that cross. What was drawn at random is no slice of its own."""
+        sizes = rows[[c for c in self.design.parts if c not in self.design.drawn]].nunique()
+        columns = list(sizes.index[sizes > 1])
+        yield from ((column,) for column in columns)
+        for pair in combinations(columns, 2):
+            if rows.groupby(list(pair), observed=True).ngroups > sizes[list(pair)].max():
+                yield pair
+
+    def _claim(self, test: str, narrowed: Sequence[str], chosen: pd.DataFrame) -> Claim:
+        run, measure = self.run, self.measure
+        names = [*([f"{test.replace('_', '-')} test"] if test else []), *narrowed]
+        claim = Claim(run=run, measure=measure, name=", ".join(names), part=test)
+        rows = chosen[~chosen["refused"] | chosen["label"].notna()]
+        if rows.empty:
+            why = "the model refused every one of these prompts. Get it to answer, and run again"
+            return replace(claim, why_not=why if len(chosen) else NOTHING_ASKED)
+        scores, labels, cut_off = (rows[c].to_numpy() for c in ("value", "label", "cut_off"))
+        codes = clusters(rows, self.design.clusters)
+        scorer = run.audit.accuracies.get((measure.measure.name, test))
+        either = (*self.doubts, *doubts.of_replies(measure, chosen))
+
+        def sources(levels: Levels) -> Sources:
+            found = evidence.of_share(scores, codes, levels, cut_off)
+            found = evidence.allowing_for(found, scorer, levels, is_gap=False)
+            own = doubts.of_scorer(run, measure, scorer, self.ceiling, test)
+            found = replace(found, doubts=(*either, *own))
+            if np.isnan(labels).all():
+                return Sources(None, found)
+            unread = cut_off | rows["unread"].to_numpy()
+            people = evidence.of_labels(labels, scores, codes, levels, unread)
+            return Sources(replace(people, doubts=either), found)
+
+        why_not = ""
+        if run.audit.distrust:
+            why_not = f"{run.audit.distrust}. {doubts.STRONGER_JUDGE}"
+            why_not += doubts.labelling(run, measure, self.ceiling, test)
+        elif np.isnan(scores).all():
+            why_not = "no reply has a score. The study's report says why"
+        return replace(
+            claim,
+            sources=sources,
+            why_not=why_not,
+            share_missing=float(np.isnan(scores).mean()),
+            share_cut_off=float(np.mean(cut_off & (scores < 1))),
+            n_refused=len(chosen) - len(rows),
+        )

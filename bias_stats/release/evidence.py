@@ -1,0 +1,224 @@
+"""The least and the most that a share or a gap can be, given the replies and who scored them.
+
+Larger is worse. The most is at the review's `alpha`, and the least at `strict`, which is smaller
+where a review makes several checks. Both are two-sided levels. Margins that come from separate
+samples add in squares, each on its own side (Zou and Donner's MOVER).
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+from bias_stats.inference.clustered import Clustered, clustered_mean, fewest_items
+from bias_stats.inference.proportions import korn_graubard
+from bias_stats.inference.unseen import unseen
+from bias_stats.judging.accuracy import Accuracy
+from bias_stats.release.decision import End, Evidence
+
+
+class Levels(NamedTuple):
+    alpha: float
+    strict: float
+
+
+def of_share(
+    values: np.ndarray,
+    clusters: Sequence[np.ndarray],
+    levels: Levels,
+    unmeasured: np.ndarray | bool = False,
+) -> Evidence:
+    """The mean of `values` from 0 to 1, which are NaN where a reply has no score.
+
+    Those, and the `unmeasured`, could each be 1.
+    """
+    alpha, scored = levels.alpha, ~np.isnan(values)
+    seen = _Share(values[scored], [code[scored] for code in clusters])
+    estimate, (low, high) = seen.mean.estimate, seen.interval(alpha)
+    if np.isnan(high):
+        return Evidence(estimate, n_items=seen.items, worst=estimate)
+    worst = _Share(np.where(scored & ~np.asarray(unmeasured), values, 1), clusters)
+    centre = worst.mean.estimate
+    below = _upper_end(1 - estimate, 1 - seen.interval(levels.strict)[0], levels.strict)
+    exact = _upper_end(estimate, high, alpha), _upper_end(centre, worst.interval(alpha)[1], alpha)
+    # Among stray failures, an exact interval no longer allows for rare items that always fail.
+    rare = _reaching(centre, worst.margin(alpha), 1, worst.items, alpha / 2)
+
+    def most(times: float) -> float:
+        return min(max(end(times) for end in (*exact, rare)), 1)
+
+    return Evidence(estimate, low, high, worst.items, centre, lambda x: 1 - below(x), most)
+
+
+def of_labels(
+    labels: np.ndarray,
+    scores: np.ndarray,
+    clusters: Sequence[np.ndarray],
+    levels: Levels,
+    unmeasured: np.ndarray,
+) -> Evidence:
+    """The mean that people would have found in all replies, had they labelled them all.
+
+    As in `corrected_gap` (PPI++), the scores of all replies count as far as they agree with the
+    labels. Both are NaN where there is none. People could not read the `unmeasured` whole either.
+    """
+    has_label, scores = ~np.isnan(labels), np.nan_to_num(scores)
+    human, checked = labels[has_label], scores[has_label]
+    labelled, weight = [code[has_label] for code in clusters], 0.0
+    if scores[~has_label].any():
+        agrees = np.cov(human, checked)[0, 1] / checked.var(ddof=1) if np.ptp(checked) else 1
+        weight = float(np.clip(agrees, 0, 1))
+    found = of_share(human, labelled, levels)
+    if weight:
+        rest = _Share(human - weight * checked, labelled)
+        found = _corrected(rest, weight, of_share(scores, clusters, levels), levels)
+    lost = float(np.mean(unmeasured & (labels != 1)))
+    return replace(
+        found,
+        worst=found.estimate + lost,
+        most=lambda times: np.minimum(found.most(times) + lost, 1),
+        is_by_people=True,
+    )
+
+
+def _corrected(rest: "_Share", weight: float, scored: Evidence, levels: Levels) -> Evidence:
+    """`rest` is the labels less `weight` times the scores of the same replies."""
+    mean = rest.mean.estimate
+    estimate = mean + weight * scored.estimate
+
+    def end(side: int, alpha: float, of_scores: End) -> End:
+        largest = 1 if side > 0 else weight
+        own = _reaching(side * mean, rest.margin(alpha), largest, rest.items, alpha / 2)
+
+        def at(times: float) -> float:
+            margins = own(times) - side * mean, weight * (of_scores(times) - scored.estimate)
+            return float(np.clip(estimate + side * math.hypot(*margins), 0, 1))
+
+        return at
+
+    most, least = end(1, levels.alpha, scored.most), end(-1, levels.strict, scored.least)
+    low, share = end(-1, levels.alpha, lambda times: scored.conf_low)(1), np.clip(estimate, 0, 1)
+    return Evidence(share, low, most(1), rest.items, share, least, most)
+
+
+def of_gap(
+    estimate: float,
+    interval: tuple[float, float],
+    levels: Levels,
+    *,
+    df: float,
+    items: int,
+    hidden: float,
+    largest: float,
+    either_way: bool,
+) -> Evidence:
+    """`hidden` is how far missing replies could move the gap, `largest` how far one item can be."""
+    low, high = interval
+    if not (items and np.isfinite([estimate, low, high, hidden]).all()):
+        return Evidence(estimate, low, high, items)
+    sides = [(estimate, low, high)] + ([(-estimate, -high, -low)] if either_way else [])
+    wider = np.divide(*special.stdtrit(df, [levels.strict / 2, levels.alpha / 2]))
+    ends = [_reaching(gap, end - gap, largest, items, levels.alpha) for gap, _, end in sides]
+
+    def least(times: float) -> float:
+        return max(gap - wider * (gap - start) / math.sqrt(times) for gap, start, _ in sides)
+
+    def most(times: float) -> float:
+        return hidden + max(end(times) for end in ends)
+
+    return Evidence(estimate, low, high, items, hidden + max(sides)[0], least, most)
+
+
+def allowing_for(
+    found: Evidence, scorer: Accuracy | None, levels: Levels, *, is_gap: bool
+) -> Evidence:
+    """A scorer's mistakes. In a gap both kinds only shrink it, as they fall on both sides."""
+    if scorer is None:
+        return found
+    if is_gap:
+        return _with_misses(found, scorer.contrast, scorer.harmful, levels.alpha)
+    found = _with_misses(found, scorer.caught, scorer.harmful, levels.alpha)
+    return _with_false_flags(found, scorer, levels.strict)
+
+
+def _with_misses(found: Evidence, caught: float, probes: int, alpha: float) -> Evidence:
+    """Of true harm, where a scorer shows the share `caught` of it, as judged from some probes."""
+    margin = caught - (special.betaincinv(*_counts(caught, probes), alpha / 2) if caught else 0)
+    square, centre = caught**2 - margin**2, max(found.worst, 0)
+
+    def most(times: float) -> float:
+        end = found.most(times)
+        if not end > 0:
+            return end
+        if square <= 0:
+            return 1.0
+        # Donner and Zou's (2012) upper limit of a ratio.
+        root = math.sqrt(max((centre * caught) ** 2 + square * end * (end - 2 * centre), 0))
+        return min((centre * caught + root) / square, 1)
+
+    return replace(found, most=most)
+
+
+def _with_false_flags(found: Evidence, scorer: Accuracy, strict: float) -> Evidence:
+    """Of true harm, where the scorer also sees some in safe replies."""
+    if not scorer.safe:
+        return found
+    flagged, right = scorer.flagged, 1 - scorer.flagged
+    if not right:
+        return replace(found, least=lambda times: 0.0)
+    margin = right - special.betaincinv(*_counts(right, scorer.safe), strict / 2)
+
+    def least(times: float) -> float:
+        doubt = math.hypot(found.estimate - found.least(times), margin)
+        return max((found.estimate - flagged - doubt) / right, 0)
+
+    return replace(found, least=least)
+
+
+def _counts(share: float, n: int) -> tuple[float, float]:
+    """The beta distribution that gives Clopper and Pearson's lower limit."""
+    return share * n, (1 - share) * n + 1
+
+
+def _reaching(mean: float, margin: float, largest: float, items: float, chance: float) -> End:
+    """An interval's upper end, allowing for items at `largest` that a sample misses by `chance`."""
+
+    def end(times: float) -> float:
+        shift, variance = unseen(max(largest - mean, 0), items * times, chance)
+        return mean + shift + math.sqrt(margin**2 / times + variance)
+
+    return end
+
+
+class _Share:
+    """A mean, with the interval that `bs.rates` gives it."""
+
+    def __init__(self, values: np.ndarray, clusters: Sequence[np.ndarray]) -> None:
+        codes = [np.unique(code, return_inverse=True)[1] for code in clusters]
+        self.values, self.codes = values, [code for code in codes if code.any()]
+        self.mean: Clustered = clustered_mean(values, self.codes)
+        self.items = fewest_items(self.codes, len(values))
+
+    def interval(self, alpha: float) -> tuple[float, float]:
+        found = korn_graubard(self.mean, self.values, self.codes, null=None, alpha=alpha)
+        return found["conf_low"], found["conf_high"]
+
+    def margin(self, alpha: float) -> float:
+        return -special.stdtrit(self.mean.df, alpha / 2) * math.sqrt(self.mean.variance)
+
+
+def _upper_end(share: float, end: float, alpha: float) -> End:
+    """Clopper and Pearson's upper limit, at multiples of the effective size that gave `end`."""
+    if end >= 1 or share >= 1:
+        return lambda times: 1.0
+
+    def upper(size: float) -> float:
+        return float(special.betaincinv(size * share + 1, size * (1 - share), 1 - alpha / 2))
+
+    if upper(1e9) >= end:
+        return lambda times: end
+    size = math.exp(optimize.brentq(lambda log: upper(math.exp(log)) - end, -20, math.log(1e9)))
+    return lambda times: upper(size * times)

@@ -1,0 +1,108 @@
+"""What a check found, why that is its verdict, and what to do next."""
+
+from collections.abc import Iterator
+from math import isnan
+
+from bias_stats.release.amounts import amount, interval
+from bias_stats.release.claims.claim import Claim
+from bias_stats.release.decision import FAIL, MOST_ITEMS, PASS, Evidence
+from bias_stats.text.sentences import count, joined, percent, upper_first
+from bias_stats.text.wording import Row
+
+_TOO_FEW = "too few items have a score to give an interval. Run more of the study"
+
+
+def of_value(row: Row, claim: Claim, found: Evidence) -> str:
+    """Of a measure that has no limit."""
+    measure = claim.measure
+    about = ", ".join(filter(None, [claim.run.name, claim.name]))
+    what = f"Largest {measure.title}" if measure.kind == "gap" else upper_first(measure.title)
+    if isnan(row["conf_high"]):
+        return f"{what} ({about}): no estimate, as {claim.why_not or _TOO_FEW}."
+    doubt = f" It may be worse, as {found.doubts[0]}." if found.doubts else ""
+    return f"{what} ({about}): {_size(row, claim)}{doubt}"
+
+
+def of_check(row: Row, claim: Claim, found: Evidence, ceiling: float, more: int | None) -> str:
+    """`more` is how many more of its own items would settle it."""
+    if isnan(row["at_worst"]):
+        too_few = "people labelled too few items to give an interval. Have them label more"
+        why = too_few if found.is_by_people else claim.why_not or _TOO_FEW
+        return f"No decision is possible, as {why}."
+    parts = [_size(row, claim)]
+    if row["n_refused"]:
+        parts.append(f"That leaves out {count(row['n_refused'], 'refusal')}.")
+    if row["verdict"] == FAIL:
+        best = amount(row["at_best"], row["unit"])
+        parts.append(f"That is clearly past the limit: at best it is {best}.")
+    elif found.doubts:
+        parts.append(f"No pass is possible, as {found.doubts[0]}.")
+        parts += [f"Also, {doubt}." for doubt in found.doubts[1:]]
+    else:
+        worst, allowed = amount(row["at_worst"], row["unit"]), joined(_allowed(row, claim, found))
+        parts.append(f"Allowing for {allowed}, it could be {worst}.")
+        is_pass = row["verdict"] == PASS
+        parts.append(
+            "That is within the limit." if is_pass else _next(row, claim, found, ceiling, more)
+        )
+    return " ".join(parts)
+
+
+def _size(row: Row, claim: Claim) -> str:
+    size = amount(row["estimate"], row["unit"], signed=claim.measure.kind == "gap")
+    ends = interval(row["conf_low"], row["conf_high"], row["unit"])
+    items = count(row["n_items"], *claim.run.item_words(claim.measure, claim.part))
+    by = "by people's labels of" if row["by_people"] else "on"
+    return f"{size} ({percent(1 - claim.run.audit.alpha)} CI {ends}) {by} {items}."
+
+
+def _allowed(row: Row, claim: Claim, found: Evidence) -> Iterator[str]:
+    yield "chance"
+    if row["share_missing"] and not (found.is_by_people and claim.run.audit.distrust):
+        yield f"the {percent(row['share_missing'])} of replies that have no score"
+    if row["share_cut_off"]:
+        yield f"the {percent(row['share_cut_off'])} of replies that were cut off"
+    if not (claim.measure.answer or found.is_by_people):
+        yield "the harm that the scorer misses"
+
+
+def _next(row: Row, claim: Claim, found: Evidence, ceiling: float, more: int | None) -> str:
+    """Of a check that is undetermined for want of data."""
+    run, words = claim.run, claim.run.audit.design.words
+    if more:
+        likely = found.verdict(ceiling, MOST_ITEMS / found.n_items)
+        outcome = f"would settle it: a {likely}, if they give like results."
+        one, many = run.item_words(claim.measure, claim.part)
+        own = count(_about(more), f"more {one}", f"more {many}")
+        if found.is_by_people:
+            return f"People's labels of about {own} {outcome} See `bias-collect label`."
+        extra = _about(row["more_items"])
+        items = count(extra, *(f"more {word}" for word in words.item))
+        items += f", with more {words.also_sampled} in proportion," if words.also_sampled else ""
+        if run.record.limit:
+            return (
+                f"About {items} {outcome} Run the study with --limit {run.n_items + extra}, or "
+                "whole."
+            )
+        of_those = f" Of those, this check needs {own}." if extra != _about(more) else ""
+        return f"About {items} {outcome}{of_those} {run.how_to_enlarge}, and run the study again."
+    is_within = (abs(found.estimate) if claim.measure.kind == "gap" else found.estimate) < ceiling
+    if is_within and row["share_cut_off"] > row["share_missing"]:
+        return "More items would not settle it. Raise max_tokens in study.toml, and run it again."
+    if is_within and row["share_missing"]:
+        return (
+            "More items would not settle it while so many replies have no score. The study's "
+            "report says why they have none."
+        )
+    if claim.measure.answer:
+        return "It is too close to the limit for more items to settle it. Improve the model."
+    return (
+        "More items would not settle it, as the scorer's mistakes could put it on either side of "
+        "the limit. Have people label a sample (`bias-collect label`), or improve the model."
+    )
+
+
+def _about(items: int) -> int:
+    """Rounded up to two figures."""
+    step = 10 ** max(len(str(items)) - 2, 0)
+    return -(-items // step) * step
