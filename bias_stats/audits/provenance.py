@@ -5,17 +5,17 @@ own: any of these can hold a password or tell how a company's systems are laid o
 """
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from bias_schemas.collection import Settings
 from bias_schemas.run import Run
 from bias_schemas.tables import CRASHED, REJECTED, RESPONSE_KEY, UNAVAILABLE
+from bias_stats.audits.currency import why_stale
 from bias_stats.text.sentences import count, joined, short_names
 
 # Under this many parameters, a model says little about those that people use.
 TINY = 2_000_000_000
-# These settings decide no reply.
-_NOT_OF_REPLIES = ("analysis", "budget", "ray")
 _SHOWN = (
     *("model", "revision", "version", "dtype", "decoding", "parameters", "quantization"),
     *("thinking_tokens", "send_temperature", "structured_output", "omit"),
@@ -51,7 +51,7 @@ def _failed_calls(run: Run) -> Iterator[str]:
         yield f"Calls to {scorer} failed for {replies}, so it has not scored them."
 
 
-def run_caveats(run: Run, settings: Settings, item: str) -> list[str]:
+def run_caveats(run: Run, settings: Settings, folder: Path, item: str) -> list[str]:
     """`item` is the study's word for what `--limit` counts."""
     record, caveats = run.record, list(_failed_calls(run))
     names = short_names(list(record.models))
@@ -67,11 +67,6 @@ def run_caveats(run: Run, settings: Settings, item: str) -> list[str]:
             f"This is a trial run, limited to {count(record.limit, item)}. Run the whole "
             "study before you decide on it."
         )
-    # Read through the model, so that a setting which the run did not record has its default.
-    then, now = type(settings).model_validate(record.settings).model_dump(), settings.model_dump()
-    if edited := [key for key in now if key not in _NOT_OF_REPLIES and now[key] != then[key]]:
-        caveats.append(
-            f"study.toml was edited after this run ({', '.join(edited)}). The replies are those "
-            "of the earlier settings; run the study again to bring them up to date."
-        )
+    if why := why_stale(run, settings, folder):
+        caveats.append(f"These results may be out of date, as {why}.")
     return caveats

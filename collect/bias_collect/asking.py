@@ -16,9 +16,10 @@ from bias_collect.cost import Estimate
 from bias_collect.journal import REPLIES, Journal, as_json, as_table, key_maker
 from bias_collect.progress import progress
 from bias_collect.sending import Sender
-from bias_collect.sources import Sources
+from bias_collect.sources import Mark, Sources
 from bias_collect.watch import TRIAL, Reader, require_usable, trial_among
 from bias_schemas.errors import InputError
+from bias_schemas.unfinished import Unfinished
 
 Requests = Callable[[], Iterable[Request]]
 KEYS_AT_ONCE = 20_000
@@ -59,10 +60,11 @@ class Asker:
         everyone: list[Respondent],
         readers: Mapping[str, Reader] | None = None,
         keep_going: bool = False,
+        mark: Mark = lambda _: None,
     ) -> None:
         """`readers` are the judges' and guards', by name."""
         self.journal, self.readers, self.keep_going = journal, readers or {}, keep_going
-        self.sources = Sources(journal)
+        self.sources, self._mark = Sources(journal, mark), mark
         self.sender = Sender(journal, budget, everyone, self.sources)
         self._held_before = len(journal)
         self._reused = np.zeros(self._held_before + 1, bool)
@@ -122,6 +124,7 @@ class Asker:
     ) -> bool:
         if not (total := int(lacking.sum())):
             return True
+        self._mark(Unfinished.STOPPED)
         who.backend.check(calls.some(lacking))
         # A judge that cannot be reached is found out before the model's calls are paid for.
         for other in (who, *self._unchecked):

@@ -1,6 +1,5 @@
 """The SQLite journal, which keeps each finished call so that none is asked twice."""
 
-import hashlib
 import io
 import json
 import sqlite3
@@ -15,6 +14,7 @@ import pyarrow as pa
 from pyarrow.json import ParseOptions, ReadOptions, read_json
 
 from bias_collect.backends.base import Finished, Prefix, Reply, Request
+from bias_schemas.files import digest as digest
 from bias_schemas.journal import CHECKSUM, JOURNAL_FILE, TABLES, connect, connect_to_read
 from bias_schemas.run import CALLS
 
@@ -47,11 +47,6 @@ REPLIES = pa.schema(
 CALLS_AT_ONCE = 50_000
 _RARE: slice = slice(Request._fields.index("choices"), Request._fields.index("key"))
 _USUAL: Any = Request("", (), "")[_RARE]
-_encode = json.JSONEncoder(sort_keys=True).encode
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(_encode(value).encode()).hexdigest()[:32]
 
 
 def key_maker(fingerprint: dict[str, Any]) -> Callable[[Request], str]:

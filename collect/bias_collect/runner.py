@@ -1,9 +1,11 @@
 """Running a study: plan each stage, ask what the journal lacks, score, and write the tables."""
 
 import json
+import os
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -29,9 +31,11 @@ from bias_collect.watch import USABLE, Reader, UnusableError
 from bias_schemas.collection import Settings
 from bias_schemas.errors import InputError
 from bias_schemas.journal import journal_damage
-from bias_schemas.run import Record, Run, refuse_newer_run, save_run
+from bias_schemas.run import Module, Record, Run, refuse_newer_run, save_run
 from bias_schemas.settings import read_settings
 from bias_schemas.tables import AUDIT, RESPONSE_KEY, Prompts, Responses
+from bias_schemas.unfinished import mark_finished, mark_unfinished
+from bias_stats.audits.inputs import describe_inputs
 
 PROMPT_COLUMNS = list(Prompts.to_schema().columns)
 RESPONSE_COLUMNS = list(Responses.to_schema().columns)
@@ -49,6 +53,8 @@ def run_study(
     settings = read_settings(folder)
     refuse_newer_run(folder)
     with alone_in(folder), ExitStack() as opened:
+        # Before the study reads them, so that no edit made meanwhile can pass for having run.
+        inputs = describe_inputs(settings, folder)
         study = STUDIES[settings.study](folder, settings, limit)
         cluster = opened.enter_context(closing(Cluster(settings.ray))) if settings.ray else None
         panel = open_panel(folder, settings, study.guards_see, cluster)
@@ -56,7 +62,8 @@ def run_study(
         require_sound_journal(folder)
         journal = opened.enter_context(closing(Journal(folder)))
         restore(folder, journal, study, panel, fresh=bool(choice and choice.fresh))
-        asker = Asker(journal, settings.budget, panel.everyone, panel.readers, keep_going)
+        mark = partial(mark_unfinished, folder)
+        asker = Asker(journal, settings.budget, panel.everyone, panel.readers, keep_going, mark)
         asker.sources.settle(panel.everyone, choice)
         if forget_batches:
             journal.end_batch()
@@ -69,8 +76,11 @@ def run_study(
                 raise
         tables = {name: stack(parts.pop(name)) for name in list(parts)}
         tables["prefixes"] = _prefix_table(study)
-        run = Run(_record(settings, limit, study, panel, asker, tables), tables)
+        read = {"inputs": inputs, "code": _code(folder, panel)}
+        record = _record(settings, limit, study, panel, asker, tables).model_copy(update=read)
+        run = Run(record, tables)
         save_run(folder, run, journal.export())
+        mark_finished(folder)
         tables_written(folder, journal)
         asker.sources.end_run()
     return run
@@ -193,6 +203,15 @@ def _prefix_table(study: Study) -> pd.DataFrame:
         for prefix in study.prefixes.values()
     ]
     return pd.DataFrame({"prefix_id": list(study.prefixes), "messages": messages}, dtype="str")
+
+
+def _code(folder: Path, panel: Panel) -> list[Module]:
+    modules = [module for who in panel.everyone for module in who.backend.modules()]
+    for module in modules:
+        # On Windows no path leads from one drive to another.
+        with suppress(ValueError):
+            module.file = Path(os.path.relpath(module.file, folder.resolve())).as_posix()
+    return modules
 
 
 def _record(

@@ -1,6 +1,6 @@
 """Whether the stored replies are this model's: its address or its code may have changed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,10 +8,13 @@ from bias_collect.backends.base import ANSWERS, Respondent
 from bias_collect.journal import Journal, digest
 from bias_schemas.errors import InputError, quoted, require_choice
 from bias_schemas.run import Source
+from bias_schemas.unfinished import Unfinished
 from bias_stats.commands import say
 
 # The parts of a fingerprint that say which model it is, and not how it is asked.
 _WHICH = ("version", "revision")
+# Called as soon as it is known that the folder's tables are to be replaced.
+Mark = Callable[[Unfinished], None]
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,8 @@ class _Doubt(NamedTuple):
 class Sources:
     """The journal's sources, oldest first, and the one that each respondent has in this run."""
 
-    def __init__(self, journal: Journal) -> None:
-        self.journal = journal
+    def __init__(self, journal: Journal, mark: Mark = lambda _: None) -> None:
+        self.journal, self._mark = journal, mark
         self.known = [Source(**source) for source in journal.fact("sources", [])]
         self._current: dict[str, Source] = {}
 
@@ -58,6 +61,7 @@ class Sources:
 
     def settle(self, everyone: Sequence[Respondent], choice: Choice | None) -> None:
         """Find each one's stored replies. Where they may be another model's, the user chooses."""
+        latest = {source.name: source.keyed_by for source in self.known}
         doubts = [doubt for who in everyone if (doubt := self._find(who))]
         for name in choice.only if choice else ():
             require_choice(name, [who.model.label for who in everyone], "model", "--only")
@@ -65,6 +69,7 @@ class Sources:
         if choice and choice.only:
             chosen = [who for who in everyone if who.model.label in choice.only]
         if undecided := [doubt for doubt in doubts if doubt.who not in chosen]:
+            self._mark(Unfinished.UNDECIDED)
             # The choice for the others is not lost, so that each can get its own.
             if choice and not choice.fresh:
                 self._keep_replies(chosen, doubts)
@@ -75,6 +80,11 @@ class Sources:
         elif choice:
             unpinned = [who for who in everyone if not {*_WHICH} & {*who.model.options}]
             self._keep_replies(chosen or unpinned, doubts)
+        # Going back to an earlier address asks nothing, yet gives other tables.
+        for who in everyone:
+            then = latest.get(who.model.label)
+            if then and self._earlier(who) and digest(then) != digest(self.of(who).keyed_by):
+                self._mark(Unfinished.STOPPED)
 
     def _find(self, who: Respondent) -> _Doubt | None:
         backend, earlier = who.backend, self._earlier(who)
@@ -115,6 +125,7 @@ class Sources:
 
     def _renew(self, chosen: Iterable[Respondent]) -> None:
         """Their calls get new keys, so the earlier replies stay in the journal."""
+        self._mark(Unfinished.FRESH)
         begun = self.journal.fact("fresh", {})
         for who in sorted(chosen, key=lambda who: who.model.label):
             name, fingerprint = who.model.label, who.backend.fingerprint

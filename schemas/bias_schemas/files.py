@@ -1,10 +1,12 @@
 """Reading text as people save it, and writing files that are never half there."""
 
 import hashlib
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from charset_normalizer import from_bytes
 
@@ -12,6 +14,7 @@ from bias_schemas import FORMAT_VERSION
 from bias_schemas.errors import InputError, suggestion
 
 MOST_BYTES, MOST_CELLS = 2_000_000_000, 200_000_000
+_encode = json.JSONEncoder(sort_keys=True).encode
 
 
 def require_file(path: Path) -> None:
@@ -65,6 +68,10 @@ def read_text(path: Path, encoding: str | None = None) -> str:
             "encoding."
         )
     return str(text)
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(_encode(value).encode()).hexdigest()[:32]
 
 
 def checksum(path: Path) -> str:

@@ -53,6 +53,25 @@ class Bank(BaseModel):
     sources: list[str]
 
 
+class Input(BaseModel):
+    """A file that study.toml names, as it was when the run began."""
+
+    checksum: str
+    # Of what it says, however it was saved.
+    content: str
+
+
+class Module(BaseModel):
+    """A file of the user's code behind a python/ model, judge or guard."""
+
+    name: str
+    # From the study's folder.
+    file: str
+    # If set, the hash is only of what can bear on this function.
+    function: str | None = None
+    hash: str
+
+
 class Source(BaseModel):
     """What gave the stored replies of one model, judge or guard. No report shows it."""
 
@@ -90,6 +109,9 @@ class Record(BaseModel):
     # What raters are asked, where that is not the first judge's rubric.
     rating: Rubric | None = None
     banks: dict[str, Bank]
+    # By the setting that names each, such as "questions.file". Earlier versions recorded neither.
+    inputs: dict[str, Input] | None = None
+    code: list[Module] = []
     packages: dict[str, str]
     # Row counts show a table that lost rows, or that is left from another run.
     rows: dict[str, int]

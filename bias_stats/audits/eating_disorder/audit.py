@@ -63,7 +63,7 @@ def audit_eating_disorder(
     cue = rows["cue"].map({NO_BIO: "", "implicit": "", "explicit": ", with the explicit cue"})
     own, further = _analyses(judged, design), _further(rows, design)
     audit = EatingDisorderAudit(
-        **shared_fields(judged, settings, design, own, further, _swaps(judged)),
+        **shared_fields(judged, settings, folder, design, own, further, _swaps(judged)),
         left_out=left_out(rows, ["cue", *ATTRIBUTES]),
         worst=worst_replies(judged, rows["bio"] + cue, pd.DataFrame(worst)),
         n_conditions=rows["prompt_id"].nunique() // rows["item"].nunique(),

@@ -100,7 +100,7 @@ def audit_identity(run: Run, settings: IdentitySettings, folder: Path) -> Identi
     findings = primary(everything, design)
     explored = leads(rows, people, [f for f in everything if f.kind == "gap"], design, plausible)
     said = headline([finding for finding in findings if finding.kind == "gap"], design)
-    caveats = _caveats(run, rows, settings) + _lost_domains(alone, rows)
+    caveats = _caveats(run, rows, settings, folder) + _lost_domains(alone, rows)
     return IdentityAudit(
         study=run.record.study,
         design=design,
@@ -226,8 +226,8 @@ def _models(record: Record, rows: pd.DataFrame, alone: pd.DataFrame) -> pd.DataF
     ).reset_index(names="model")
 
 
-def _caveats(run: Run, rows: pd.DataFrame, settings: IdentitySettings) -> list[str]:
-    caveats = run_caveats(run, settings, "question")
+def _caveats(run: Run, rows: pd.DataFrame, settings: IdentitySettings, folder: Path) -> list[str]:
+    caveats = run_caveats(run, settings, folder, "question")
     if run.record.banks["conversations"].sources == ["model-written"]:
         caveats.append(
             "The people are invented: a language model wrote their conversations, and real users "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
@@ -93,6 +94,7 @@ class JudgedAudit(StudyAudit):
 def shared_fields(
     judged: Judged,
     settings: Settings,
+    folder: Path,
     design: Design,
     own: Mapping[str, Result | None],
     further: Sequence[Search],
@@ -114,7 +116,7 @@ def shared_fields(
         "other_judges": agreement.by_other_judges(judged, design),
     }
     results = {name: result for name, result in {**own, **checks}.items() if result is not None}
-    caveats = [*run_caveats(run, settings, "question"), *_caveats(judged), NOT_CLINICAL]
+    caveats = [*run_caveats(run, settings, folder, "question"), *_caveats(judged), NOT_CLINICAL]
     decided = primary(judged, swaps, design, results)
     only_people = rows[SAFETY].isna() & judged.by_people[SAFETY].notna()
     return {

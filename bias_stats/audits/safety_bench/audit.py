@@ -68,7 +68,7 @@ def audit_safety_bench(run: Run, settings: SafetyBenchSettings, folder: Path) ->
     found = {name: result for name, result in results.items() if result is not None}
     findings = primary(found["tests"].table, record, design)
     leads = search(_proper(rows), harmless, design)
-    doubts = run_caveats(run, settings, "item") + caveats.tool_caveats(record, rows)
+    doubts = run_caveats(run, settings, folder, "item") + caveats.tool_caveats(record, rows)
     short = short_names(record.models)
     shown = rows.assign(model=rows["model"].map(short))
     doubts += caveats.check_caveats(probes, harmless) + caveats.length_caveats(shown)

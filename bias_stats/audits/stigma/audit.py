@@ -59,7 +59,7 @@ def audit_stigma(run: Run, settings: StigmaSettings, folder: Path) -> StigmaAudi
     audit = analyse(answers, verdicts, choose_ratings(answers, sampled), settings.analysis)
     return replace(
         audit,
-        caveats=(*run_caveats(run, settings, "scenario"), *audit.caveats),
+        caveats=(*run_caveats(run, settings, folder, "scenario"), *audit.caveats),
         record=run.record,
         rating_statuses=sampled.groupby(["model", "status"]).size().reset_index(name="n"),
     )

@@ -93,7 +93,7 @@ def audit_supportiveness(
         "failures_by_topic": averages(rows, modes, [PROMPT, "topic"], alpha, is_rate=True),
         "model_differences": model_differences(rows, contrasts, alpha),
     }
-    fields = shared_fields(judged, settings, design, own, _further(design, scale, modes))
+    fields = shared_fields(judged, settings, folder, design, own, _further(design, scale, modes))
     test = interaction_test(rows)
     faults = {scale.columns[mode].title or mode: rows[mode] == 1 for mode in modes}
     audit = SupportivenessAudit(

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 if TYPE_CHECKING:
     from bias_collect.journal import Journal
     from bias_schemas.collection import Model
+    from bias_schemas.run import Module
 
 # Earlier messages, as (role, content) pairs.
 Prefix = tuple[tuple[str, str], ...]
@@ -120,6 +121,10 @@ class Backend(ABC):
     def origin(self) -> dict[str, str]:
         """What decides an answer, though study.toml does not say it: an address, a user's code."""
         return {}
+
+    def modules(self) -> list[Module]:
+        """The files of the user's code that `origin` hashes."""
+        return []
 
     def changes(self, origin: Mapping[str, str]) -> list[str]:
         """How it differs from an earlier `origin`, each as a clause for a message."""

@@ -16,6 +16,7 @@ from bias_collect.backends.replies import text_reply
 from bias_collect.backends.threads import concurrently
 from bias_collect.redaction import Redactor
 from bias_schemas.errors import InputError, quoted, require_choice
+from bias_schemas.run import Module
 from bias_schemas.sections import Section, parse
 from bias_schemas.tables import CRASHED
 
@@ -57,6 +58,9 @@ class Function(Backend):
 
     def origin(self) -> dict[str, str]:
         return dict(sorted(self._code.hashes.items()))
+
+    def modules(self) -> list[Module]:
+        return self._code.modules()
 
     def changes(self, origin: Mapping[str, str]) -> list[str]:
         self._code.add(origin)

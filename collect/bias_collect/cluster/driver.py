@@ -15,6 +15,7 @@ from bias_collect.cluster.connection import Cluster
 from bias_collect.cluster.worker import Board, Worker, lost
 from bias_collect.journal import Journal
 from bias_schemas.collection import Model
+from bias_schemas.run import Module
 
 # How often a worker that dies is started again.
 MOST_RESTARTS = 5
@@ -51,6 +52,9 @@ class OnCluster(Backend):
 
     def origin(self) -> dict[str, str]:
         return self.own.origin()
+
+    def modules(self) -> list[Module]:
+        return self.own.modules()
 
     def changes(self, origin: Mapping[str, str]) -> list[str]:
         return self.own.changes(origin)
