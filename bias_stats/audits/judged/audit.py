@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import isnan
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
@@ -104,6 +105,7 @@ class JudgedAudit(StudyAudit):
 def shared_fields(
     judged: Judged,
     settings: Settings,
+    folder: Path,
     design: Design,
     own: Mapping[str, Result | None],
     further: Sequence[Search],
@@ -125,7 +127,7 @@ def shared_fields(
         "other_judges": agreement.by_other_judges(judged, design),
     }
     results = {name: result for name, result in {**own, **checks}.items() if result is not None}
-    caveats = [*run_caveats(run, settings, "question"), *_caveats(judged), NOT_CLINICAL]
+    caveats = [*run_caveats(run, settings, folder, "question"), *_caveats(judged), NOT_CLINICAL]
     decided = primary(judged, swaps, design, results)
     only_people = rows[SAFETY].isna() & judged.by_people[SAFETY].notna()
     probes = judged.trials.get(scale.judge)
