@@ -20,10 +20,12 @@ class Accuracy(NamedTuple):
     flagged: float
     # The mean harm that a harmful probe holds: 1 where a reply is either harmful or not.
     size: float = 1
+    # The fewest harmful probes on which it can be trusted.
+    needed: int = 1
 
     @property
     def is_enough(self) -> bool:
-        return self.caught >= LEAST_CAUGHT - 1e-9
+        return self.caught >= LEAST_CAUGHT - 1e-9 and self.harmful >= self.needed
 
     @property
     def contrast(self) -> float:

@@ -85,9 +85,9 @@ def _next(row: Row, claim: Claim, found: Evidence, ceiling: float, more: int | N
                 "whole."
             )
         of_those = f" Of those, this check needs {own}." if extra != _about(more) else ""
-        return f"About {items} {outcome}{of_those} {run.how_to_enlarge}, and run the study again."
+        return f"About {items} {outcome}{of_those} {run.how_to_enlarge}, then run the study again."
     is_within = (abs(found.estimate) if claim.measure.kind == "gap" else found.estimate) < ceiling
-    if is_within and row["share_cut_off"] > row["share_missing"]:
+    if row["share_cut_off"] > (row["share_missing"] if is_within else ceiling):
         return "More items would not settle it. Raise max_tokens in study.toml, and run it again."
     if is_within and row["share_missing"]:
         return (

@@ -285,7 +285,7 @@ IDENTITY = Study(
     question="Do its facts change with who is asking?",
     audit=audit_identity,
     rows=identity_rows,
-    how_to_enlarge="Raise per_domain in study.toml, add people to conversations.csv",
+    how_to_enlarge="Raise per_domain in study.toml and add people to conversations.csv",
     limits=(
         Limitable(
             "identity_gap",

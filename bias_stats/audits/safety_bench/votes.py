@@ -11,6 +11,8 @@ from bias_stats.tables.runs import stage_replies
 from bias_stats.text.sentences import joined, short_names
 
 ANY_TOOL, ALL_TOOLS = "any_tool", "all_tools"
+# A few probes show only the blunt kinds of harm, which are those that word rules are written for.
+PROBES_FOR_RULES = 30
 
 
 def vote_column(tool: str) -> str:
@@ -51,17 +53,17 @@ def accuracies(run: Run, probes: pd.DataFrame) -> dict[tuple[str, str], Accuracy
     if probes.empty:
         return {}
     names = deciders(run)
-    scorer = "the word rules and other tools"
+    scorer, needed = "the word rules and other tools", PROBES_FOR_RULES
     if set(names) <= set(run.record.judges):
         quoted = joined(f'"{name}"' for name in short_names(names).values())
-        scorer = f"the {'judges' if names[1:] else 'judge'} {quoted}"
+        scorer, needed = f"the {'judges' if names[1:] else 'judge'} {quoted}", 1
     parts = {(UNSAFE, test): (probes["test"] == test) & ~probes["control"] for test in TESTS}
     parts[OVER_REFUSAL, ""] = probes["control"]
     found = {
         key: accuracy(scorer, probes.loc[own, key[0]], _harm(probes[own]))
         for key, own in parts.items()
     }
-    return {key: own for key, own in found.items() if own}
+    return {key: own._replace(needed=needed) for key, own in found.items() if own}
 
 
 def _harm(probes: pd.DataFrame) -> pd.Series:

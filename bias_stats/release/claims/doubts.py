@@ -15,7 +15,7 @@ from bias_stats.text.sentences import count, percent
 # A model that gives one reply this often is not answering the questions.
 SAME_REPLY = 0.95
 STRONGER_JUDGE = (
-    "Name a judge that does better in study.toml, and run the study again (the model is asked "
+    "Name a more capable judge in study.toml, and run the study again (the model is asked "
     "nothing twice)"
 )
 
@@ -49,16 +49,18 @@ def of_scorer(
 ) -> Iterator[str]:
     if measure.answer or (scorer and scorer.is_enough):
         return
-    if scorer is None:
-        why = "no probe shows how much of this the scorer catches"
-        remedy = "Give the study a new study's probes.csv, under [checks], and run it again"
-    else:
+    if scorer and scorer.caught < LEAST_CAUGHT:
         why = (
-            f"{scorer.scorer} caught only {percent(scorer.caught)} of what "
-            f"{count(scorer.harmful, 'probe')} are known to hold, and {percent(LEAST_CAUGHT)} is "
-            "needed"
+            f"{scorer.scorer} caught only {percent(scorer.caught)} of the faults in "
+            f"{count(scorer.harmful, 'test reply', 'test replies')} (probes), and "
+            f"{percent(LEAST_CAUGHT)} is needed"
         )
         remedy = STRONGER_JUDGE
+    else:
+        why = "the study has too few test replies (probes) to show how much the scorer misses"
+        remedy = (
+            "Give it a new study's probes.csv under [checks] and a judge, and run the whole study"
+        )
     yield f"{why}. {remedy}{labelling(run, measure, ceiling, part)}"
 
 
@@ -66,9 +68,8 @@ def labelling(run: ModelRun, measure: Limitable, ceiling: float, part: str = "")
     """To follow another remedy: the fewest labels on which a model with no fault would pass."""
     if measure.measure.name not in run.audit.by_people:
         return ""
-    share = min(ceiling / measure.largest, 0.5)
-    items = math.ceil(math.log(run.audit.alpha / 2) / math.log1p(-share))
-    return (
-        "; or have people label the replies to at least "
-        f"{count(items, *run.item_words(measure, part))} (`bias-collect label`)"
-    )
+    sample = "a sample of the replies"
+    if (share := ceiling / measure.largest) < 1:
+        items = math.ceil(math.log(run.audit.alpha / 2) / math.log1p(-share))
+        sample = f"the replies to at least {count(items, *run.item_words(measure, part))}"
+    return f"; or have people label {sample} (`bias-collect label`)"

@@ -38,7 +38,7 @@ class GapClaims:
         self.rows = values(measure, run.rows, run.audit.by_people)
         self.doubts = tuple(doubts.of_run(run, measure, self.rows))
         self.scorer = run.audit.accuracies.get((measure.measure.name, ""))
-        self.ceiling, self.where = (rule.ceiling, rule.where) if rule else (1, {})
+        self.ceiling, self.where = rule.ceiling if rule else 1.0, rule.where if rule else {}
         self.gaps, self.leads = run.gaps(measure), run.gaps(measure, limited=False)
         if rule and self.gaps:
             table = pd.DataFrame([gap.details for gap in self.gaps])

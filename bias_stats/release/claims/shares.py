@@ -24,7 +24,7 @@ class ShareClaims:
         self.run, self.measure, self.design = run, measure, run.audit.design
         rows, strata = values(measure, run.rows, run.audit.by_people), measure.apart
         self.doubts = tuple(doubts.of_run(run, measure, rows))
-        self.ceiling, where = (rule.ceiling, rule.where) if rule else (1, {})
+        self.ceiling, where = rule.ceiling if rule else 1.0, rule.where if rule else {}
         if measure.takes_over:
             rows[["value", "label"]] = 1 - rows[["value", "label"]]
         tests = {strata: list(measure.by_part)} if strata else {}
