@@ -65,8 +65,7 @@ def report(
     """
     from bias_stats.audits.request import audit_of, flag
     from bias_stats.pages.output import render
-
-    render.check_request(output, formats or render.FORMATS)
+    from bias_stats.pages.output.folder import only_writer
 
     roles = {"outcome": outcome, "factor": factor, "item": item, "subject": subject}
     roles |= {"controls": control, "cluster": cluster, "by": by, "ignore": ignore}
@@ -75,12 +74,14 @@ def report(
         "better": _for_each("--better", better, outcome or [], is_shared=True),
     }
     reading = {"alpha": alpha, "encoding": encoding, "sheet": sheet, "decimal": decimal}
-    result = audit_of(path, {**roles, **options, **reading}, flag)
-    print(_plain(result.headline), flush=True)
-    for caveat in result.caveats:
-        say(f"Warning: {_plain(caveat)}")
-    say("Writing the report...")
-    print(f"Open {render.render(result, output, formats=formats or render.FORMATS)}")
+    with only_writer(output):
+        render.check_request(output, formats or render.FORMATS)
+        result = audit_of(path, {**roles, **options, **reading}, flag)
+        print(_plain(result.headline), flush=True)
+        for caveat in result.caveats:
+            say(f"Warning: {_plain(caveat)}")
+        say("Writing the report...")
+        print(f"Open {render.render(result, output, formats=formats or render.FORMATS)}")
 
 
 def _for_each(

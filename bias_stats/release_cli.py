@@ -43,21 +43,19 @@ def check(
     ] = True,
 ) -> None:
     """Decide each limit on its interval. Exits with 0 only if all pass, else 1; 2 for bad input."""
-    from bias_stats.pages.output.folder import require_writable
-    from bias_stats.pages.output.render import FORMATS, check_request, render
-    from bias_stats.pages.release.exports import CARD_FILE, VERDICTS_FILE, export
-    from bias_stats.release.review import check_release
+    from bias_stats.pages.output.withdrawal import CARD_FILE, VERDICTS_FILE, new_verdict
 
-    require_writable(output)
-    # A check that stops early must not leave an older pass for a pipeline to read.
-    if output.is_dir():
-        (output / VERDICTS_FILE).unlink(missing_ok=True)
-    if page:
-        check_request(output, formats or FORMATS)
-    review = check_release(file)
-    export(review, output)
-    print(review.summary())
-    say(f"Wrote {output / VERDICTS_FILE} and {output / CARD_FILE}.")
-    if page:
-        print(f"Open {render(review, output, formats=formats or FORMATS)}")
+    with new_verdict(output):
+        from bias_stats.pages.output.render import FORMATS, check_request
+        from bias_stats.pages.output.review import write_review
+        from bias_stats.release.review import check_release
+
+        if page:
+            check_request(output, formats or FORMATS)
+        review = check_release(file)
+        print(review.summary())
+        write_review(review, output, (formats or FORMATS) if page else None)
+        say(f"Wrote {output / VERDICTS_FILE} and {output / CARD_FILE}.")
+        if page:
+            print(f"Open {output / 'index.html'}")
     raise typer.Exit(0 if review.passed else LIMIT_NOT_MET)

@@ -6,6 +6,7 @@ from typing import Any
 
 from bias_stats.audits.request import audit
 from bias_stats.pages.output import render
+from bias_stats.pages.output.folder import only_writer
 from bias_stats.tables.checks import as_columns
 
 
@@ -27,5 +28,6 @@ def report(
         `controls`, `cluster`, `by`, `reference`, `alpha`, `encoding`, `sheet` and `decimal`.
     """
     formats = render.FORMATS if formats is None else as_columns(formats)
-    render.check_request(Path(output), formats)
-    return render.render(audit(data, **options), Path(output), formats=formats)
+    with only_writer(Path(output)):
+        render.check_request(Path(output), formats)
+        return render.render(audit(data, **options), Path(output), formats=formats)

@@ -20,6 +20,7 @@ from bias_stats.pages.output.downloads import add_downloads
 from bias_stats.pages.output.exports import export_tables
 from bias_stats.pages.output.folder import publish, require_report_folder, source_name
 from bias_stats.pages.output.weave import FIGURES, weave
+from bias_stats.pages.output.withdrawal import withdraw_exports
 
 FORMATS = ("html", "pdf", "docx")
 # The audits whose report is one page. A study has a front page and the validation page too.
@@ -50,13 +51,22 @@ def check_request(output: Path, formats: Sequence[str] = FORMATS) -> None:
     find_quarto()
 
 
-def render(result: Audit, output: Path, *, formats: Sequence[str] = FORMATS) -> Path:
-    """Write the report into the folder `output`, and return its index.html.
+def render(
+    result: Audit,
+    output: Path,
+    *,
+    formats: Sequence[str] = FORMATS,
+    verdict_files: Path | None = None,
+) -> Path:
+    """Write the report into `output`, which the caller holds, and return its index.html.
 
     That page, the tables and the source are always written. `formats` names the single files that
     go beside them. If one of those fails, the error is raised once the rest is in place.
+    A review comes with a folder of `verdict_files` to go beside it, and is written whole or not
+    at all.
     """
     check_request(output, formats)
+    withdraw_exports(output)
     single = result.study in SINGLE_PAGES
     # Quarto writes beside its pages, and an installed package may be read-only.
     with tempfile.TemporaryDirectory(prefix="bias-stats-", ignore_cleanup_errors=True) as scratch:
@@ -84,8 +94,15 @@ def render(result: Audit, output: Path, *, formats: Sequence[str] = FORMATS) -> 
                     _quarto(document, "--to", _QUARTO_NAMES[name])
                 shutil.copyfile(document / f"report.{name}", built / f"report.{name}")
             except OSError as error:
+                if verdict_files:
+                    raise OSError(
+                        f"No review was written, as report.{name} failed. Name other formats with "
+                        f"--format, or add --no-page. {error}"
+                    ) from None
                 failures.append(f"report.{name} is missing from {output}. {error}")
         add_downloads([page for page in pages if page.stem != "validation"], source)
+        if verdict_files:
+            shutil.copytree(verdict_files, built, dirs_exist_ok=True)
         publish(built, output)
     if failures:
         raise OSError("\n".join([*failures, f"The rest is written: open {output / 'index.html'}"]))
