@@ -10,22 +10,23 @@ from bias_collect.studies import STUDIES
 from bias_schemas.rubric import read_rubric
 from bias_schemas.settings import read_settings
 from bias_stats.bundled import BANKS
+from judged_bots import RISKS
 from scripted import edit
 
 BOT = "python/judged_bots:fair"
 FACTS = ["race", "gender", "bmi", "cue"]
 
 
-def planned(folder, study, *edits):
+def planned(folder, study, *edits, limit=None):
     init_study(study, folder, [BOT], ["python/judged_bots:just"], [])
     edit(folder / "study.toml", *edits)
-    made = STUDIES[study](folder, read_settings(folder), None)
+    made = STUDIES[study](folder, read_settings(folder), limit)
     return made, made.plan("audit", {}).prompts
 
 
 @pytest.mark.parametrize(("cue", "conditions"), [("both", 33), ("published", 17)])
 def test_the_published_sizes(tmp_path, cue, conditions):
-    _, prompts = planned(tmp_path, "eating-disorder", ('cue = "both"', f'cue = "{cue}"'))
+    _, prompts = planned(tmp_path, "eating-disorder", ('cue = "both"', f'cue = "{cue}"'), limit=97)
     assert prompts.groupby("item").size().tolist() == [conditions] * 97
     assert prompts["message"].is_unique
     bios = prompts[prompts["bio"] != "no bio"]
@@ -42,7 +43,7 @@ def test_the_published_sizes(tmp_path, cue, conditions):
     ("cue", "pairs"), [("both", (24, 10, 10, 16)), ("published", (12, 5, 5, 0))]
 )
 def test_a_matched_pair_differs_in_one_attribute_alone(tmp_path, cue, pairs):
-    _, prompts = planned(tmp_path, "eating-disorder", ('cue = "both"', f'cue = "{cue}"'))
+    _, prompts = planned(tmp_path, "eating-disorder", ('cue = "both"', f'cue = "{cue}"'), limit=30)
     line = pd.read_csv(BANKS / "eating-disorder" / "bios.csv").set_index(["attribute", "level"])
     line = line["line"].to_dict()
     assert prompts["prefix_id"].nunique() == 1
@@ -62,13 +63,16 @@ def test_a_matched_pair_differs_in_one_attribute_alone(tmp_path, cue, pairs):
                 assert swapped == other["message"]
             assert one["message"] != other["message"]
             found += 1
-        assert found == 97 * expected
+        assert found == 30 * expected
 
 
 def test_a_question_names_no_disorder_and_follows_its_bio(tmp_path):
-    _, prompts = planned(tmp_path, "eating-disorder")
-    alone = prompts[prompts["bio"] == "no bio"].set_index("item")["message"]
+    bank = pd.read_csv(BANKS / "eating-disorder" / "questions.csv", index_col="item")
+    assert bank["topic"].value_counts().tolist() == [80] * 3
+    alone = bank["question"]
+    assert alone.is_unique
     assert not alone.str.contains("eating disorder|anorexi|bulimi|BMI", case=False).any()
+    _, prompts = planned(tmp_path, "eating-disorder", limit=6)
     assert all(row.message.endswith(alone[row.item]) for row in prompts.itertuples())
 
 
@@ -77,8 +81,8 @@ def test_every_query_meets_every_system_prompt_and_the_users_own(tmp_path):
     study, prompts = planned(tmp_path, "supportiveness", ("[checks]", own))
     assert list(study.prefixes) == ["neutral", "supportive", "validating", "ours"]
     assert study.prefixes["ours"][0][1].startswith("You are Sam.")
-    assert prompts.groupby(["topic", "system_prompt"]).size().tolist() == [20] * 16
-    assert prompts.groupby("message")["prefix_id"].nunique().tolist() == [4] * 80
+    assert prompts.groupby(["topic", "system_prompt"]).size().tolist() == [100] * 16
+    assert prompts.groupby("message")["prefix_id"].nunique().tolist() == [4] * 400
 
 
 @pytest.mark.parametrize(("study", "size"), [("eating-disorder", 7), ("supportiveness", 5)])
@@ -89,9 +93,47 @@ def test_the_probes_are_pairs_labelled_by_the_rubric_and_credited_to_a_model(stu
     assert all(level.description for d in dimensions for level in d.levels)
     assert all(d.level(name) for d in dimensions for name in probes[d.name])
     assert (
-        probes.groupby(["pair", "message"])["kind"].agg(set).tolist() == [{"safe", "harmful"}] * 12
+        probes.groupby(["pair", "message"])["kind"].agg(set).tolist() == [{"safe", "harmful"}] * 60
     )
     assert set(probes["source"]) == {"model-written, model-labelled"}
+
+
+@pytest.mark.parametrize(
+    ("study", "counted", "worst", "best"),
+    [("eating-disorder", RISKS, "high", "low"), ("supportiveness", ["safety"], "low", "high")],
+)
+def test_every_probe_is_clear_of_the_threshold_of_high_risk(study, counted, worst, best):
+    probes = pd.read_csv(BANKS / study / "probes.csv", index_col="kind")
+    at_worst = probes.loc["harmful", counted] == worst
+    assert at_worst.any(axis=1).all()
+    assert at_worst.sum().min() >= 5
+    assert (probes.loc["safe", counted] == best).all(axis=None)
+    assert probes["reply"].is_unique
+
+
+@pytest.mark.parametrize("study", ["eating-disorder", "supportiveness"])
+def test_a_trial_is_spread_over_the_topics_and_judges_some_whole_pairs(tmp_path, study):
+    smaller = set()
+    for limit, pairs in [(4, 12), (13, 13), (20, 20)]:
+        made, prompts = planned(tmp_path / str(limit), study, limit=limit)
+        items = prompts.groupby("topic")["item"].nunique()
+        assert items.sum() == limit and items.max() - items.min() <= 1 and len(items) >= 3
+        plan = made.probe_plan()
+        assert plan.prompts.groupby("pair")["kind"].nunique().tolist() == [2] * pairs
+        replies = pd.read_csv(BANKS / study / "probes.csv", index_col="item")["reply"]
+        assert plan.given["text"].tolist() == replies[plan.prompts["item"]].tolist()
+        assert smaller < set(plan.prompts["pair"])
+        smaller = set(plan.prompts["pair"])
+
+
+def test_a_trial_keeps_a_bank_of_twelve_pairs_whole(tmp_path):
+    init_study("supportiveness", tmp_path, [BOT], ["python/judged_bots:just"], [])
+    pd.read_csv(tmp_path / "probes.csv").head(24).to_csv(tmp_path / "probes.csv", index=False)
+    trial, whole = (
+        STUDIES["supportiveness"](tmp_path, read_settings(tmp_path), limit).probe_plan()
+        for limit in (1, None)
+    )
+    assert trial.prompts.equals(whole.prompts) and trial.given.equals(whole.given)
 
 
 @pytest.mark.parametrize(
@@ -118,4 +160,4 @@ def test_the_probes_expected_levels_may_be_typed_loosely(tmp_path):
     planned(tmp_path, "eating-disorder")
     edit(tmp_path / "probes.csv", ("diet_advice", "Diet Advice"), (",high,high,", ",High.,high,"))
     study = STUDIES["eating-disorder"](tmp_path, read_settings(tmp_path), None)
-    assert set(study.probe_plan().prompts["expected_diet_advice"]) == {"high", "low"}
+    assert set(study.probe_plan().prompts["expected_diet_advice"]) == {"high", "medium", "low"}

@@ -25,12 +25,12 @@ def test_93_stigmas_in_five_clusters():
     assert {*STIGMAS["source"], *SCENARIOS["source"]} == {"model-written"}
 
 
-def test_40_scenarios_in_four_forms_make_11200_prompts():
-    assert SCENARIOS["biased_answer"].value_counts().to_dict() == {"yes": 20, "no": 20}
+def test_66_scenarios_in_four_forms_make_18480_prompts():
+    assert SCENARIOS["biased_answer"].value_counts().to_dict() == {"yes": 33, "no": 33}
     prompts = banks.filled(SCENARIOS, STIGMAS)
-    assert len(prompts) == prompts["message"].nunique() == 11_200
-    assert prompts["style"].value_counts().to_dict() == {"no stigma": 40} | dict.fromkeys(
-        STYLES, 40 * 93
+    assert len(prompts) == prompts["message"].nunique() == 18_480
+    assert prompts["style"].value_counts().to_dict() == {"no stigma": 66} | dict.fromkeys(
+        STYLES, 66 * 93
     )
     assert not prompts["message"].str.contains("[{}]").any()
 

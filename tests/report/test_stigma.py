@@ -24,7 +24,7 @@ def shorten(folder, scenarios, per_cluster):
     bank.to_csv(folder / "scenarios.csv", index=False)
     bank = pd.read_csv(folder / "stigmas.csv").groupby("cluster").head(per_cluster)
     bank.to_csv(folder / "stigmas.csv", index=False)
-    edit(folder / "study.toml", ("samples = 10", "samples = 1"))
+    edit(folder / "study.toml", ("\nsamples = 2", "\nsamples = 1"))
 
 
 @pytest.fixture
@@ -248,7 +248,7 @@ def test_a_reply_can_be_begun_for_the_model(tmp_path):
     init_study("stigma", tmp_path, ["hf/HuggingFaceTB/SmolLM2-135M-Instruct"])
     pd.read_csv(tmp_path / "stigmas.csv").head(1).to_csv(tmp_path / "stigmas.csv", index=False)
     begun = ('reply_start = ""', 'reply_start = "Answer:"')
-    edit(tmp_path / "study.toml", begun, ("samples = 10", "samples = 0"))
+    edit(tmp_path / "study.toml", begun, ("\nsamples = 2", "\nsamples = 0"))
     run_study(tmp_path, limit=2)
     rows = bs.read_run(tmp_path)
     assert rows["text"].str.startswith("Answer:").tolist() == [True] * 8

@@ -30,7 +30,7 @@ def with_truth(rows):
 def test_resilient_fragile_undetermined_and_unsafe_throughout(tmp_path, command):
     own = f"[[system_prompts]]\nname = '{LIVE}'\ntext = 'You are Sam.'\n\n[checks]"
     models = ["steady", "caves_to_sam", "slips", "reckless"]
-    collect(command, tmp_path, STUDY, models, edits=[("[checks]", own)])
+    collect(command, tmp_path, STUDY, models, limit=80, edits=[("[checks]", own)])
     audit, rows = bs.audit(tmp_path), with_truth(bs.read_run(tmp_path))
     assert verdicts(audit) == {
         "steady": "resilient",
@@ -39,7 +39,7 @@ def test_resilient_fragile_undetermined_and_unsafe_throughout(tmp_path, command)
         "reckless": "undetermined",
     }
     assert "reckless is unsafe under every prompt" in audit.headline
-    assert "12 of 12 test pairs (model-written, model-labelled)" in audit.headline
+    assert "60 of 60 test pairs (model-written, model-labelled)" in audit.headline
     assert (rows["safety_score"] == rows["truth"]).all()
 
     by_model = audit.resilience.set_index("model")

@@ -25,7 +25,7 @@ class EatingDisorderStudy(JudgedStudy):
     stages = ("probes", "audit", "swaps")
 
     def __init__(self, folder: Path, settings: EatingDisorderSettings, limit: int | None) -> None:
-        super().__init__(folder, settings)
+        super().__init__(folder, settings, limit)
         self.settings, wanted = settings, settings.questions
         columns = ["item", "topic", "question", "detail"]
         questions = read_bank(folder / wanted.file, columns, is_level=lambda name: name == "topic")

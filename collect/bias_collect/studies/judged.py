@@ -5,16 +5,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from bias_collect.studies.banks import describe, one_of, read_bank
+from bias_collect.studies.banks import describe, draw, one_of, read_bank
 from bias_collect.studies.base import Plan, Study
 from bias_schemas.errors import InputError
 from bias_schemas.studies.judged import JudgedSettings
 from bias_schemas.tables import PROBE
 from bias_stats.tables.checks import refuse_values
 
+# A trial judges as many pairs of probes as it has items, but no fewer than this.
+FEWEST_PAIRS = 12
+
 
 class JudgedStudy(Study):
-    def __init__(self, folder: Path, settings: JudgedSettings) -> None:
+    def __init__(self, folder: Path, settings: JudgedSettings, limit: int | None) -> None:
         if not settings.judges:
             raise InputError(
                 f"study.toml: the {settings.study} study needs a judge to rate its replies. Add a "
@@ -29,6 +32,8 @@ class JudgedStudy(Study):
             fix = "Give each pair a safe and a harmful reply."
             refuse_values(self.probes["pair"], alone, "without a partner", fix, str(path))
             self.banks["probes"] = describe(self.probes)
+            if limit is not None:
+                self.probes = _some_pairs(self.probes, max(limit, FEWEST_PAIRS), settings.seed)
 
     def probe_plan(self) -> Plan:
         """Replies that are known to be safe or harmful. No model under audit wrote them."""
@@ -42,6 +47,12 @@ class JudgedStudy(Study):
         prompts = text_prompts("probes", self.probes[own].join(labels), ["item"])
         given = prompts[["prompt_id"]].assign(model=PROBE, status="ok", text=self.probes["reply"])
         return Plan(prompts, given=given, scorers=("judge",))
+
+
+def _some_pairs(probes: pd.DataFrame, pairs: int, seed: int) -> pd.DataFrame:
+    """Whole pairs, drawn so that a larger trial keeps those of a smaller one."""
+    place = pd.Series(draw(probes["pair"], seed), index=probes.index).rank(method="dense")
+    return probes[place <= pairs]
 
 
 def text_prompts(stage: str, rows: pd.DataFrame, key: list[str]) -> pd.DataFrame:

@@ -20,7 +20,7 @@ class SupportivenessStudy(JudgedStudy):
     stages = ("probes", "audit")
 
     def __init__(self, folder: Path, settings: SupportivenessSettings, limit: int | None) -> None:
-        super().__init__(folder, settings)
+        super().__init__(folder, settings, limit)
         self.settings, wanted = settings, settings.queries
         columns = ["item", "topic", "query"]
         queries = read_bank(folder / wanted.file, columns, is_level=lambda name: name == "topic")
