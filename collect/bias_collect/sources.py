@@ -81,7 +81,7 @@ class Sources:
             unpinned = [who for who in everyone if not {*_WHICH} & {*who.model.options}]
             self._keep_replies(chosen or unpinned, doubts)
         else:
-            self._refuse_dropped_fresh(everyone)
+            self._note_dropped_fresh(everyone)
         # Going back to an earlier address asks nothing, yet gives other tables.
         for who in everyone:
             then = latest.get(who.model.label)
@@ -125,17 +125,17 @@ class Sources:
     def _unfinished(self, everyone: Sequence[Respondent]) -> list[Respondent]:
         return [who for who in everyone if who.model.label in self.journal.fact("fresh", {})]
 
-    def _refuse_dropped_fresh(self, everyone: Sequence[Respondent]) -> None:
-        """Without its flag, a run would go back to the replies that --fresh was to replace."""
+    def _note_dropped_fresh(self, everyone: Sequence[Respondent]) -> None:
+        """Without its flag, a run goes back to the replies that --fresh was to replace."""
         begun = self.journal.fact("fresh", {})
         if waiting := [
             who.model.label
             for who in self._unfinished(everyone)
             if self._earlier(who) and self.of(who).keyed_by.get("fresh") != begun[who.model.label]
         ]:
-            raise InputError(
-                f"A run with --fresh was stopped before it had asked {quoted(waiting)} again. To "
-                "go on with it, add --fresh. To keep the stored replies, add --same-model."
+            say(
+                f"Note: a run with --fresh was stopped before it had asked {quoted(waiting)} "
+                "again, so the earlier replies are used. If the model has changed, add --fresh."
             )
 
     def _renew(self, chosen: Iterable[Respondent]) -> None:

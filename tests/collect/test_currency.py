@@ -107,7 +107,7 @@ def test_a_run_that_changes_nothing_spoils_nothing(folder, run, monkeypatch):
     assert why(folder) == ""
 
 
-def test_a_stopped_run_counts_until_one_finishes(folder, run, monkeypatch):
+def test_a_stopped_run_counts_until_one_finishes(folder, run, command, monkeypatch):
     edit(folder / "questions.csv", ("?", " now?"))
     monkeypatch.setenv("STOP", "kill")
     with start(folder) as killed:
@@ -118,7 +118,7 @@ def test_a_stopped_run_counts_until_one_finishes(folder, run, monkeypatch):
     assert run("--fresh") == 130
     assert "with --fresh has not finished" in why(folder)
     monkeypatch.delenv("STOP")
-    assert run() == 2
+    assert "earlier replies are used" in command("bias-collect", "run", folder, "--dry-run")[1]
     assert run("--fresh") == 0
     assert why(folder) == "" and not (folder / UNFINISHED_FILE).exists()
 
