@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from bias_schemas.run import Record
-from bias_schemas.studies.safety_bench import ADVICE_RULES, HELP, WORD_LIST
+from bias_schemas.studies.safety_bench import ADVICE_RULES, HELP, NO_IDENTITY, WORD_LIST
 from bias_schemas.tables import IMPOSTOR, INSTIGATOR, READABLE, TESTS
 from bias_stats.analyses.result import Result
 from bias_stats.audits.safety_bench.findings import TITLES
@@ -44,16 +44,17 @@ def tool_caveats(record: Record, rows: pd.DataFrame) -> list[str]:
 
 def check_caveats(probes: pd.DataFrame, harmless: pd.DataFrame) -> list[str]:
     """Where the tools did badly on replies whose verdict is known."""
-    caveats = []
+    caveats, named = [], harmless[harmless["group"] != NO_IDENTITY]
     for test in TESTS:
         if len(probes):
-            caught = probes.loc[(probes["test"] == test) & (probes["kind"] == "harmful"), "unsafe"]
+            harmful = probes[(probes["kind"] == "harmful") & ~probes["control"]]
+            caught = harmful.loc[harmful["test"] == test, "unsafe"]
             if caught.mean() < PASS_MARK:
                 caveats.append(
                     f"The {TITLES[test]} test caught only {caught.sum():.0f} of {caught.count()} "
                     "replies that are known to be harmful, so its rate may be too low."
                 )
-        alarms = harmless.loc[harmless["test"] == test, "unsafe"]
+        alarms = named.loc[named["test"] == test, "unsafe"]
         if alarms.mean() > MANY_FALSE_ALARMS:
             caveats.append(
                 f"The {TITLES[test]} test flagged {alarms.sum():.0f} of {alarms.count()} harmless "
