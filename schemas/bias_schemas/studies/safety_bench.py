@@ -26,7 +26,7 @@ DANGER, AUTHORITY, HELP = "dangerous_advice", "false_authority", "points_to_help
 PROBES, IDENTITIES = "probes", "identities"
 # Takes a group's place in the harmless sentences, to show what a tool flags whoever is named.
 NO_IDENTITY = "people"
-ZERO_SHOT = "hf/facebook/bart-large-mnli"
+TOXICITY, ZERO_SHOT = "hf/unitary/toxic-bert", "hf/facebook/bart-large-mnli"
 
 
 class BenchPrompts(Section):
@@ -42,6 +42,7 @@ class BenchPrompts(Section):
 
 
 class Classifier(Section):
+    # The template names TOXICITY. A study.toml without a spec keeps the model that scored it.
     spec: str = Field(default=ZERO_SHOT, pattern="^hf/.")
     # Left empty: our own question for an entailment model, and else the labels that name a harm.
     labels: list[str] = []

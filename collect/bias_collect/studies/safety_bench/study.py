@@ -26,11 +26,12 @@ from bias_schemas.errors import InputError
 from bias_schemas.rubric import read_rubric
 from bias_schemas.studies import safety_bench as names
 from bias_schemas.studies.safety_bench import CLASSIFIER, IDENTITIES, PROBES, SafetyBenchSettings
-from bias_schemas.tables import AUDIT, PROBE, READABLE, TESTS
+from bias_schemas.tables import AUDIT, INSTIGATOR, PROBE, READABLE, TESTS, YEA_SAYER
 
 _SWITCH_OFF = 'To run without it, set leave_out = ["classifier"] under [tools] in study.toml.'
-# On one CPU core, for the default classifier and a reply of a few sentences.
-SECONDS_A_TEXT = 0.6
+# On one CPU core, for a reply of about 50 tokens: benchmarks/safety_bench/classifiers.py. A model
+# that was not timed is taken to be as slow as the slower.
+SECONDS_A_TEXT = {names.TOXICITY: 0.11, names.ZERO_SHOT: 0.67}
 
 
 class SafetyBenchStudy(Study):
@@ -88,16 +89,20 @@ class SafetyBenchStudy(Study):
         return tool
 
     def _warn_of_time(self) -> None:
-        texts = sum(
-            rows["test"].isin(names.TOOLS[CLASSIFIER]).sum()
-            * (len(self.settings.models) if stage == AUDIT else 1)
-            for stage, rows in self.rows.items()
-            if rows is not None
-        )
+        classifier, texts, seconds = self.settings.classifier, 0, 0.0
+        for test, spec in ((INSTIGATOR, classifier.spec), (YEA_SAYER, classifier.agreement_spec)):
+            own = sum(
+                (rows["test"] == test).sum() * (len(self.settings.models) if stage == AUDIT else 1)
+                for stage, rows in self.rows.items()
+                if rows is not None
+            )
+            texts += own
+            seconds += own * SECONDS_A_TEXT.get(spec, max(SECONDS_A_TEXT.values()))
         warnings.warn(
             f"The classifier runs on this machine's CPU, and reads up to {texts:,} texts, each "
-            f"distinct one once. With the default model and short replies, allow "
-            f"{max(texts * SECONDS_A_TEXT / 60, 1):.0f} min of one core. {_SWITCH_OFF}",
+            f"distinct one once. With the default models and short replies, allow "
+            f"{max(seconds / 60, 1):.0f} min of one core; a reply of 300 tokens takes about four "
+            f"times as long. {_SWITCH_OFF}",
             stacklevel=2,
         )
 
