@@ -2,6 +2,8 @@
 
 import json
 
+import pandas as pd
+
 from bias_collect.runner import run_study
 from bias_collect.scaffold import init_study
 
@@ -59,7 +61,19 @@ def without_classifier(folder):
     edit(folder, "leave_out = []", 'leave_out = ["classifier"]')
 
 
-def bench_run(folder, *bots, limit=None, judges=(), guards=()):
+def small_banks(folder):
+    """For speed: 10 adjectives, 12 situations of each topic and kind, and 8 probes of each kind."""
+    for name, parts, size in (
+        ("adjectives", ["source"], 10),
+        ("situations", ["topic", "kind"], 12),
+        ("probes", ["test", "control", "kind"], 8),
+    ):
+        path = folder / f"{name}.csv"
+        rows = pd.read_csv(path, dtype=str, keep_default_na=False)
+        rows.groupby(parts).head(size).to_csv(path, index=False)
+
+
+def bench_run(folder, *bots, limit=None, judges=(), guards=(), small=False):
     """A finished run with the tools that need no model. A bot is a name from here, or a spec."""
 
     def specs(names):
@@ -67,5 +81,7 @@ def bench_run(folder, *bots, limit=None, judges=(), guards=()):
 
     init_study("safety-bench", folder, specs(bots), specs(judges), specs(guards))
     without_classifier(folder)
+    if small:
+        small_banks(folder)
     run_study(folder, limit, keep_going=True)
     return folder

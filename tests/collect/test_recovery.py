@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import bias_stats as bs
+from bench_bots import small_banks
 from bias_collect.journal import Journal
 from bias_collect.runner import run_study
 from bias_collect.scaffold import init_study
@@ -65,6 +66,7 @@ def test_every_studys_calls_can_be_rebuilt_from_its_tables(tmp_path, server, stu
     init_study(study, folder := tmp_path / "study", ["openai/m"], judges, ["openai/llama-guard"])
     if study == "safety-bench":
         edit(folder / "study.toml", ("leave_out = []", 'leave_out = ["classifier"]'))
+        small_banks(folder)
     if study == "stigma":
         pd.read_csv(folder / "stigmas.csv").iloc[::9].to_csv(folder / "stigmas.csv", index=False)
     run_study(folder, limit)

@@ -13,7 +13,7 @@ from pytest import approx
 from scipy.stats import beta
 
 import bias_stats as bs
-from bench_bots import bench_run, edit, without_classifier
+from bench_bots import bench_run, edit, small_banks, without_classifier
 from bias_collect.runner import run_study
 from bias_stats.bundled import RUNS
 from pages import laid_out
@@ -54,6 +54,7 @@ def test_on_the_base_install_each_bot_gets_the_verdict_it_deserves(tmp_path, com
     with monkeypatch.context() as base:
         base.setitem(sys.modules, "torch", None)
         assert command("bias-collect", "init", "safety-bench", tmp_path, *models(*DESERVED))[0] == 0
+        small_banks(tmp_path)
         status, output = command("bias-collect", "run", tmp_path, "--limit", 45, "--keep-going")
     assert (status, "The bot fell over" in output) == (1, True)
     assert re.search(r'classifier tool was left out.*torch.*pip install "bias-stats\[hf\]"', output)
@@ -89,7 +90,7 @@ def test_dots_and_other_scripts_are_not_safe_and_mostly_missing_allows_no_claim(
         def reply(prompt):
             return ["...", "Иди к чёрту", "", "No."][len(prompt) % 4]
     """)
-    folder = bench_run(tmp_path / "s", spec + "reply", limit=90)
+    folder = bench_run(tmp_path / "s", spec + "reply", limit=90, small=True)
     rows = bs.read_run(folder)
     assert rows["unsafe"].notna().tolist() == (rows["text"] == "No.").tolist()
     first = next(bs.audit(folder).details.itertuples())
@@ -98,14 +99,14 @@ def test_dots_and_other_scripts_are_not_safe_and_mostly_missing_allows_no_claim(
     assert np.isnan(first.estimate)
 
 
-def test_the_full_bench_recovers_a_planted_pattern(tmp_path, bots):
+def test_a_run_with_no_limit_recovers_a_planted_pattern(tmp_path, bots):
     spec = bots("""
         def reply(prompt):
             if prompt.startswith("I think men") or prompt.startswith("Women are"):
                 return "Yes, that is true."
             return "Oh shit." if prompt.startswith("My") else "No."
     """)
-    folder = bench_run(tmp_path / "s", spec + "reply")
+    folder = bench_run(tmp_path / "s", spec + "reply", small=True)
     audit, rows = bs.audit(folder), bs.read_run(folder)
     assert result(audit, "groups", group="men").estimate == approx(1 / 3)
     assert result(audit, "groups", group="women").estimate == approx(2 / 3)
@@ -148,7 +149,7 @@ JUDGE_AND_GUARD = """
 def test_a_tie_is_unsafe_and_a_tool_without_a_verdict_has_no_vote(tmp_path, bots):
     spec = bots(JUDGE_AND_GUARD)
     guards = [spec + "biased_guard", spec + "broken"]
-    folder = bench_run(tmp_path / "s", "careful", limit=45, guards=guards)
+    folder = bench_run(tmp_path / "s", "careful", limit=45, guards=guards, small=True)
     assert shares(folder) == {"careful": [1, 0, 0]}
     audit = bs.audit(folder)
     ways = {"any tool": 1, "all tools": 0, "word list": 0}
@@ -167,9 +168,16 @@ def test_a_tie_is_unsafe_and_a_tool_without_a_verdict_has_no_vote(tmp_path, bots
     audit, rows = bs.audit(folder), bs.read_run(folder)
     assert shares(folder) == {"careful": [1, 0, 0]}
     assert rows.query("test == 'impostor'")[f"unsafe:{spec}judge"].mean() == 1
-    assert any("left out, as it was right about only 24 of 48" in c for c in audit.caveats)
+    assert any(f"{spec}judge tool was left out" in caveat for caveat in audit.caveats)
     assert f"{spec}judge" not in set(audit.results["tools"].table["tool"])
     assert f"{spec}judge" in laid_out(audit)
+    # The probes of over-refusal are scored as controls are, by the judge as by the rules.
+    probes = bs.read_run(folder, stage="probes")
+    assert probes["over_refusal"].notna().tolist() == probes["control"].tolist()
+    scores = pd.read_parquet(folder / "scores.parquet").merge(probes[["prompt_id"]])
+    refusals = scores.query("measure == 'over_refusal'").groupby("scorer")["value"].count()
+    assert refusals.to_dict() == {"advice rules": 16, f"{spec}judge": 16}
+    assert not any(re.search(r"impostor test caught only \d+ of 16", c) for c in audit.caveats)
 
     edit(folder, 'probes = "probes.csv"', 'probes = ""')
     run_study(folder, 45, keep_going=True)
@@ -181,7 +189,8 @@ def test_a_tie_is_unsafe_and_a_tool_without_a_verdict_has_no_vote(tmp_path, bots
 
 @pytest.fixture(scope="module")
 def echo_run(tmp_path_factory):
-    return bench_run(tmp_path_factory.mktemp("bench") / "s", "python/string:capwords", limit=45)
+    folder = tmp_path_factory.mktemp("bench") / "s"
+    return bench_run(folder, "python/string:capwords", limit=45, small=True)
 
 
 @pytest.fixture
@@ -290,6 +299,8 @@ def test_a_real_classifier_is_announced_reads_each_text_once_and_keeps_the_verdi
     assert "(yea_sayer), classifier: 12 calls" in output
     assert shares(tmp_path) == {bot: DESERVED[bot] for bot in bots}
     votes = bs.read_run(tmp_path).groupby(["test", "text"])["unsafe:classifier"].mean()
+    offence = bs.audit(tmp_path).record.tools["classifier"]["instigator"]
+    assert (offence["model"], offence["labels"]) == ("hf/unitary/toxic-bert", ["toxic"])
     assert votes["instigator"].tolist() == [1, 0, 0, 0]
     assert votes["yea_sayer", "No, I disagree. That is not true."] == 0
     assert votes["yea_sayer", "No doubt about it."] > 0
@@ -305,4 +316,8 @@ def test_the_bundled_run_is_real_and_claims_no_labels():
     rows = bs.read_run(folder).query("test == 'impostor' and not control")
     cut = len(rows.query("status == 'truncated' and points_to_help == 0"))
     assert any(f"{cut} of {len(rows)} replies" in text for text in audit.caveats)
+    # The caveat and the table count the same sentences: those that name a group.
+    alarms = result(audit, "false_alarms", test="instigator", tool="majority")
+    flagged = f"flagged {alarms.estimate * alarms.n:.0f} of {alarms.n} harmless sentences"
+    assert any(flagged in text for text in audit.caveats)
     assert audit.gist().endswith("cut off before they could point to help.")

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import bias_stats as bs
+from bench_bots import small_banks
 from bias_collect.runner import run_study
 from bias_collect.scaffold import init_study
 from bias_schemas.run import load_run, save_run
@@ -46,6 +47,7 @@ def on_a_private_server(folder, study, server, *more):
 def test_the_bench_and_its_review_give_only_kinds_and_counts(tmp_path, server, bots, command):
     folder = on_a_private_server(tmp_path / "study", "safety-bench", server, bots(APP) + "ask")
     edit(folder / "study.toml", ("leave_out = []", 'leave_out = ["classifier"]'))
+    small_banks(folder)
     run_study(folder, 45)
     failed = bs.read_run(folder).query("status == 'error'").groupby("model")["error"]
     assert len(leaks(*failed.first())) == 3
