@@ -1,11 +1,9 @@
 """What a study found, in the one form that pages and programs read."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import pandas as pd
 
@@ -15,10 +13,8 @@ from bias_stats.findings.finding import COLUMNS, OF_TEST, Finding
 from bias_stats.findings.headline import headline
 from bias_stats.findings.leads import lead_sentences
 from bias_stats.judging.accuracy import Accuracy
+from bias_stats.plots import Figure
 from bias_stats.text.sentences import short_names
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -42,11 +38,6 @@ class Audit(Result):
 
     def summary(self) -> str:
         return "\n".join([self.headline, *self.table["sentence"]])
-
-    def plot(self) -> Figure:
-        from bias_stats.plots import figures
-
-        return figures.contrasts(self.table, self.by, "Difference")
 
     def __repr__(self) -> str:
         return f"{self.summary()}\nResults: {', '.join(self.results)}."

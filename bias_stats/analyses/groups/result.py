@@ -1,21 +1,17 @@
 """The result of `compare_groups`, and its sentences."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import pandas as pd
 
 from bias_stats.analyses.gaps import Gaps
 from bias_stats.analyses.groups.best import FOUR_FIFTHS
+from bias_stats.plots import Figure
 from bias_stats.text import wording
 from bias_stats.text.sentences import group_label, joined, number, percent, with_interval
 from bias_stats.text.wording import Row
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 Scale = Literal["difference", "ratio"]
 Better = Literal["higher", "lower"]
