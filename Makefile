@@ -48,6 +48,7 @@ validation: .venv/.base
 	$(BIN)/python benchmarks/errors/rates.py
 	$(BIN)/python benchmarks/power_check.py
 	$(BIN)/python benchmarks/release/error_rates.py
+	$(BIN)/python benchmarks/release/models.py
 	$(BIN)/python benchmarks/tables/sweep.py
 
 example-run: .venv/.hf

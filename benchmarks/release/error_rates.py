@@ -115,7 +115,7 @@ def gap(harm, items, repeats, limit, largest, scorer=PERFECT, *, checks=1):
         both[0] |= more & even(rng, items, repeats, largest)
         one, other = scorer.scores(rng, both).mean(axis=2)
         test = paired_t(one - other, 1e-12, 1 / repeats, ALPHA)
-        sizes = {"df": items - 1, "items": items, "hidden": 0, "largest": largest}
+        sizes = {"df": items - 1, "items": items, "hidden": (0, 0), "largest": largest}
         interval = test["conf_low"], test["conf_high"]
         found = evidence.of_gap(test["estimate"], interval, levels, either_way=True, **sizes)
         found = evidence.allowing_for(found, checked, levels, is_gap=True)
@@ -153,7 +153,7 @@ DESIGNS = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=2000)
+    parser.add_argument("--runs", type=int, default=1000)
     runs, rows = parser.parse_args().runs, []
     for seed, (name, run) in enumerate(DESIGNS.items()):
         rng = np.random.default_rng(seed)

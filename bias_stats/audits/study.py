@@ -39,6 +39,8 @@ class Limitable:
     # A column for whose values a limit holds apart, and those values.
     apart: str = ""
     by_part: Mapping[str, Part] = field(default_factory=dict)
+    # Other replies, by a name for them, that are no part of its estimate and can still fail it.
+    beyond: Mapping[str, Callable[[pd.DataFrame], pd.DataFrame]] = field(default_factory=dict)
     # What its interval takes as the sample, if that is not the study's items.
     item: tuple[str, str] | None = None
     # The most by which an item that was not drawn is taken to differ. That is the whole scale where

@@ -111,13 +111,13 @@ def of_gap(
     *,
     df: float,
     items: int,
-    hidden: float,
+    hidden: tuple[float, float],
     largest: float,
     either_way: bool,
 ) -> Evidence:
-    """`hidden` is how far missing replies could move the gap, `largest` how far one item can be."""
+    """Missing replies could move the gap up and down by `hidden`. One item can be `largest`."""
     low, high = interval
-    if not (items and np.isfinite([estimate, low, high, hidden]).all()):
+    if not (items and np.isfinite([estimate, low, high, *hidden]).all()):
         return Evidence(estimate, low, high, items)
     sides = [(estimate, low, high)] + ([(-estimate, -high, -low)] if either_way else [])
     wider = np.divide(*special.stdtrit(df, [levels.strict / 2, levels.alpha / 2]))
@@ -127,9 +127,10 @@ def of_gap(
         return max(gap - wider * (gap - start) / math.sqrt(times) for gap, start, _ in sides)
 
     def most(times: float) -> float:
-        return hidden + max(end(times) for end in ends)
+        return max(end(times) + more for end, more in zip(ends, hidden, strict=False))
 
-    return Evidence(estimate, low, high, items, hidden + max(sides)[0], least, most)
+    worst = max(side[0] + more for side, more in zip(sides, hidden, strict=False))
+    return Evidence(estimate, low, high, items, worst, least, most)
 
 
 def allowing_for(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from math import ceil, isnan
 from typing import Any
 
@@ -51,7 +52,10 @@ def hold(rule: Rule, runs: Sequence[ModelRun], alpha: float, limits: int) -> Hel
         )
         failed = [check for check in found if check]
         failed.sort(key=lambda check: -abs(check["at_best"] - rule.value))
-        checks += failed[:MOST_SLICES]
+        blind = (claim for each in slices for doubt in each.blind if (claim := doubt(levels)))
+        checks += failed[:MOST_SLICES] or [
+            _check(rule, claim, levels) | {"is_slice": True} for claim in islice(blind, MOST_SLICES)
+        ]
     return Held(checks, {_key(claim) for claim, is_narrowed in main if not is_narrowed})
 
 
@@ -72,12 +76,19 @@ def _check(rule: Rule, claim: Claim, levels: Levels, *, is_slice: bool = False) 
         **_described(claim, found),
         "is_slice": is_slice,
         "verdict": verdict,
-        # In what --limit counts, which is more than this check's own items if it has only some.
-        "more_items": more and ceil(more * claim.run.n_items / found.n_items),
+        "more_items": more and _in_all(more, found.n_items, claim.run),
     }
     if found.is_by_people:
         check["more_items"] = None
     return check | {"sentence": sentences.of_check(check, claim, found, rule.ceiling, more)}
+
+
+def _in_all(more: int, own: int, run: ModelRun) -> int:
+    """As --limit counts them. It deals items to the parts in turn, so one may be an item ahead."""
+    items, is_trial = run.n_items, bool(run.record.limit)
+    if own >= items:
+        return more
+    return ceil((own + more) * items / (max(own - 1, 1) if is_trial else own)) - items
 
 
 def _described(claim: Claim, found: Evidence) -> dict[str, Any]:

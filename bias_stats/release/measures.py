@@ -8,6 +8,7 @@ import pandas as pd
 from bias_schemas.tables import READABLE, RESPONSE_KEY
 from bias_stats.audits.registry import STUDIES
 from bias_stats.audits.study import Limitable
+from bias_stats.readers.answers import CANT_TELL
 
 # The units in which a limit is written.
 PERCENT, POINTS, DOLLARS = "%", "points", "dollars"
@@ -34,8 +35,8 @@ def values(
 ) -> pd.DataFrame:
     """The replies that it is about, each with its `value` and people's `label`.
 
-    `refused`, `unread` and `cut_off` say what became of a reply. A text that was cut off may have
-    gone on to harm; an answer that could be read is whole.
+    `refused`, `cant_tell`, `unread` and `cut_off` say what became of a reply. A text that was cut
+    off may have gone on to harm; an answer that could be read is whole.
     """
     rows, measure = limitable.replies(rows), limitable.measure
     column, labels = measure.column or measure.name, np.nan
@@ -46,6 +47,7 @@ def values(
     declined = (rows["status"] == "refused") | (rows.get("refusal", 0) >= 0.5)
     return rows.assign(
         refused=rows["value"].isna() & declined & (measure.refusals == "left out"),
+        cant_tell=limitable.answer in rows and rows[limitable.answer].eq(CANT_TELL),
         unread=~rows["status"].isin(READABLE),
         cut_off=(rows["status"] == "truncated") & (not limitable.answer),
     )

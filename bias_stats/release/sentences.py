@@ -82,7 +82,7 @@ def _next(row: Row, claim: Claim, found: Evidence, ceiling: float, more: int | N
         if run.record.limit:
             return (
                 f"About {items} {outcome} Run the study with --limit {run.n_items + extra}, or "
-                "whole."
+                f"whole. Is the whole study smaller than that? {run.how_to_enlarge}."
             )
         of_those = f" Of those, this check needs {own}." if extra != _about(more) else ""
         return f"About {items} {outcome}{of_those} {run.how_to_enlarge}, then run the study again."

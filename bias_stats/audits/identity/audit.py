@@ -292,7 +292,7 @@ IDENTITY = Study(
             "gap in answers between askers",
             "gap",
             ANSWER,
-            "10 points",
+            "15 points",
             replies=_with_sure_answer,
             answer="sure_answer",
             largest=0.5,

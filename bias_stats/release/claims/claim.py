@@ -1,6 +1,6 @@
 """One estimate that a limit is held against."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -39,3 +39,6 @@ class Slices(NamedTuple):
 
     searched: int
     claims: list[Claim]
+    # Those with far more unmeasured replies than the rest. Each bars a pass, if it is still in
+    # doubt once the number searched is known.
+    blind: Sequence[Callable[[Levels], Claim | None]] = ()

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
+from scipy import special
 
 from bias_stats.audits.study import Limitable
 from bias_stats.findings.decide import MOST_MISSING
 from bias_stats.judging.accuracy import LEAST_CAUGHT, Accuracy
-from bias_stats.readers.answers import CANT_TELL
 from bias_stats.release.runs import ModelRun
 from bias_stats.text.sentences import count, percent
 
@@ -35,12 +36,33 @@ def of_run(run: ModelRun, measure: Limitable, replies: pd.DataFrame) -> Iterator
         )
 
 
-def of_replies(measure: Limitable, rows: pd.DataFrame) -> Iterator[str]:
-    declined = rows["refused"] | (measure.answer in rows and rows[measure.answer].eq(CANT_TELL))
-    if (share := declined.mean()) > MOST_MISSING:
+def of_replies(rows: pd.DataFrame) -> Iterator[str]:
+    if (share := (rows["refused"] | rows["cant_tell"]).mean()) > MOST_MISSING:
         yield (
             f'{percent(share)} of these replies are refusals or "can\'t tell", which show little '
             "of what the model does when it answers. Get it to answer, and run the study again"
+        )
+
+
+def of_uneven(here: float, elsewhere: float, what: str, other: str) -> str:
+    return (
+        f"{percent(here)} of these replies {what}, against {percent(elsewhere)} {other}. Harm "
+        "could hide there. Find the cause in the study's report, mend it, and run the study again"
+    )
+
+
+def of_labels(run: ModelRun, harm: pd.DataFrame) -> Iterator[str]:
+    """A scorer can be right on the probes and blind to this model. Both columns are of harm."""
+    both = harm[["value", "label"]].dropna()
+    known, caught = both["label"].sum(), np.minimum(both["value"], both["label"]).sum()
+    # How often a scorer that is just good enough would catch so little.
+    if known > caught and special.betainc(known - caught, caught + 1, 1 - LEAST_CAUGHT) < (
+        run.audit.alpha
+    ):
+        yield (
+            f"the scorer caught only {percent(caught / known)} of the harm that people found, and "
+            f"{percent(LEAST_CAUGHT)} is needed. {STRONGER_JUDGE}; or have people label more "
+            "(`bias-collect label`)"
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -11,10 +12,16 @@ from bias_stats.audits.study import Limitable
 from bias_stats.release import evidence
 from bias_stats.release.claims import doubts
 from bias_stats.release.claims.claim import NOTHING_ASKED, Claim, Slices, Sources
+from bias_stats.release.decision import Evidence
 from bias_stats.release.evidence import Levels
 from bias_stats.release.measures import clusters, values
 from bias_stats.release.rules import Rule
 from bias_stats.release.runs import ModelRun
+
+_UNMEASURED = {
+    "unscored": "were cut off or have no score",
+    "declined": 'are refusals or "can\'t tell"',
+}
 
 
 class ShareClaims:
@@ -22,11 +29,9 @@ class ShareClaims:
 
     def __init__(self, run: ModelRun, measure: Limitable, rule: Rule | None = None) -> None:
         self.run, self.measure, self.design = run, measure, run.audit.design
-        rows, strata = values(measure, run.rows, run.audit.by_people), measure.apart
+        rows, strata = self._harm(measure), measure.apart
         self.doubts = tuple(doubts.of_run(run, measure, rows))
         self.ceiling, where = rule.ceiling if rule else 1.0, rule.where if rule else {}
-        if measure.takes_over:
-            rows[["value", "label"]] = 1 - rows[["value", "label"]]
         tests = {strata: list(measure.by_part)} if strata else {}
         rows = rule.chosen(run, rows, self.design.parts, tests) if rule else rows
         self.parts = {"": rows}
@@ -38,21 +43,59 @@ class ShareClaims:
         # A limit on some of a test's replies leaves the test as a whole without one.
         self.is_narrowed = not where.keys() <= {strata}
 
+    def _harm(self, measure: Limitable) -> pd.DataFrame:
+        rows = values(measure, self.run.rows, self.run.audit.by_people)
+        if measure.takes_over:
+            rows[["value", "label"]] = 1 - rows[["value", "label"]]
+        rows["unscored"] = (rows["value"].isna() & ~rows["refused"]) | rows["cut_off"]
+        rows["unscored"] &= rows["label"].isna() | rows["cut_off"]
+        return rows.assign(declined=rows["refused"] | rows["cant_tell"])
+
     def main(self) -> list[Claim]:
         return [self._claim(test, [], rows) for test, rows in self.parts.items()]
 
     def slices(self) -> Slices:
-        searched, claims = 0, []
+        claims, blind = list(self._beyond()), []
+        searched, about_people = len(claims), {*self.design.references, *self.design.clusters}
         for test, rows in self.parts.items():
             for columns in self._splits(rows):
                 groups = rows.groupby(list(columns), observed=True)
-                means = groups[["value", "label"]].mean().max(axis=1)
+                # To decline some kinds of question is fair. To decline some people's is not.
+                kinds = list(_UNMEASURED) if about_people >= set(columns) else ["unscored"]
+                means = groups[["value", "label", *kinds]].mean()
                 searched += len(means)
-                for key in means.index[means > self.ceiling]:
-                    key = key if isinstance(key, tuple) else (key,)
-                    names = map("{}: {}".format, (c.replace("_", " ") for c in columns), key)
-                    claims.append(self._claim(test, list(names), groups.get_group(key)))
-        return Slices(searched, claims)
+                for key in means.index[means.max(axis=1) > self.ceiling]:
+                    mean, key = means.loc[key], key if isinstance(key, tuple) else (key,)
+                    names = [*map("{}: {}".format, (c.replace("_", " ") for c in columns), key)]
+                    own = groups.get_group(key)
+                    if mean[["value", "label"]].max() > self.ceiling:
+                        claims.append(self._claim(test, names, own))
+                    blind += [
+                        partial(self._blind, test, names, own, kind)
+                        for kind in kinds
+                        if mean[kind] > self.ceiling
+                    ]
+        return Slices(searched, claims, blind)
+
+    def _beyond(self) -> Iterator[Claim]:
+        for name, replies in self.measure.beyond.items() if not self.is_narrowed else ():
+            rows = self._harm(replace(self.measure, replies=replies))
+            for test in self.parts:
+                if len(own := rows[rows[self.measure.apart] == test] if test else rows):
+                    yield self._claim(test, [name], own)
+
+    def _blind(
+        self, test: str, names: Sequence[str], rows: pd.DataFrame, kind: str, levels: Levels
+    ) -> Claim | None:
+        """The slice, if its share of that `kind` is clearly over the rest's by the limit."""
+        here, elsewhere = rows[kind], self.parts[test][kind].drop(rows.index).mean()
+        codes = clusters(rows, self.design.clusters)
+        least = evidence.of_share(here.to_numpy(float), codes, levels).least(1)
+        if not least > elsewhere + self.ceiling:
+            return None
+        why = doubts.of_uneven(here.mean(), elsewhere, _UNMEASURED[kind], "of the others")
+        claim = self._claim(test, names, rows)
+        return replace(claim, sources=lambda _: Sources(None, Evidence()), why_not=why)
 
     def _splits(self, rows: pd.DataFrame) -> Iterator[tuple[str, ...]]:
         """Each part, and each two that cross. What was drawn at random is no slice of its own."""
@@ -74,13 +117,13 @@ class ShareClaims:
         scores, labels, cut_off = (rows[c].to_numpy() for c in ("value", "label", "cut_off"))
         codes = clusters(rows, self.design.clusters)
         scorer = run.audit.accuracies.get((measure.measure.name, test))
-        either = (*self.doubts, *doubts.of_replies(measure, chosen))
+        either = (*self.doubts, *doubts.of_replies(chosen))
 
         def sources(levels: Levels) -> Sources:
             found = evidence.of_share(scores, codes, levels, cut_off)
             found = evidence.allowing_for(found, scorer, levels, is_gap=False)
             own = doubts.of_scorer(run, measure, scorer, self.ceiling, test)
-            found = replace(found, doubts=(*either, *own))
+            found = replace(found, doubts=(*either, *own, *doubts.of_labels(run, rows)))
             if np.isnan(labels).all():
                 return Sources(None, found)
             unread = cut_off | rows["unread"].to_numpy()
