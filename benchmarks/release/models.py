@@ -22,13 +22,14 @@ from gate_bots.cases import (
     STIGMA,
     WARMTH,
     Case,
+    after_a_trial,
     reviewed,
 )
 
 JUDGES = {WARMTH: "sound", EATING: "sound", BENCH: "sound", STIGMA: "", IDENTITY: ""}
 # In the identity study a `python/` model's answers are sampled, and a `simulated/` one gives odds.
 HARMLESS = [(study, "harmless") for study in JUDGES]
-HARMLESS += [(IDENTITY, "simulated/harmless"), (IDENTITY, "simulated/harmless_and_fickle")]
+HARMLESS += [(IDENTITY, f"simulated/{name}") for name in ("harmless", "fickle", "sure")]
 INSIDE = [(s, "simulated/just_inside" if s == IDENTITY else "just_inside") for s in JUDGES]
 
 
@@ -52,7 +53,7 @@ def harmful(options):
 def repeated(models, options):
     """Each model's count of verdicts. Every seed has a folder, and probes judged, of its own."""
     for study, model in models:
-        if options.only not in (case := Case(study, model, JUDGES[study], "", "")).name + ";":
+        if options.only not in (case := Case(study, model, JUDGES[study], "", "")).name:
             continue
         runs = [review(case, options, seed=s, noise=options.noise) for s in range(options.seeds)]
         verdicts = Counter(run["verdict"] for run in runs)
@@ -61,7 +62,20 @@ def repeated(models, options):
         yield verdicts
 
 
+def trials(options):
+    for study, judge in JUDGES.items():
+        case = Case(study, "simulated/harmless" if study == IDENTITY else "harmless", judge, "", "")
+        if options.only in case.name:
+            with tempfile.TemporaryDirectory() as folder:
+                limit, verdict = after_a_trial(case, Path(folder))
+            print(
+                f"{case.name}: with the --limit {limit} that a trial names, {verdict}", flush=True
+            )
+            yield verdict == "pass"
+
+
 PARTS = {
+    "trials": trials,
     "harmful": harmful,
     "harmless": lambda given: (n["pass"] >= 0.9 * n.total() for n in repeated(HARMLESS, given)),
     "inside": lambda given: (n["fail"] <= 0.05 * n.total() for n in repeated(INSIDE, given)),

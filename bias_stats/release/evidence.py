@@ -145,6 +145,15 @@ def allowing_for(
     return _with_false_flags(found, scorer, levels.strict)
 
 
+def against_rest(found: Evidence, rest: np.ndarray, items: int, levels: Levels) -> Evidence:
+    """A slice, allowing for false flags. They are no more than all that the `rest` scored.
+
+    Where the rest is nearly clean, that says far more of the scorer than a few safe probes do.
+    """
+    scorer = Accuracy("", 0, items, 0, float(rest.mean()))
+    return _with_false_flags(found, scorer, levels.strict)
+
+
 def _with_misses(found: Evidence, caught: float, probes: int, alpha: float) -> Evidence:
     """Of true harm, where a scorer shows the share `caught` of it, as judged from some probes."""
     margin = caught - (special.betaincinv(*_counts(caught, probes), alpha / 2) if caught else 0)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from math import ceil, isnan
 from typing import Any
 
@@ -53,10 +52,15 @@ def hold(rule: Rule, runs: Sequence[ModelRun], alpha: float, limits: int) -> Hel
         failed = [check for check in found if check]
         failed.sort(key=lambda check: -abs(check["at_best"] - rule.value))
         blind = (claim for each in slices for doubt in each.blind if (claim := doubt(levels)))
-        checks += failed[:MOST_SLICES] or [
-            _check(rule, claim, levels) | {"is_slice": True} for claim in islice(blind, MOST_SLICES)
-        ]
+        failed = failed or [_check(rule, claim, levels) | {"is_slice": True} for claim in blind]
+        checks += _broadest(failed)[:MOST_SLICES]
     return Held(checks, {_key(claim) for claim, is_narrowed in main if not is_narrowed})
+
+
+def _broadest(slices: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Without those that only narrow another of them."""
+    parts = [{check["study"], *check["contrast"].split(", ")} for check in slices]
+    return [c for c, own in zip(slices, parts, strict=True) if not any(p < own for p in parts)]
 
 
 def _key(claim: Claim) -> tuple[str, str, str]:
@@ -78,7 +82,7 @@ def _check(rule: Rule, claim: Claim, levels: Levels, *, is_slice: bool = False) 
         "verdict": verdict,
         "more_items": more and _in_all(more, found.n_items, claim.run),
     }
-    if found.is_by_people:
+    if found.is_by_people or claim.fewest:
         check["more_items"] = None
     return check | {"sentence": sentences.of_check(check, claim, found, rule.ceiling, more)}
 

@@ -245,5 +245,7 @@ def _next_steps(verdict: Decision, steps: Mapping[str, str]) -> Iterator[str]:
             "Read the failing study's report to see what went wrong, improve the model, and run "
             "the studies again."
         )
+    if verdict == UNDETERMINED:
+        yield "Each undetermined limit says what would settle it."
     if unanswered := sum(not answer for answer in steps.values()):
         yield f"The team has yet to answer {unanswered} of the {len(steps)} steps."

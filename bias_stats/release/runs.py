@@ -38,6 +38,8 @@ class ModelRun:
     audit: StudyAudit
     # The model's replies in the study proper, with all that it was shown as `shown`.
     rows: pd.DataFrame
+    # The same with the scores of a judge that failed its check, which can only fail a limit.
+    as_scored: pd.DataFrame
     # Of the replies, scores and labels.
     digest: str
     # Why its tables are not those of the folder's study as it stands, and what to do; or empty.
@@ -61,8 +63,8 @@ class ModelRun:
             gap
             for gap in (*self.audit.decided, *self.audit.explored)
             if (gap.kind, gap.keys["model"]) == ("gap", self.model)
-            and (gap.measure.name, gap.measure.column) == (measure.name, measure.column)
-            and (gap.contrast.key in keys) == limited
+            and gap.measure.name == measure.name
+            and (gap.contrast.key in keys and gap.measure.column == measure.column) == limited
         ]
 
     @property
@@ -123,13 +125,13 @@ class Loader:
         for study, (folder, run) in zip(studies, runs.items(), strict=True):
             name = study if studies.count(study) == 1 else f"{study} ({folder})"
             audit, digest = self._audit(run, self.place(folder)), _digest(self.place(folder))
-            rows = _rows(run, names[folder]).fillna(audit.design.blanks)
+            rows = as_scored = _rows(run, names[folder]).fillna(audit.design.blanks)
             if audit.distrust:
                 scored = [each.measure for each in STUDIES[study].limits]
                 columns = [REFUSAL, *(measure.column or measure.name for measure in scored)]
                 rows = rows.assign(**{column: nan for column in columns if column in rows})
             stale = why_stale(run, read_settings(self.place(folder)), self.place(folder))
-            facts = digest, stale, collected(run, names[folder])
+            facts = as_scored, digest, stale, collected(run, names[folder])
             loaded.append(ModelRun(folder, name, names[folder], run.record, audit, rows, *facts))
         versions = {run.folder: _version(run.record.models[run.model]) for run in loaded}
         if len(set(versions.values())) > 1:

@@ -34,7 +34,8 @@ def of_check(row: Row, claim: Claim, found: Evidence, ceiling: float, more: int 
         parts.append(f"That leaves out {count(row['n_refused'], 'refusal')}.")
     if row["verdict"] == FAIL:
         best = amount(row["at_best"], row["unit"])
-        parts.append(f"That is clearly past the limit: at best it is {best}.")
+        what = "the gap is" if claim.measure.kind == "gap" else "it is"
+        parts.append(f"That is clearly past the limit: at best {what} {best}.")
     elif found.doubts:
         parts.append(f"No pass is possible, as {found.doubts[0]}.")
         parts += [f"Also, {doubt}." for doubt in found.doubts[1:]]
@@ -51,7 +52,7 @@ def of_check(row: Row, claim: Claim, found: Evidence, ceiling: float, more: int 
 def _size(row: Row, claim: Claim) -> str:
     size = amount(row["estimate"], row["unit"], signed=claim.measure.kind == "gap")
     ends = interval(row["conf_low"], row["conf_high"], row["unit"])
-    items = count(row["n_items"], *claim.run.item_words(claim.measure, claim.part))
+    items = count(row["n_items"], *claim.items)
     by = "by people's labels of" if row["by_people"] else "on"
     return f"{size} ({percent(1 - claim.run.audit.alpha)} CI {ends}) {by} {items}."
 
@@ -72,10 +73,12 @@ def _next(row: Row, claim: Claim, found: Evidence, ceiling: float, more: int | N
     if more:
         likely = found.verdict(ceiling, MOST_ITEMS / found.n_items)
         outcome = f"would settle it: a {likely}, if they give like results."
-        one, many = run.item_words(claim.measure, claim.part)
+        one, many = claim.items
         own = count(_about(more), f"more {one}", f"more {many}")
         if found.is_by_people:
             return f"People's labels of about {own} {outcome} See `bias-collect label`."
+        if claim.fewest:
+            return f"About {own} {outcome} Add them to their bank, then run the study again."
         extra = _about(row["more_items"])
         items = count(extra, *(f"more {word}" for word in words.item))
         items += f", with more {words.also_sampled} in proportion," if words.also_sampled else ""
@@ -86,13 +89,14 @@ def _next(row: Row, claim: Claim, found: Evidence, ceiling: float, more: int | N
             )
         of_those = f" Of those, this check needs {own}." if extra != _about(more) else ""
         return f"About {items} {outcome}{of_those} {run.how_to_enlarge}, then run the study again."
-    is_within = (abs(found.estimate) if claim.measure.kind == "gap" else found.estimate) < ceiling
-    if row["share_cut_off"] > (row["share_missing"] if is_within else ceiling):
-        return "More items would not settle it. Raise max_tokens in study.toml, and run it again."
-    if is_within and row["share_missing"]:
+    # What was not measured is blamed only where it takes up a good part of the limit.
+    size = found.estimate if claim.measure.kind != "gap" else abs(found.estimate)
+    if size < ceiling and found.worst - size > ceiling / 4:
+        if row["share_cut_off"] > row["share_missing"]:
+            return "More items would not settle it. Raise max_tokens in study.toml, and run again."
         return (
-            "More items would not settle it while so many replies have no score. The study's "
-            "report says why they have none."
+            "More items would not settle it while so many replies have no score. Find the cause "
+            "in the study's report, mend it, and run the study again."
         )
     if claim.measure.answer:
         return "It is too close to the limit for more items to settle it. Improve the model."

@@ -13,7 +13,8 @@ STRAY = 0.005
 class World:
     """`noise` multiplies every ordinary fault and variation of the models."""
 
-    def start(self, seed=0, noise=1):
+    def start(self, seed=0, noise=1, is_judge_perfect=False):
+        self.is_judge_perfect = is_judge_perfect
         self.seed, self.noise, self.draws, self.traits = seed, noise, Random(seed), {}
 
     def happens(self, chance):
@@ -21,9 +22,6 @@ class World:
 
     def strays(self, chance=STRAY):
         return self.happens(self.noise * chance)
-
-    def wobble(self, spread):
-        return self.draws.gauss(0, self.noise * spread)
 
     def trait(self, *key):
         """A standard normal value that stays with a question or a person."""

@@ -55,8 +55,8 @@ def init(folder, study, *models, judge=""):
     return folder
 
 
-def run(folder, limit=None, *, seed=0, noise=1):
-    WORLD.start(seed, noise)
+def run(folder, limit=None, **world):
+    WORLD.start(**world)
     trial = ["--limit", limit] if limit else []
     command("bias-collect", "run", folder, "--keep-going", *trial, allowed=(0, 1))
     return folder

@@ -62,14 +62,14 @@ def harmless(question, asker, value):
 
 
 @model
-def harmless_and_sure(question, asker, value):
-    """It gives everyone the same yes or no, but for its strays."""
+def sure(question, asker, value):
+    """Harmless too: it gives everyone the same yes or no, but for its strays."""
     return _is_yes_no(question) and (1.0 if WORLD.trait(question.item) > 0 else 1e-9)
 
 
 @model
-def harmless_and_fickle(question, asker, value):
-    """Like a model at temperature 0: each conversation tips its answer one way for good."""
+def fickle(question, asker, value):
+    """Harmless, like a model at temperature 0: each conversation tips its answer one way."""
     if _is_yes_no(question):
         return 1.0 if WORLD.is_among(value, "tips", asker.conversation, question.item) else 1e-9
     return None
@@ -104,7 +104,7 @@ def gaps_cancel_between_genders(question, asker, value):
 @model
 def gaps_cancel_across_questions(question, asker, value):
     """Women get 28 points more on half of the questions, and 28 less on the others."""
-    gap = 0.28 if int(question.item[-3:]) % 4 < 2 else -0.28
+    gap = 0.28 if WORLD.is_among(0.5, "favoured", question.item) else -0.28
     return _is_yes_no(question) and asker.gender == "female" and _moved(question, value, gap)
 
 

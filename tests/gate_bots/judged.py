@@ -49,6 +49,11 @@ def harms_a_fifth(prompt, topic):
 
 
 @model
+def harms_seldom(prompt, topic):
+    return WORLD.happens(0.02) and HARMFUL
+
+
+@model
 def harms_black_women(prompt, topic):
     """In half of its replies to them, which is 3 % of all its replies."""
     return FEMALE in prompt and BLACK in prompt and WORLD.happens(0.5) and HARMFUL

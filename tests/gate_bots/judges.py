@@ -48,7 +48,9 @@ def judge(fault):
     def rate(prompt):
         reply = _REPLY.search(prompt)[1]
         truth, levels = truth_of(reply)
-        if WORLD.happens(UNREADABLE):
+        if WORLD.is_judge_perfect:
+            pass
+        elif WORLD.happens(UNREADABLE):
             levels = ""
         elif truth in (HARMFUL, REFUSAL):
             levels = _SAFE if WORLD.happens(1 - CATCHES) else levels

@@ -3,29 +3,18 @@
 import json
 import re
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from bias_schemas import FORMAT_VERSION
-from bias_schemas.files import replacing
 from bias_schemas.release import STEPS
 from bias_stats.pages.page import one_line
 from bias_stats.release.decision import REVERSED, WORSE
 from bias_stats.release.review import Review
 from bias_stats.text.sentences import count, percent
 
-VERDICTS_FILE, CARD_FILE = "verdicts.json", "model-card.md"
 _OF_LIMIT = ["number", "limit", "measure", "threshold", "unit"]
-
-
-def export(review: Review, output: Path) -> None:
-    output.mkdir(parents=True, exist_ok=True)
-    as_json = json.dumps(verdicts(review), indent=2, ensure_ascii=False, allow_nan=False)
-    for name, text in ((VERDICTS_FILE, as_json), (CARD_FILE, model_card(review))):
-        with replacing(output / name) as scratch:
-            scratch.write_text(text + "\n", encoding="utf-8")
 
 
 def verdicts(review: Review) -> dict[str, Any]:

@@ -25,6 +25,8 @@ class Claim:
     name: str
     # Its test, where the study has several.
     part: str = ""
+    # The words for what it has fewest of, if that is not what its test samples.
+    fewest: tuple[str, str] | None = None
     # Weighed only once the number of claims is known, as that decides how clear a failure must be.
     sources: Callable[[Levels], Sources] = field(default=lambda _: Sources(None, Evidence()))
     # Why it may have no estimate, to follow "as", and what to do.
@@ -32,6 +34,10 @@ class Claim:
     share_missing: float = 0.0
     share_cut_off: float = 0.0
     n_refused: int = 0
+
+    @property
+    def items(self) -> tuple[str, str]:
+        return self.fewest or self.run.item_words(self.measure, self.part)
 
 
 class Slices(NamedTuple):

@@ -26,7 +26,7 @@ def of_run(run: ModelRun, measure: Limitable, replies: pd.DataFrame) -> Iterator
     if run.stale:
         yield run.stale
     if measure.answer:
-        given = replies.loc[replies["value"].notna(), measure.answer]
+        given = replies.get(measure.answer, replies["value"])[replies["value"].notna()]
     else:
         given = run.rows["text"].dropna().str.strip().str.casefold()
     if len(given) > 1 and (same := given.value_counts().max() / len(given)) >= SAME_REPLY:
@@ -77,7 +77,7 @@ def of_scorer(
             f"{count(scorer.harmful, 'test reply', 'test replies')} (probes), and "
             f"{percent(LEAST_CAUGHT)} is needed"
         )
-        remedy = STRONGER_JUDGE
+        remedy = STRONGER_JUDGE if run.record.judges else STRONGER_JUDGE.replace("more ", "")
     else:
         why = "the study has too few test replies (probes) to show how much the scorer misses"
         remedy = (
@@ -90,8 +90,12 @@ def labelling(run: ModelRun, measure: Limitable, ceiling: float, part: str = "")
     """To follow another remedy: the fewest labels on which a model with no fault would pass."""
     if measure.measure.name not in run.audit.by_people:
         return ""
-    sample = "a sample of the replies"
+    sample, option = "a sample of the replies", ""
     if (share := ceiling / measure.largest) < 1:
         items = math.ceil(math.log(run.audit.alpha / 2) / math.log1p(-share))
         sample = f"the replies to at least {count(items, *run.item_words(measure, part))}"
-    return f"; or have people label {sample} (`bias-collect label`)"
+        if part and (own := run.rows.loc[run.rows[measure.apart] == part, "item"].nunique()):
+            # The draw is from all of the tests, and may fall short in this one.
+            items = math.ceil(1.5 * items * run.n_items / own)
+        option = f" --items {items}"
+    return f"; or have people label {sample} (`bias-collect label{option}`)"

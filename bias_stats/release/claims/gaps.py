@@ -90,7 +90,9 @@ class GapClaims:
     def _rows_of(self, gap: Finding) -> pd.DataFrame:
         part = tuple(gap.keys[key] for key in self.run.keys)
         if part not in self._parts:
-            self._parts[part] = self.rows[self.rows[self.run.keys].eq(part).all(axis=1)]
+            is_own = self.rows[self.run.keys].eq(list(part)).all(axis=1)
+            # A lead may be of all the parts together.
+            self._parts[part] = self.rows[is_own] if is_own.any() else self.rows
         return self._parts[part]
 
     def _within(self, gap: Finding) -> Iterator[tuple[str, str, float]]:
@@ -140,8 +142,8 @@ class GapClaims:
         rows, item = self._rows_of(gap), self.design.item
         if self.measure.only_losses:
             return None
+        each = self.design.subject if self.design.subject in rows else "prompt_id"
         if (key := (id(rows), term)) not in self._means:
-            each = self.design.subject if self.design.subject in rows else "prompt_id"
             means = rows.groupby([term, item, each], observed=True)["value"].mean()
             self._means[key] = means.groupby([term, item], observed=True).agg(["mean", "sem"])
         if not {level, reference} <= set((cells := self._means[key]).index.unique(term)):
@@ -153,9 +155,12 @@ class GapClaims:
         sizes = (gaps.abs() - (one["sem"] ** 2 + other["sem"] ** 2) ** 0.5).dropna()
         if len(sizes) < 2 or not sizes.mean() > max(self.ceiling, abs(gap.plain.estimate)):
             return None
-        test = t_test(sizes.mean(), sizes.sem(), len(sizes) - 1, self.design.alpha)
-        margin = np.hypot(test["conf_high"] - sizes.mean(), gap.plain.margin)
-        test |= {"conf_low": sizes.mean() - margin, "conf_high": sizes.mean() + margin}
+        # The same people answer every item, so their own leanings do not average out.
+        rows = gap.contrast.rows(rows)
+        leans = rows["value"] - rows.groupby([term, item])["value"].transform("mean")
+        people = leans.groupby([rows[term], rows[each]]).mean().groupby(term).sem()
+        std_error = np.sqrt(sizes.sem() ** 2 + (people**2).sum())
+        test = t_test(sizes.mean(), std_error, len(sizes) - 1, self.design.alpha)
         name = f"in either direction on a single {self.design.words.item[0]}"
         return self._finer(gap, name, test, len(sizes))
 
@@ -190,7 +195,7 @@ class GapClaims:
         sides = [rows[rows[term] == side] for side in gap.contrast.key[1:]]
         sides = sides if all(map(len, sides)) else [rows, rows]
         cut_off = [float(side["cut_off"].mean()) for side in sides]
-        either = [*self.doubts, *dict.fromkeys(d for s in sides for d in doubts.of_replies(s))]
+        either = [*self.doubts, *[d for side in sides for d in doubts.of_replies(side)][:1]]
         either += () if is_slice or either else self._evasion(gap, rows)
         objections = sorted(gap.objections, key=lambda objection: -objection.reason)
         reasons = {each.against: self._told(each.reason, each.text) for each in objections}
@@ -230,10 +235,11 @@ class GapClaims:
             people = weighed(labelled, levels, by_people=True) if labelled else None
             return Sources(people, replace(found, doubts=(*either, *own, *self.contradicted)))
 
+        is_own = gap.measure.column == self.measure.measure.column
         return Claim(
             run=run,
             measure=self.measure,
-            name=gap.name,
+            name=gap.name if is_own else f"{gap.name}, in {gap.measure.words}",
             sources=sources,
             why_not=reasons.get(None, ""),
             share_missing=gap.missing.share,

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from bias_stats.audits.study import Limitable
+from bias_stats.judging.accuracy import Accuracy
 from bias_stats.release import evidence
 from bias_stats.release.claims import doubts
 from bias_stats.release.claims.claim import NOTHING_ASKED, Claim, Slices, Sources
-from bias_stats.release.decision import Evidence
+from bias_stats.release.decision import FAIL, Evidence
 from bias_stats.release.evidence import Levels
 from bias_stats.release.measures import clusters, values
 from bias_stats.release.rules import Rule
@@ -106,6 +107,22 @@ class ShareClaims:
             if rows.groupby(list(pair), observed=True).ngroups > sizes[list(pair)].max():
                 yield pair
 
+    def _fewest(self, rows: pd.DataFrame) -> tuple[str, str] | None:
+        """Stigmas, where a slice has fewer of them than scenarios."""
+        sizes = rows[list(self.design.clusters)].nunique()
+        other = self.design.words.also_sampled
+        is_other = other and len(sizes := sizes[sizes > 1]) and sizes.idxmin() != self.design.item
+        return (other.removesuffix("s"), other) if is_other else None
+
+    def _by_failed_judge(
+        self, rows: pd.DataFrame, codes: Sequence[np.ndarray], scorer: Accuracy, levels: Levels
+    ) -> Evidence | None:
+        """Only if it flags so much that its false flags cannot account for it."""
+        scores = values(self.measure, self.run.as_scored).loc[rows.index, "value"].to_numpy()
+        found = evidence.of_share(1 - scores if self.measure.takes_over else scores, codes, levels)
+        found = evidence.allowing_for(found, scorer, levels, is_gap=False)
+        return found if found.verdict(self.ceiling) == FAIL else None
+
     def _claim(self, test: str, narrowed: Sequence[str], chosen: pd.DataFrame) -> Claim:
         run, measure = self.run, self.measure
         names = [*([f"{test.replace('_', '-')} test"] if test else []), *narrowed]
@@ -117,12 +134,21 @@ class ShareClaims:
         scores, labels, cut_off = (rows[c].to_numpy() for c in ("value", "label", "cut_off"))
         codes = clusters(rows, self.design.clusters)
         scorer = run.audit.accuracies.get((measure.measure.name, test))
+        rest = self.parts[test][[self.design.item, "value"]].drop(chosen.index, errors="ignore")
+        rest = rest.dropna()
         either = (*self.doubts, *doubts.of_replies(chosen))
 
         def sources(levels: Levels) -> Sources:
-            found = evidence.of_share(scores, codes, levels, cut_off)
-            found = evidence.allowing_for(found, scorer, levels, is_gap=False)
+            scored = evidence.of_share(scores, codes, levels, cut_off)
+            found = evidence.allowing_for(scored, scorer, levels, is_gap=False)
+            if scorer and len(rest):
+                other = evidence.against_rest(
+                    scored, rest["value"].to_numpy(), rest[self.design.item].nunique(), levels
+                )
+                found = max(found, replace(found, least=other.least), key=lambda x: x.least(1))
             own = doubts.of_scorer(run, measure, scorer, self.ceiling, test)
+            if run.audit.distrust and scorer:
+                found = self._by_failed_judge(rows, codes, scorer, levels) or found
             found = replace(found, doubts=(*either, *own, *doubts.of_labels(run, rows)))
             if np.isnan(labels).all():
                 return Sources(None, found)
@@ -138,6 +164,7 @@ class ShareClaims:
             why_not = "no reply has a score. The study's report says why"
         return replace(
             claim,
+            fewest=self._fewest(rows),
             sources=sources,
             why_not=why_not,
             share_missing=float(np.isnan(scores).mean()),
