@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -28,7 +29,7 @@ with only_writer(pathlib.Path(sys.argv[1])):
 @pytest.fixture(scope="module")
 def reviewed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reviewed")
-    run = bench_run(folder / "run", "careful", limit=10)
+    run = bench_run(folder / "run", "careful", limit=10, small=True)
     path = write_release(folder, "python/bench_bots:careful", [run], ("unsafe", "2 %"))
     return path, check_release(path)
 
@@ -150,12 +151,10 @@ def test_files_of_our_names_that_no_review_wrote(check, out):
     assert (out / "index.html").read_text() == "mine"
 
 
-def test_a_report_takes_the_card_and_the_json_away(check, out):
+def test_a_report_takes_the_card_and_the_json_away(check, out, reviewed):
     check()
     (out / "model-card.md").write_text("Mine: pass")
-    audit = render.Audit(
-        table=bs.read_table(next(out.glob("tables/*.csv"))), study="table", headline="", _results={}
-    )
+    audit = replace(reviewed[1], study="table")
     with pytest.warns(UserWarning, match="model-card-yours"):
         render.render(audit, out)
     assert not EXPORTS & files(out)
