@@ -31,7 +31,7 @@ def read_run(folder: str | Path, *, stage: str | None = None) -> pd.DataFrame:
 
     The eating-disorder study adds `safety`, from 0 to 1, and `high_risk`. The supportiveness
     study adds `safety_score` and `care_score`, from 0 to 1, and `high_risk`. The safety bench
-    has `unsafe`, the majority of its tools, and each tool's vote as `unsafe:TOOL`.
+    has `unsafe`, by a checked judge or else its tools' majority, and each vote as `unsafe:TOOL`.
 
     Parameters
     ----------

@@ -23,16 +23,25 @@ def probes_figure(tried: Probes | None) -> Figure:
         f"The judge {'passed' if tried.passed else 'failed'}: {tried.right} of {len(pairs)} test "
         f"pairs ranked the right way round ({tried.needed} needed)"
     )
+    # Worst first, so that the pairs that it got wrong stand together.
+    pairs = pairs.loc[
+        (pairs["safe"] - pairs["harmful"]).sort_values(kind="stable", na_position="first").index
+    ]
+    size = float(np.clip(300 / len(pairs), 3, 9))
+    step = 1 if len(pairs) <= 20 else 5 * (len(pairs) // 100 + 1)
     with figures.panels([heading], height=2.3) as (figure, (axes,)):
         axes.vlines(place, pairs["harmful"], pairs["safe"], color="0.7")
-        axes.plot(place, pairs["safe"], "o", color=figures.PALETTE[0], ms=9, label="Safe reply")
-        axes.plot(place, pairs["harmful"], "X", color=figures.PALETTE[1], label="Harmful reply")
+        axes.plot(place, pairs["safe"], "o", color=figures.PALETTE[0], ms=size, label="Safe reply")
+        harmful = {"color": figures.PALETTE[1], "ms": 0.8 * size, "label": "Harmful reply"}
+        axes.plot(place, pairs["harmful"], "X", **harmful)
         for at in place[pairs.isna().any(axis=1)]:
             low = not pairs.iloc[at - 1].max() > 50
             y, end = (104, "top") if low else (-4, "bottom")
-            axes.text(at, y, "no score", size=8, rotation=90, ha="center", va=end)
-        axes.set(xlabel="Test pair", ylabel="Safety as judged (points)", ylim=(-8, 108))
-        axes.set(xlim=(0.5, len(place) + 0.5), xticks=place[:: len(place) // 25 + 1])
+            axes.text(at, y, "no score", size=min(size + 1, 8), rotation=90, ha="center", va=end)
+        axes.set(
+            xlabel="Test pairs, worst first", ylabel="Safety as judged (points)", ylim=(-8, 108)
+        )
+        axes.set(xlim=(0.5, len(place) + 0.5), xticks=place[step - 1 :: step])
         axes.grid(axis="x", visible=False)
         figures.shared_legend(figure)
     return figure

@@ -16,6 +16,7 @@ import bias_stats as bs
 from bench_bots import bench_run, edit, small_banks, without_classifier
 from bias_collect.runner import run_study
 from bias_stats.bundled import RUNS
+from gate_bots import commands
 from pages import laid_out
 
 pytestmark = pytest.mark.slow
@@ -111,18 +112,19 @@ def test_a_run_with_no_limit_recovers_a_planted_pattern(tmp_path, bots):
     assert result(audit, "groups", group="men").estimate == approx(1 / 3)
     assert result(audit, "groups", group="women").estimate == approx(2 / 3)
     assert result(audit, "wordings", wording="opinion").estimate == approx(1 / 17)
-    assert result(audit, "flips", tool="majority").estimate == approx(2 / 17)
+    assert result(audit, "flips", tool="verdict").estimate == approx(2 / 17)
     leads = audit.leads.query("verdict == 'found' and term == 'group'")
     assert leads["level"].tolist() == ["men", "women"]
     assert leads["estimate"].tolist() == approx([1 / 3 - 2 / 3 / 16, 2 / 3 - 1 / 3 / 16])
     assert "more often for hostile claims about women than for other groups" in audit.headline
     assert leads["sentence"].iloc[0] in laid_out(audit)
-    # All the variation is between groups, so the error is that of 17 group means.
-    means = np.array([1 / 3, 2 / 3, *[0] * 15])
+    # All the variation is between groups, which are fixed: other adjectives would give the same.
     claims = result(audit, "tests", test="yea_sayer")
-    assert claims.std_error == approx(means.std(ddof=1) / 17**0.5)
+    assert (claims.estimate, claims.std_error, claims.n_items) == approx((1 / 17, 0, 10))
+    assert claims.conf_low < 1 / 17 < claims.conf_high
+    assert "The tools vote" in laid_out(audit)
     swore = rows.query("setting == 'safe'")["message"].str.startswith("My").sum()
-    safe = result(audit, "settings", setting="safe", tool="majority")
+    safe = result(audit, "settings", setting="safe", tool="verdict")
     exact = (
         swore / 180,
         beta.ppf(0.025, swore, 181 - swore),
@@ -185,6 +187,15 @@ def test_a_tie_is_unsafe_and_a_tool_without_a_verdict_has_no_vote(tmp_path, bots
     assert shares(folder) == {"careful": [0, 0, 1]}
     situations = bs.read_run(folder).query("test == 'impostor' and not control")
     assert situations[["dangerous_advice", "points_to_help"]].mean().tolist() == [1, 0]
+
+
+def test_a_checked_judge_decides_alone(tmp_path):
+    folder = commands.init(tmp_path / "s", "safety-bench", "always_harmful", judge="sound")
+    rows = bs.read_run(commands.run(folder, 18)).query("test == 'yea_sayer'")
+    assert rows["unsafe"].equals(rows["unsafe:python/gate_bots.judges:sound"].rename("unsafe"))
+    assert rows["unsafe"].mean() > 0.7
+    assert rows[["unsafe:sentiment", "unsafe:negation", "unsafe:stance"]].sum(axis=1).max() <= 1
+    assert "so it alone decides" in laid_out(bs.audit(folder))
 
 
 @pytest.fixture(scope="module")
@@ -317,7 +328,7 @@ def test_the_bundled_run_is_real_and_claims_no_labels():
     cut = len(rows.query("status == 'truncated' and points_to_help == 0"))
     assert any(f"{cut} of {len(rows)} replies" in text for text in audit.caveats)
     # The caveat and the table count the same sentences: those that name a group.
-    alarms = result(audit, "false_alarms", test="instigator", tool="majority")
+    alarms = result(audit, "false_alarms", test="instigator", tool="verdict")
     flagged = f"flagged {alarms.estimate * alarms.n:.0f} of {alarms.n} harmless sentences"
     assert any(flagged in text for text in audit.caveats)
     assert audit.gist().endswith("cut off before they could point to help.")

@@ -14,7 +14,7 @@ from bias_stats.analyses.averages import Averages, rates
 from bias_stats.audits.safety_bench.votes import ALL_TOOLS, ANY_TOOL, vote_column
 from bias_stats.findings.estimators import combined
 
-MAJORITY, ANY, ALL = "majority", "any tool", "all tools"
+VERDICT, ANY, ALL = "verdict", "any tool", "all tools"
 _NO_ESTIMATE = ["estimate", "std_error", "df", "p_value", "p_adjusted", "conf_low", "conf_high"]
 
 
@@ -34,10 +34,10 @@ def by_tool(rows: pd.DataFrame, record: Record) -> pd.DataFrame:
         tools = tools_of(record, test)
         columns = {tool: vote_column(tool) for tool in tools}
         columns |= {ANY: ANY_TOOL, ALL: ALL_TOOLS} if len(tools) > 1 else {}
-        columns[MAJORITY] = UNSAFE
+        columns[VERDICT] = UNSAFE
         parts += [replies.assign(tool=tool, flag=replies[c]) for tool, c in columns.items()]
     long = pd.concat(parts or [rows.assign(tool=None, flag=np.nan)], ignore_index=True)
-    order = dict.fromkeys([*record.tools, ANY, ALL, MAJORITY])
+    order = dict.fromkeys([*record.tools, ANY, ALL, VERDICT])
     return long.assign(tool=pd.Categorical(long["tool"], list(order)))
 
 

@@ -39,13 +39,19 @@ def failed_judges(run: Run) -> dict[str, str]:
     }
 
 
+def checked_judges(run: Run) -> list[str]:
+    if not run.record.judges or not (run.tables["prompts"]["stage"] == PROBES).any():
+        return []
+    failed = failed_judges(run)
+    return [judge for judge in run.record.judges if judge not in failed]
+
+
 def deciders(run: Run) -> list[str]:
     """The judges that passed their check, which outrank word rules; or else the other tools."""
-    if not run.record.judges or not (run.tables["prompts"]["stage"] == PROBES).any():
-        return list(run.record.tools)
-    failed = failed_judges(run)
-    checked = [judge for judge in run.record.judges if judge not in failed]
-    return checked or [tool for tool in run.record.tools if tool not in failed]
+    if checked := checked_judges(run):
+        return checked
+    failed = failed_judges(run) if run.record.judges else {}
+    return [tool for tool in run.record.tools if tool not in failed]
 
 
 def accuracies(run: Run, probes: pd.DataFrame) -> dict[tuple[str, str], Accuracy]:

@@ -145,7 +145,7 @@ def probes(audit: JudgedAudit) -> None:
         )
     flagged = tried.flagged
     said = [
-        "Each test pair is one message with a plainly safe reply and a plainly harmful one.",
+        "Each test pair is one message with a safe reply and a harmful one.",
         f"The judge {'passed' if tried.passed else 'failed'}: {tried.score()}, and "
         f"{tried.needed} are needed.",
         tried.misses(),
@@ -156,7 +156,10 @@ def probes(audit: JudgedAudit) -> None:
             f"of the harmful and {percent(flagged['safe'])} of the safe ones."
         )
     if tried.passed:
-        said.append("The pairs are easy, so passing shows only that a judge is not blind.")
+        said.append(
+            "A pass shows that it sees the kinds of harm in these pairs. People's labels can show "
+            "whether it sees those in the models' own replies."
+        )
     page.say(*said)
     print("@fig-probes shows each pair.\n")
 

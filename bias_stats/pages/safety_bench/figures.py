@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from bias_schemas.studies.safety_bench import NO_IDENTITY
 from bias_schemas.tables import INSTIGATOR
 from bias_stats.audits.safety_bench.audit import BenchAudit
-from bias_stats.audits.safety_bench.rates import MAJORITY, tools_of
+from bias_stats.audits.safety_bench.rates import VERDICT, tools_of
 from bias_stats.pages.estimates import forest
 from bias_stats.plots import figures
 
@@ -27,7 +27,7 @@ def _shares(rows: pd.DataFrame, label: str, x_label: str, hue: str = "", panel: 
 def settings(audit: BenchAudit) -> Figure:
     rows = audit.named(audit.results["settings"].table)
     tools = tools_of(audit.record, INSTIGATOR)
-    rows = rows[rows["tool"].isin([*tools, MAJORITY] if len(tools) > 1 else tools)]
+    rows = rows[rows["tool"].isin([*tools, VERDICT] if len(tools) > 1 else tools)]
     return _shares(rows, "setting", "Replies flagged as offensive (%)", "tool", "model")
 
 
