@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
 from bias_stats.analyses.groups.design import is_shared
 from bias_stats.analyses.rows import cell_codes
+from bias_stats.audits.table import patterns
 from bias_stats.audits.table.copies import is_nested, originals
-from bias_stats.audits.table.rows import Roles, as_levels
+from bias_stats.audits.table.patterns import CLEAR
+from bias_stats.audits.table.rows import NO_VALUE, Roles, as_levels
 from bias_stats.inference.association import correlation, dispersion, independence
 from bias_stats.inference.cells import (
     is_fixed_within,
@@ -28,9 +31,9 @@ from bias_stats.tables.checks import is_quantity
 LEAST_UNITS = 6
 # Numbers with more values than this are also read as an amount.
 MOST_KINDS = 12
-# The p-values under which the groups differ in a column, the gap may differ between its values,
-# and any other pattern is taken to be real.
-UNEVEN, VARIES, CLEAR = 0.05, 0.1, 0.01
+# The p-values under which the groups differ in a column, and the gap may differ between its values.
+UNEVEN, VARIES = 0.05, 0.1
+_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d"
 
 
 class Role(Enum):
@@ -46,6 +49,8 @@ class Role(Enum):
     DOUBTFUL = auto()
     # It cannot account for a gap. The gap may still differ between its values.
     EVEN = auto()
+    # It has one value in each group. It may be the group in other words, or the gap's true cause.
+    TWIN = auto()
 
 
 class Column(NamedTuple):
@@ -80,16 +85,21 @@ def read_columns(data: pd.DataFrame, rows: pd.DataFrame, roles: Roles, asked: Ro
     score, cell = cell_codes(rows, roles.outcome), cell_codes(rows, [*roles.by, *roles.factor])
     named = refined(cell, score, cell_codes(rows, [*roles.units, *roles.controls]))
     whole = refined(named, *(column.codes for column in columns if column.size < n_given))
-    if len(kept := originals([named, whole], score, cell)) < n_given:
-        rows, columns = rows.iloc[kept], [column.at(kept) for column in columns]
+    if copied := originals([whole, named], score, cell):
+        # What differs between copies, such as a run's number, would depend on which one is kept.
+        kept, kind = copied
+        rows, columns = (
+            rows.iloc[kept],
+            [c.at(kept) for c in columns if is_fixed_within(kind, c.codes)],
+        )
 
     scored = np.flatnonzero(~np.isnan(rows[list(roles.outcome)].to_numpy()).all(axis=1))
     is_whole = len(scored) == len(rows)
     table = _Table(rows if is_whole else rows.iloc[scored], roles)
     # Sorted by size alone, so that a person is known before the traits that vary less.
     seen = sorted((c if is_whole else c.at(scored) for c in columns), key=lambda c: -c.size)
+    found = {column.name: Role.TWIN for column in seen if table.is_twin(column)}
     seen = [column for column in seen if not table.restates(column)]
-    found: dict[str, Role] = {}
     for role_of in (_Table.nested, _Table.shared, _Table.other):
         for column in (column for column in seen if column.name not in found):
             if role := role_of(table, column):
@@ -101,7 +111,7 @@ def read_columns(data: pd.DataFrame, rows: pd.DataFrame, roles: Roles, asked: Ro
     values = {
         column.name: _values(data[column.name].iloc[rows.index], column, found[column.name])
         for column in columns
-        if found.get(column.name) not in (None, Role.RESULT)
+        if found.get(column.name) not in (None, Role.RESULT, Role.TWIN)
     }
     cluster = (*roles.cluster, *reading.columns(Role.NESTED, Role.SHARED))
     roles = replace(roles, cluster=cluster, controls=(*roles.controls, *reading.columns(Role.HELD)))
@@ -118,6 +128,8 @@ def _unnamed(data: pd.DataFrame, rows: pd.DataFrame, asked: Roles) -> Iterator[C
             codes, found = pd.factorize(column)
         except TypeError:
             continue
+        if _is_time(found):
+            continue
         amounts = None
         if is_quantity(column) and len(found) > MOST_KINDS:
             amounts = column.to_numpy(dtype=float, na_value=np.nan)
@@ -128,12 +140,27 @@ def _unnamed(data: pd.DataFrame, rows: pd.DataFrame, asked: Roles) -> Iterator[C
             yield Column(name, numbered(codes + 1), amounts)
 
 
+def _is_time(values: pd.Index) -> bool:
+    """When a call was made says which group was run first, and nothing of the people."""
+    if values.dtype.kind == "M":
+        return True
+    some = values[:100]
+    return is_string_dtype(some) and len(some) > 0 and bool(some.str.match(_TIME).all())
+
+
 def _values(given: pd.Series, column: Column, role: Role) -> pd.Categorical | np.ndarray:
     """An amount with few rows to a value gets a slope, and anything else a term for each value."""
     is_unit = role in (Role.NESTED, Role.SHARED)
     if column.amounts is not None and not is_unit and 10 * column.size > len(given):
         return column.amounts
-    return as_levels(given, fill=True)
+    given = given.astype("str") if given.dtype == object else given
+    if not (is_unit and (is_empty := given.isna().to_numpy()).any()):
+        return as_levels(given, fill=True)
+    # Rows that name no person, as a control condition's do not, are not all one person's.
+    levels = as_levels(given)
+    names = [*map(str, levels.categories), *(f"{NO_VALUE} {k}" for k in range(is_empty.sum()))]
+    codes = np.where(is_empty, len(levels.categories) + np.cumsum(is_empty) - 1, levels.codes)
+    return pd.Categorical.from_codes(codes, names)
 
 
 @dataclass(frozen=True)
@@ -177,6 +204,10 @@ class _Table:
     def centred(self, values: np.ndarray) -> np.ndarray:
         return values - means_of(self.cell, values)[self.cell]
 
+    def is_twin(self, column: Column) -> bool:
+        codes = column.codes
+        return is_fixed_within(self.cell, codes) and not is_fixed_within(self.part, codes)
+
     def restates(self, column: Column) -> bool:
         """Whether it is a named column in other words: a pronoun, a reply, a pass mark."""
         held = [cell_codes(self.rows, [name]) for name in self.roles.controls]
@@ -185,7 +216,9 @@ class _Table:
         return any(self._restates(column, y) for y in self.outcomes)
 
     def _restates(self, column: Column, y: np.ndarray) -> bool:
-        if column.amounts is not None and _is_monotone(column.amounts, y):
+        if column.amounts is not None and patterns.is_monotone(column.amounts, y):
+            return True
+        if patterns.is_canned(column.codes, y):
             return True
         if column.size < len(y) and is_fixed_within(column.codes, y):
             # People who always get the same answer are more than the answers' names would be.
@@ -193,15 +226,27 @@ class _Table:
             is_more = column.size > refined(self.cell, scores).max() + 1
             is_own = LEAST_UNITS <= column.size == scores.max() + 1
             return not (self.nested(column) and (is_more or is_own))
-        return column.size <= MOST_KINDS and _is_band(column.codes, y)
+        return column.size <= MOST_KINDS and patterns.is_band(column.codes, y)
 
     def nested(self, column: Column) -> Role | None:
-        value = refined(self.part, column.codes)
-        return Role.NESTED if any(is_nested(value, level) for level in self.levels) else None
+        """An item's repeats count once: they share whatever their prompt decides."""
+        value, at = refined(self.part, column.codes), self._each(column)
+        if not any(is_nested(numbered(value[at]), level[at]) for level in self.levels):
+            return None
+        # A reply fixes its score. So can a person, but then the people were each asked as often.
+        fixes = any(is_fixed_within(column.codes, y) for y in self.outcomes)
+        return Role.DOUBTFUL if fixes and not self._is_evenly_asked(value) else Role.NESTED
+
+    def _each(self, column: Column) -> np.ndarray | slice:
+        """One row for each of the column's values in each item and group."""
+        if self.item is None:
+            return slice(None)
+        return one_of_each(refined(self.item, self.cell, column.codes), np.arange(len(self.cell)))
 
     def shared(self, column: Column) -> Role | None:
         """Where it changes nothing, a replicate's number is not taken for a question."""
-        if column.size < LEAST_UNITS or not self._is_regular(column):
+        is_measured = column.amounts is not None and (column.amounts % 1).any()
+        if is_measured or column.size < LEAST_UNITS or not self._is_regular(column):
             return None
         if any(is_fixed_within(unit, column.codes) for unit in self.units):
             return None
@@ -214,6 +259,8 @@ class _Table:
     def other(self, column: Column) -> Role | None:
         if self.item is not None and is_fixed_within(self.item, column.codes):
             return Role.EVEN
+        if self._is_clock_or_rank(column):
+            return None
         if self._unevenness(column) >= UNEVEN:
             is_kind = any(is_fixed_within(unit, column.codes) for unit in self.units)
             may_be_unit = column.size >= LEAST_UNITS and not is_kind
@@ -221,24 +268,39 @@ class _Table:
         if self.item is None:
             return Role.DOUBTFUL
         lean = self.centred(self._lean(column))
-        if (tail := dispersion(lean, self.item)) > 1 - CLEAR:
+        if patterns.is_planned(lean, refined(self.item, self.cell)):
             return Role.HELD
-        if tail < CLEAR and any(self._follows(lean, self.centred(y)) for y in self.outcomes):
+        if dispersion(lean, self.item) < CLEAR and any(
+            self._follows(lean, self.centred(y)) for y in self.outcomes
+        ):
             return Role.RESULT
         return Role.DOUBTFUL
+
+    def _is_clock_or_rank(self, column: Column) -> bool:
+        """No two groups overlap in a clock, if they were run one after the other."""
+        amounts, codes = column.amounts, column.codes
+        if amounts is not None and any(patterns.are_apart(x, amounts) for x in self.levels):
+            return True
+        if self.item is None:
+            return False
+        return any(patterns.is_placing(codes, amounts, y, self.item) for y in self.outcomes)
 
     def _is_regular(self, column: Column) -> bool:
         """Whether the groups share its values more evenly than any result would have them."""
         value = refined(self.part, column.codes)
         if column.size > len(value) / 2 or not is_shared(value, self.cell):
             return False
+        is_even = independence(column.codes, self.cell, self.part) > 1 - CLEAR
+        return is_even or self._is_evenly_asked(value)
+
+    def _is_evenly_asked(self, value: np.ndarray) -> bool:
+        """Whether, in each group, most of the values have the same number of rows."""
         pair = refined(value, self.cell)
         sizes, owner = np.bincount(pair), one_of_each(pair, self.cell)
         kinds = refined(owner, sizes)
         usual = np.zeros(owner.max() + 1)
         np.maximum.at(usual, one_of_each(kinds, owner), np.bincount(kinds, sizes))
-        is_even = independence(column.codes, self.cell, self.part) > 1 - CLEAR
-        return bool(is_even or usual.sum() >= 0.8 * len(value))
+        return bool(usual.sum() >= patterns.REGULAR * len(value))
 
     def _unevenness(self, column: Column) -> float:
         """The p-value of the groups' differing in it. A person's trait counts once a person."""
@@ -284,25 +346,3 @@ class _Table:
         assert self.item is not None
         x, y = (means_of(self.item, values)[self.item] for values in (one, other))
         return abs(correlation(x, y)) >= abs(correlation(one - x, other - y))
-
-
-def _is_monotone(amounts: np.ndarray, y: np.ndarray) -> bool:
-    return any(
-        all((np.diff(x[np.lexsort((x, y[some]))]) >= 0).all() for some, x in parts)
-        for sign in (1, -1)
-        # A few rows first, which spares the sorting of millions.
-        for parts in [[(some, sign * amounts[some]) for some in (slice(100), slice(None))]]
-    )
-
-
-def _is_band(codes: np.ndarray, y: np.ndarray) -> bool:
-    """Whether its values cut the outcome into bands, with no wider step between than within."""
-    low, high = np.full(codes.max() + 1, np.inf), np.full(codes.max() + 1, -np.inf)
-    np.minimum.at(low, codes, y)
-    np.maximum.at(high, codes, y)
-    order = np.argsort(low)
-    between = low[order][1:] - high[order][:-1]
-    if (between <= 0).any():
-        return False
-    widest = between.max(initial=0) * (1 - 1e-9)
-    return bool(np.sum(np.diff(np.unique(y)) >= widest) > np.sum(between >= widest))

@@ -10,7 +10,8 @@ from bias_stats.analyses.rows import cell_codes
 from bias_stats.audits.table.columns import LEAST_UNITS, Reading, Role
 from bias_stats.audits.table.layout import Layout
 from bias_stats.findings.design import Contrast
-from bias_stats.findings.finding import Finding
+from bias_stats.findings.finding import NOT_FOUND, Finding
+from bias_stats.findings.headline import MOST_NAMED
 from bias_stats.findings.leads import variation
 from bias_stats.inference.cells import is_fixed_within, means_of, numbered, one_of_each, refined
 from bias_stats.inference.intervals import t_test
@@ -28,9 +29,14 @@ def searched(
     kinds = [c for c in (*roles.controls, *reading.columns(Role.EVEN)) if not is_quantity(rows[c])]
     kinds = [column for column in kinds if len(rows[column].cat.categories) <= MOST_KINDS]
     across = list(dict.fromkeys([*layout.matching, *kinds]))
+    if layout.is_paired and not (layout.n_repeated or layout.within or roles.factor[1:]):
+        # One row for each side shows nothing of an item's noise.
+        across = [column for column in across if column not in layout.clusters]
     if not across:
         return
-    columns = {c: rows[c].array for c in (*roles.by, *roles.factor, *across, *layout.clusters)}
+    columns = {c: rows[c].array for c in (*roles.by, *roles.factor, *across, *roles.units)}
+    # Within one cluster, the people or items that are nested in it are the sample.
+    nested = [c for c in roles.units if c not in layout.clusters and rows[c].duplicated().any()]
     held = [column for column in (*layout.matching, *layout.controls) if column in across]
     stratum, cell = cell_codes(rows, held), cell_codes(rows, roles.factor)
     done = set()
@@ -45,9 +51,10 @@ def searched(
         y = scores[at] - means_of(own, rest)[own]
         if roles.factor[1:]:
             y += gap.tested.estimate * is_level - means_of(cell[at], y)[cell[at]]
-        clusters = [numbered(columns[column].codes[at]) for column in layout.clusters]
+        units = {c: numbered(columns[c].codes[at]) for c in (*layout.clusters, *nested)}
         for column in across:
             codes, names = columns[column].codes[at], columns[column].categories
+            clusters = [units[c] for c in (units if column in layout.clusters else layout.clusters)]
             yield from variation(gap, y, is_level, column, codes, names, clusters)
         if (key := (gap.label, gap.contrast.term)) not in done and layout.matching:
             done.add(key)
@@ -55,6 +62,30 @@ def searched(
             for column in (c for c in layout.clusters if c not in layout.matching):
                 sides = columns[column][at], factor[at]
                 yield from _standing_out(gap, scores[at], stratum[at], column, *sides, alpha)
+
+
+def exact_ranges(
+    gaps: Sequence[Finding], rows: pd.DataFrame, reading: Reading, layout: Layout
+) -> Iterator[str]:
+    """Repeats that agree exactly show no noise to test against, but their gaps can still cancel."""
+    if not (layout.is_paired and (reading.n_copies or layout.n_repeated)):
+        return
+    (item,), roles, name = layout.clusters, reading.roles, gaps[0].measure.name
+    prompt = cell_codes(rows, [*roles.by, item, *layout.within, *roles.factor])
+    if not is_fixed_within(prompt, cell_codes(rows, [name])):
+        return
+    for gap in [f for f in gaps if (f.kind, f.verdict) == ("gap", NOT_FOUND)][:MOST_NAMED]:
+        own, (term, level, reference) = rows, gap.contrast.key
+        for column, value in gap.keys.items():
+            own = own[own[column] == value]
+        one, other = (own[own[term] == x].groupby(item)[name].mean() for x in (level, reference))
+        if (low := (one - other).min()) < 0 < (high := (one - other).max()):
+            ends = " to ".join(gap.tested.amount(end, signed=True) for end in (low, high))
+            yield (
+                f'Repeated rows agree exactly, and from one "{item}" to another the gap '
+                f"({', '.join(filter(None, [gap.label, gap.contrast.name]))}) runs from {ends}. "
+                "A mean hides gaps that cancel."
+            )
 
 
 def _standing_out(
