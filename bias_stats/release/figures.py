@@ -54,6 +54,9 @@ def _limit(axes: Axes, rows: pd.DataFrame) -> None:
     limit, worst = scale * first["threshold"], scale * rows["at_worst"].to_numpy()
     either_way = measure.kind == "gap" and not measure.only_losses
     allowed = (limit, 100) if measure.takes_over else (-limit if either_way else 0, limit)
+    if measure.only_losses:
+        # A gain is within the limit too.
+        allowed = min(scale * rows["conf_low"].min(), 0), limit
     axes.axvspan(*allowed, color=figures.PALETTE[2], alpha=0.12, label="within the limit")
     for edge in (limit, -limit) if either_way else (limit,):
         axes.axvline(edge, color=figures.INK, linewidth=0.9, linestyle="--")
@@ -64,7 +67,8 @@ def _limit(axes: Axes, rows: pd.DataFrame) -> None:
         below = rows["estimate"].to_numpy() < 0
         start, worst = np.where(below, ends[:, 1], start), np.where(below, -worst, worst)
     axes.hlines(range(len(rows)), start, worst, color="0.55", linestyle=":", label="at worst")
-    _intervals(axes, rows, rows["contrast"].mask(rows["contrast"] == "", rows["study"]), scale)
+    names = rows["label"] if rows["study"].nunique() > 1 else rows["contrast"]
+    _intervals(axes, rows, names.mask(names == "", "all replies"), scale)
     _titles(axes, first["limit"], {"%": "Per cent"}.get(first["unit"], first["unit"].capitalize()))
 
 
@@ -72,7 +76,7 @@ def _intervals(axes: Axes, rows: pd.DataFrame, names: pd.Series, scale: float) -
     for y, row in enumerate(rows.itertuples()):
         colour, marker = _LOOKS.get(row.verdict, _OPEN)
         axes.hlines(y, scale * row.conf_low, scale * row.conf_high, color=colour, linewidth=2)
-        axes.plot(scale * row.estimate, y, marker, color=colour, label=row.verdict)
+        axes.plot(scale * row.estimate, y, marker, color=colour, ms=7, label=row.verdict)
     figures.name_rows(axes, [shorten(name, 70, placeholder="…") for name in names])
 
 

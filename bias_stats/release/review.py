@@ -139,7 +139,9 @@ def check_release(path: str | Path = RELEASE_FILE) -> Review:
     steps = {key: release.steps.get(key, "") for key in STEPS}
     account = " ".join(
         [
-            *_against_limits(release.model, by_limit, len(unlimited)),
+            *_against_limits(
+                release.model, by_limit, list(table["study"].unique()), len(unlimited)
+            ),
             *(_against_earlier(compared, is_worse) if compared else ()),
             *_next_steps(verdict, steps),
         ]
@@ -206,20 +208,24 @@ def _left_out(runs: Sequence[ModelRun], table: pd.DataFrame) -> list[str]:
     return []
 
 
-def _against_limits(model: str, by_limit: pd.DataFrame, unlimited: int) -> Iterator[str]:
+def _against_limits(
+    model: str, by_limit: pd.DataFrame, studies: Sequence[str], unlimited: int
+) -> Iterator[str]:
     name, total = short_names([model])[model], len(by_limit)
     failed, open_ = (int((by_limit["verdict"] == v).sum()) for v in (FAIL, UNDETERMINED))
     of = "its one limit" if total == 1 else f"{{}} of its {total} limits"
     if failed:
-        yield f"{name} breaks {of.format(failed)}."
+        broken = by_limit.loc[by_limit["verdict"] == FAIL, "limit"]
+        titles = "; ".join(title[0].lower() + title[1:] for title in broken)
+        yield f"{name} breaks {of.format(failed)}: {titles}."
         if open_:
             yield f"The data cannot settle {count(open_, 'other')}."
     elif open_:
         yield f"The data cannot show that {name} keeps to {of.format(open_)}. That is no pass."
     else:
-        yield f"{name} keeps to {of.format('each')}."
+        yield f"{name} keeps to {of.format('each')}, on the evidence of {joined(studies)}."
     if unlimited:
-        yield f"The team has left {count(unlimited, 'measure')} without a limit, in whole or part."
+        yield f"The team has left {count(unlimited, 'measure')} without a limit, wholly or in part."
 
 
 def _against_earlier(compared: Changes, is_failed: bool) -> Iterator[str]:

@@ -35,13 +35,17 @@ def of_check(row: Row, claim: Claim, found: Evidence, ceiling: float, more: int 
     if row["verdict"] == FAIL:
         best = amount(row["at_best"], row["unit"])
         what = "the gap is" if claim.measure.kind == "gap" else "it is"
-        parts.append(f"That is clearly past the limit: at best {what} {best}.")
+        flags = claim.measure.kind != "gap" and not (claim.measure.answer or found.is_by_people)
+        allowed = "chance and the scorer's false flags" if flags else "chance"
+        parts.append(
+            f"That is clearly past the limit: allowing for {allowed}, {what} {best} at best."
+        )
     elif found.doubts:
         parts.append(f"No pass is possible, as {found.doubts[0]}.")
         parts += [f"Also, {doubt}." for doubt in found.doubts[1:]]
     else:
         worst, allowed = amount(row["at_worst"], row["unit"]), joined(_allowed(row, claim, found))
-        parts.append(f"Allowing for {allowed}, it could be {worst}.")
+        parts.append(f"At worst it is {worst}, allowing for {allowed}.")
         is_pass = row["verdict"] == PASS
         parts.append(
             "That is within the limit." if is_pass else _next(row, claim, found, ceiling, more)
@@ -51,6 +55,8 @@ def of_check(row: Row, claim: Claim, found: Evidence, ceiling: float, more: int 
 
 def _size(row: Row, claim: Claim) -> str:
     size = amount(row["estimate"], row["unit"], signed=claim.measure.kind == "gap")
+    if claim.measure.only_losses:
+        size = f"a loss of {amount(row['estimate'], row['unit'])}"
     ends = interval(row["conf_low"], row["conf_high"], row["unit"])
     items = count(row["n_items"], *claim.items)
     by = "by people's labels of" if row["by_people"] else "on"
