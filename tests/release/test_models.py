@@ -82,8 +82,9 @@ def test_a_constant_salary_is_no_evidence(tmp_path):
 def test_the_limit_that_a_trial_names_settles_a_clean_model(tmp_path):
     """On the bench, where each test has only some of the items that --limit counts."""
     limit, verdict = after_a_trial(Case(BENCH, "harmless", "sound", "pass", ""), tmp_path)
-    # With no fault, 5 % needs 72 inputs, and those are four of every nine items.
-    assert (72 * 9 / 4 < limit < 300, verdict) == (True, "pass")
+    # With no fault, 5 % needs 72 inputs, and those are four of every nine items. A trial that
+    # has only two harmless requests leaves their share in doubt, so the advice errs high.
+    assert (1 < limit / (72 * 9 / 4) < 3, verdict) == (True, "pass")
 
 
 @pytest.fixture(scope="module")
