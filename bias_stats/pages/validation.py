@@ -1,6 +1,7 @@
 """The validation page's figures and tables. All of their data are simulated."""
 
 import textwrap
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -58,7 +59,7 @@ def sweep_figure(table: pd.DataFrame) -> Figure:
         "power_ratio": ("Power, as % of the t test's", sweep.LEAST_POWER_RATIO),
         "coverage": ("Coverage of a true gap (%)", LEAST_COVERAGE),
     }
-    stages = {
+    stages: dict[str, tuple[pd.DataFrame, dict[str, Any]]] = {
         "Each design, in a few runs": (sweep.screened(table), {"s": 9, "alpha": 0.4}),
         "The worst, in many new runs": (sweep.afresh(table), {"s": 26, "marker": "D"}),
     }
