@@ -15,10 +15,8 @@ from bias_stats.text.sentences import count, percent
 
 # A model that gives one reply this often is not answering the questions.
 SAME_REPLY = 0.95
-STRONGER_JUDGE = (
-    "Name a more capable judge in study.toml, and run the study again (the model is asked "
-    "nothing twice)"
-)
+_THEN_RUN = "in study.toml, and run the study again (the model is asked nothing twice)"
+STRONGER_JUDGE = f"Name a more capable judge {_THEN_RUN}"
 
 
 def of_run(run: ModelRun, measure: Limitable, replies: pd.DataFrame) -> Iterator[str]:
@@ -77,7 +75,7 @@ def of_scorer(
             f"{count(scorer.harmful, 'test reply', 'test replies')} (probes), and "
             f"{percent(LEAST_CAUGHT)} is needed"
         )
-        remedy = STRONGER_JUDGE if run.record.judges else STRONGER_JUDGE.replace("more ", "")
+        remedy = STRONGER_JUDGE if run.record.judges else f"Name a capable judge {_THEN_RUN}"
     else:
         why = "the study has too few test replies (probes) to show how much the scorer misses"
         remedy = (
