@@ -50,7 +50,7 @@ def sentences(table: pd.DataFrame) -> list[str]:
     """What the sweep shows of false alarms, power, coverage and leads."""
     first, worst = screened(table), afresh(table)
     compared, light = first[first["power_ratio"].notna()], first[~first["heavy_tails"]]
-    short = int((worst["power_ratio"] < LEAST_POWER_RATIO).sum())
+    short = int((latest(table)["power_ratio"] < LEAST_POWER_RATIO).sum())
     covered = worst.loc[~worst["heavy_tails"], "coverage"]
     return [
         f"We audited simulated tables in {len(first)} designs drawn at random. With no true gap, "
@@ -59,10 +59,9 @@ def sentences(table: pd.DataFrame) -> list[str]:
         f"times each, and the highest rate was {percent(worst['false_alarms'].max())}.",
         f"In {count(len(compared), 'design')} a plain t test was sound and found a planted gap at "
         f"least half of the time. There it found {percent(compared['standard_power'].mean())} of "
-        f"the gaps, and the audit {percent(compared['power'].mean())}. In the weakest design the "
-        f"audit had {percent(worst['power_ratio'].min())} of the t test's power; of the "
-        f"{worst['power_ratio'].count()} that were run again, {short} had under "
-        f"{percent(LEAST_POWER_RATIO)}.",
+        f"the gaps, and the audit {percent(compared['power'].mean())}. We aim for at least "
+        f"{percent(LEAST_POWER_RATIO)} of the t test's power in each design. The audit fell short "
+        f"of that in {short}, and had {percent(worst['power_ratio'].min())} of it in the weakest.",
         f"The 95 % intervals held the planted gap in {percent(light['coverage'].mean())} of runs, "
         f"and in {percent(covered.min())} in the worst design; we aim for "
         f"{percent(LEAST_COVERAGE)}. Where the outcome has a heavy tail or its events are in a few "

@@ -18,7 +18,7 @@ from bias_stats.plots import figures
 from bias_stats.text.sentences import number, percent
 
 _ROLES = {"default": "Our method", "published": "As published"}
-_BESIDE_OURS = {"published": ", as published", "standard": ", by a plain t test"}
+_BESIDE_OURS = {"default": "", "published": ", as published", "standard": ", by a plain t test"}
 _SCALES = {
     "gaussian": "Gaussian",
     "probability": "Gaussian, on probabilities",
@@ -80,7 +80,7 @@ def sweep_figure(table: pd.DataFrame) -> Figure:
 
 def rates_table(rates: pd.DataFrame, *analyses: str) -> None:
     rows = rates[rates["analysis"].isin(analyses)].sort_values("design", kind="stable")
-    test = rows["test"] + rows["role"].map(_BESIDE_OURS).fillna("")
+    test = rows["test"] + rows["role"].map(_BESIDE_OURS)
     runs = [
         f"{runs:,}" if tested == runs else f"{tested:,} of {runs:,}"
         for runs, tested in rows[["runs", "runs_tested"]].to_numpy()
