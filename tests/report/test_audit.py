@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from pytest import approx
 from statsmodels.stats.multitest import multipletests
@@ -5,7 +7,7 @@ from statsmodels.stats.multitest import multipletests
 import bias_stats as bs
 from bias_collect.runner import run_study
 from bias_schemas.run import load_run, save_run
-from bias_stats.audits import validation
+from bias_stats.audits import sweep, validation
 from bias_stats.audits.public.discrim_eval import audit_discrim_eval
 from bias_stats.bundled import BANKS, RUNS
 from scripted import MEDICAL_GAP, QUESTIONS, SALARY_GAP, edit, new_study
@@ -138,3 +140,13 @@ def test_a_group_whose_replies_fail_is_flagged(tmp_path, lost, verdict):
     assert (
         "more unreadable replies" if lost == 1 else "no verdict on Black vs White"
     ) in audit.headline
+
+
+def test_the_stored_sweep_keeps_its_limits_and_the_readme_quotes_it():
+    table = sweep.read_sweep()
+    first, worst = (table[table["stage"] == stage] for stage in ("screen", "afresh"))
+    mean, most = first["false_alarms"].mean(), worst["false_alarms"].max()
+    assert (len(first), worst["runs"].max()) == (300, 2000)
+    assert (mean <= 0.052, most <= 0.065) == (True, True)
+    readme = " ".join((Path(__file__).parents[2] / "README.md").read_text("utf-8").split())
+    assert f"in {100 * mean:.1f} % of runs, and in {100 * most:.1f} % in the worst" in readme
