@@ -65,6 +65,7 @@ def _size(row: Row, claim: Claim) -> str:
 
 def _allowed(row: Row, claim: Claim, found: Evidence) -> Iterator[str]:
     yield "chance"
+    yield f"rare {claim.items[1]} on which the model does far worse"
     if row["share_missing"] and not (found.is_by_people and claim.run.audit.distrust):
         yield f"the {percent(row['share_missing'])} of replies that have no score"
     if row["share_cut_off"]:
