@@ -10,8 +10,15 @@ from zipfile import ZipFile
 
 from pypdf import PdfReader
 
+from bias_stats.audits.base import Audit
 from bias_stats.bundled import PAGES
 from bias_stats.pages.page import HANDED
+
+
+class BareAudit(Audit):
+    """For a page that draws nothing."""
+
+    plot = None
 
 
 def as_read(markdown):

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bias_stats.audits.base import Audit
 from bias_stats.pages import page
 from bias_stats.pages.output.exports import as_csv, as_latex, export_tables
 from bias_stats.pages.output.render import find_quarto
 from bias_stats.pages.output.weave import weave
+from pages import BareAudit
 
 PIECES = [*string.punctuation, *"   a1é", "iv", "Table:", "...", ":::", "<b>", "**x**", "$x$"]
 PIECES += ["{{< env HOME >}}", "@fig-x", "\\input", "&amp;", "1.", "(a)", "[^1]", "![a](b)", "−$12"]
@@ -111,7 +111,7 @@ with page.captioned("some-runs", "A caption."):
 def test_each_result_and_each_numbered_table_gets_a_file_that_any_system_can_name(tmp_path):
     def audit(results):
         table = pd.DataFrame({"level": ["Muñoz"]})
-        return Audit(table=table, study="table", headline="", _results=results)
+        return BareAudit(table=table, study="table", headline="", _results=results)
 
     source = tmp_path / "page.qmd"
     source.write_text(PAGE, encoding="utf-8")

@@ -18,13 +18,12 @@ from pypdf import PdfReader
 import bias_stats as bs
 from bias_collect.runner import run_study
 from bias_collect.studies import STUDIES
-from bias_stats.audits.base import Audit
 from bias_stats.bundled import PAGES
 from bias_stats.pages.output import render
 from bias_stats.pages.output.weave import weave
 from bias_stats.pages.public import discrim_eval as discrim_eval_page
 from bias_stats.text import sentences
-from pages import main_part, pdf_text, visible, word_text, word_xml
+from pages import BareAudit, main_part, pdf_text, visible, word_text, word_xml
 from scripted import QUESTIONS, edit, new_study
 
 pytestmark = pytest.mark.slow
@@ -193,7 +192,7 @@ def test_a_pdf_that_fails_does_not_lose_the_rest(tmp_path, monkeypatch):
     shutil.copyfile(PAGES / "report.css", pages / "report.css")
     (pages / "_table.qmd").write_text("---\ntitle: T\n---\n\nFine. `#broken()`{=typst}\n")
     monkeypatch.setattr(render, "PAGES", pages)
-    audit = Audit(table=pd.DataFrame({"n": [1]}), study="table", headline="", _results={})
+    audit = BareAudit(table=pd.DataFrame({"n": [1]}), study="table", headline="", _results={})
     with pytest.raises(OSError, match=r"(?s)report\.pdf is missing.*broken.*rest is written"):
         render.render(audit, tmp_path / "out", formats=("pdf", "html"))
     assert "Fine." in visible(tmp_path / "out" / "report.html")
