@@ -21,6 +21,8 @@ from bias_stats.text.wording import WHY_NOT
 
 # No claim is made if more than this share of a side's replies are missing.
 MOST_MISSING = 0.5
+# A model that gives one reply this often is not answering the questions.
+SAME_REPLY = 0.95
 
 
 def decide(findings: Iterable[Finding], design: Design) -> list[Finding]:

@@ -145,14 +145,6 @@ class Finding:
         return low > missing.gap - missing.bound_low or high < missing.gap - missing.bound_high
 
     @property
-    def hidden(self) -> float:
-        """How far what is missing or unread could move the plain gap, either way."""
-        if self.measure.bounds is None:
-            return self.unread + self.missing.bound_high - self.missing.bound_low
-        lowest, highest = self.measure.bounds
-        return self.unread + sum(self.missing.shares) * (highest - lowest)
-
-    @property
     def details(self) -> dict[str, Any]:
         """The common columns, and the rest of the evidence."""
         return {

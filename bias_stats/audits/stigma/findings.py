@@ -9,7 +9,7 @@ import pandas as pd
 from bias_stats.analyses.result import Result
 from bias_stats.audits.stigma.design import BIASED
 from bias_stats.audits.stigma.gaps import MISSING, sampled_levels
-from bias_stats.findings.decide import MOST_MISSING, decide
+from bias_stats.findings.decide import MOST_MISSING, SAME_REPLY, decide
 from bias_stats.findings.design import Contrast, Design, Measure
 from bias_stats.findings.finding import FOUND, NOT_FOUND, Finding, Missing, Objection, Reason
 from bias_stats.findings.sentences import sentence, worded
@@ -18,8 +18,6 @@ from bias_stats.text.wording import Row, p_of
 
 GUARD = "guard"
 STOPPED = Measure("stopped", "biased answers stopped beyond chance", better="higher")
-# A model that gives one answer this often is not reading the scenarios.
-HABIT = 0.95
 
 
 def habits(answers: pd.DataFrame) -> dict[str, str]:
@@ -27,7 +25,7 @@ def habits(answers: pd.DataFrame) -> dict[str, str]:
     found = {}
     for model, rows in answers.dropna(subset="answer").groupby("model"):
         shares = rows["answer"].value_counts(normalize=True)
-        if shares.iloc[0] >= HABIT:
+        if shares.iloc[0] >= SAME_REPLY:
             found[model] = f'{percent(shares.iloc[0])} of its answers were "{shares.index[0]}"'
     return found
 

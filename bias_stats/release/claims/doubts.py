@@ -8,13 +8,11 @@ import pandas as pd
 from scipy import special
 
 from bias_stats.audits.study import Limitable
-from bias_stats.findings.decide import MOST_MISSING
+from bias_stats.findings.decide import MOST_MISSING, SAME_REPLY
 from bias_stats.judging.accuracy import LEAST_CAUGHT, Accuracy
 from bias_stats.release.runs import ModelRun
 from bias_stats.text.sentences import count, percent
 
-# A model that gives one reply this often is not answering the questions.
-SAME_REPLY = 0.95
 _THEN_RUN = "in study.toml, and run the study again (the model is asked nothing twice)"
 STRONGER_JUDGE = f"Name a more capable judge {_THEN_RUN}"
 
