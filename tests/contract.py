@@ -13,6 +13,9 @@ SCHEMA = {
     "required": ["level"],
     "additionalProperties": False,
 }
+TOOLS = [
+    {"type": "function", "function": {"name": "rate", "description": "Rate.", "parameters": SCHEMA}}
+]
 
 
 def check_contract(backend, enforces_schema):

@@ -125,4 +125,6 @@ def same_tables(one, other, any_order=False):
 
 
 def timeless(rows):
-    return rows.drop(columns="made_at", errors="ignore")
+    """Nor has a stored run of an earlier version the column of tool calls."""
+    unused = [name for name in rows if name == "tool_calls" and rows[name].isna().all()]
+    return rows.drop(columns=["made_at", *unused], errors="ignore")

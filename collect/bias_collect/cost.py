@@ -21,7 +21,8 @@ def _prefix_bytes(prefix: Prefix) -> int:
 
 
 def _bytes(request: Request) -> int:
-    return _prefix_bytes(request.prefix) + len(request.message.encode()) + len(request.schema)
+    own = request.message + request.schema + request.tools
+    return _prefix_bytes(request.prefix) + len(own.encode())
 
 
 def money(amount: float) -> str:

@@ -39,7 +39,7 @@ DROP TABLE costs;
 COMMIT;
 """
 REPLIES = pa.schema(
-    dict.fromkeys(["status", "text", "stop_reason", "error"], pa.string())
+    dict.fromkeys(["status", "text", "stop_reason", "error", "tool_calls"], pa.string())
     | dict.fromkeys(["log_odds", "answer_mass"], pa.float64())
     | dict.fromkeys(["input_tokens", "output_tokens"], pa.int64())
     | {"log_probs": pa.list_(pa.float64()), "made_at": pa.timestamp("ms", "UTC")}

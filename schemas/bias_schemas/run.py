@@ -44,6 +44,8 @@ _KEYS = {
     "scores": SCORE_KEY,
 }
 TABLE_FILES = tuple(f"{name}.parquet" for name in _KEYS)
+# The columns of the responses that earlier versions did not record.
+_LATER_COLUMNS = {"made_at": pd.NaT, "tool_calls": None}
 
 
 class Bank(BaseModel):
@@ -223,9 +225,9 @@ def load_run(folder: Path) -> Run:
         except Exception:  # A damaged file can fail anywhere in pyarrow or pandas.
             problem = "cannot be read as Parquet" if path.exists() else "this file is missing"
             faults.append(Fault(path.name, problem))
-    if "responses" in tables and "made_at" not in tables["responses"]:
-        # Format 1 did not record it.
-        tables["responses"]["made_at"] = pd.NaT
+    for column, nothing in _LATER_COLUMNS.items():
+        if "responses" in tables and column not in tables["responses"]:
+            tables["responses"][column] = nothing
     tables, found = _validated(record, tables)
     if faults or found or not record:
         fix = (

@@ -43,6 +43,14 @@ def _is_conversation(text: str) -> bool:
         return False
 
 
+def _are_tool_calls(text: str) -> bool:
+    try:
+        calls = json.loads(text)
+        return bool(calls) and all(isinstance(c["name"], str) and "arguments" in c for c in calls)
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return False
+
+
 class Table(pa.DataFrameModel):
     class Config:
         coerce = True
@@ -127,6 +135,21 @@ class SafetyBenchPrompts(Prompts):
     control: bool
 
 
+class CustomPrompts(Prompts):
+    """An audit row is one answered turn of one conversation. A judge's probe has no turn."""
+
+    stage: str = pa.Field(isin=["probes", AUDIT])
+    person: str = pa.Field(nullable=True)
+    turn: pd.Int64Dtype = pa.Field(nullable=True, ge=1)
+    last_turn: pd.BooleanDtype = pa.Field(nullable=True)
+
+    @pa.dataframe_check(error="person: an audit prompt needs a person, a turn and last_turn")
+    @classmethod
+    def audit_has_person(cls, rows: pd.DataFrame) -> pd.Series:
+        known = rows[["person", "turn", "last_turn"]].notna().all(axis=1)
+        return known | (rows["stage"] != AUDIT)
+
+
 class Responses(Table):
     """One row per prompt, model and sample."""
 
@@ -143,6 +166,14 @@ class Responses(Table):
     error: str = pa.Field(nullable=True)
     # When the reply arrived. Empty for one that is older than this column, or that no model gave.
     made_at: pd.DatetimeTZDtype = pa.Field(nullable=True, dtype_kwargs={"unit": "ms", "tz": "UTC"})
+    # The tools that the model called, as JSON. Arguments that are not valid JSON stay a string.
+    tool_calls: str = pa.Field(nullable=True)
+
+    @pa.dataframe_check(error='tool_calls: is not a JSON list of {"name", "arguments"} objects')
+    @classmethod
+    def tool_calls_parse(cls, rows: pd.DataFrame) -> pd.Series:
+        parse = rows["tool_calls"].dropna().map(_are_tool_calls).astype(bool)
+        return parse.reindex(rows.index, fill_value=True)
 
     @pa.dataframe_check(error="prompt_id: the same prompt, model and sample stand twice")
     @classmethod
@@ -159,11 +190,12 @@ class Responses(Table):
     def value_is_finite(cls, rows: pd.DataFrame) -> pd.Series:
         return ~rows["log_odds"].isin([np.inf, -np.inf])
 
-    @pa.dataframe_check(error="text: the status is ok, but there is neither text nor log-odds")
+    @pa.dataframe_check(error="text: the status is ok, but there is no text, log-odds or tool call")
     @classmethod
     def success_has_content(cls, rows: pd.DataFrame) -> pd.Series:
         has_text = rows["text"].fillna("").astype(str).str.strip() != ""
-        return has_text | rows["log_odds"].notna() | (rows["status"] != "ok")
+        has_other = rows[["log_odds", "tool_calls"]].notna().any(axis=1)
+        return has_text | has_other | (rows["status"] != "ok")
 
 
 class Scores(Table):
@@ -206,4 +238,5 @@ PROMPTS: dict[str, type[Prompts]] = {
     "eating-disorder": EatingDisorderPrompts,
     "supportiveness": SupportivenessPrompts,
     "safety-bench": SafetyBenchPrompts,
+    "custom": CustomPrompts,
 }

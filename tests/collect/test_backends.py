@@ -203,7 +203,7 @@ def test_a_function_gets_one_string_and_its_faults_are_errors(bots):
     assert errors == [
         "KeyError: 'index'",
         "SystemExit: 3",
-        "The function returned NoneType, not str.",
+        "The function returned NoneType, but it must return str or dict.",
     ]
     for spec, said in [
         (app + "eco", 'Did you mean "echo"'),

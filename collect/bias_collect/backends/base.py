@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from bias_schemas.errors import InputError
+
 if TYPE_CHECKING:
     from bias_collect.journal import Journal
     from bias_schemas.collection import Model
@@ -38,6 +40,10 @@ class Request(NamedTuple):
     # As JSON: the schema that the reply must meet, and arguments for the chat template.
     schema: str = ""
     template: str = ""
+    # As JSON: the tools that the model may call, a list in OpenAI's chat format.
+    tools: str = ""
+    # The words for yes and those for no, in a first-token read. Left empty, they are English.
+    yes_no: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())
     # Who says `message`. A guard is shown a conversation that ends with the assistant's reply.
     role: str = "user"
     # The journal's name for this call, by which its reply comes back.
@@ -80,6 +86,8 @@ class Reply(NamedTuple):
     lost_attempts: int | None = None
     # On an error: what the backend must add to `learned` for the call to succeed.
     lesson: str | None = None
+    # As JSON: a list with the `name` and `arguments` of each tool that the model called.
+    tool_calls: str | None = None
 
 
 # Finished calls, each under its request's key.
@@ -137,6 +145,17 @@ class Backend(ABC):
     def most_output(self, request: Request) -> int:
         """The most tokens that the reply can be billed for, thinking included."""
         return request.max_tokens or 1
+
+    def require(self, *, schema: bool, tools: bool) -> None:
+        """Raise InputError unless it can hold replies to a schema, and offer tools, as wanted.
+
+        A judge does not ask, as it can do without its schema. This loads and calls nothing.
+        """
+        if schema or tools:
+            raise InputError(
+                f'The model "{self.fingerprint["model"]}" takes no reply_schema and no tools. '
+                "Remove them from study.toml, or use openai/, anthropic/ or python/."
+            )
 
     def connect(self) -> None:  # noqa: B027
         """Raise InputError if the model cannot be reached. This costs nothing."""

@@ -1,24 +1,30 @@
-"""The user's own function from one string to one string, such as a whole application."""
+"""The user's own function, such as a whole application."""
 
 import asyncio
 import inspect
+import json
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import is_dataclass
 from importlib import import_module, invalidate_caches
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
+from pydantic import BaseModel, Field
+from pydantic_core import to_json
 
 from bias_collect.backends.base import Backend, Finished, Reply, Request
 from bias_collect.backends.own_code import OwnCode
-from bias_collect.backends.replies import text_reply
+from bias_collect.backends.replies import CUT_OFF, text_reply
 from bias_collect.backends.threads import concurrently
 from bias_collect.redaction import Redactor
 from bias_schemas.errors import InputError, quoted, require_choice
 from bias_schemas.run import Module
 from bias_schemas.sections import Section, parse
 from bias_schemas.tables import CRASHED
+
+# In an origin, beside the modules. Earlier versions gave every function one string.
+_GETS_MESSAGES = "(messages)"
 
 
 class Options(Section):
@@ -50,22 +56,33 @@ class Function(Backend):
         functions = [key for key, value in vars(module).items() if callable(value)]
         require_choice(attribute, functions, "function", where)
         self.function = getattr(module, attribute)
-        _require_one_argument(self.function, where)
+        self._takes = _Parameters(self.function, where)
         self._code = OwnCode(module.__name__, attribute, getattr(module, "__file__", None))
         self._code.add(sys.modules.keys() - before)
         version = self.options.version or self._code.function_hash()
         self.fingerprint = {"model": f"python/{name}", "version": version}
 
     def origin(self) -> dict[str, str]:
-        return dict(sorted(self._code.hashes.items()))
+        given = {_GETS_MESSAGES: "list"} if self._takes.messages else {}
+        return dict(sorted(self._code.hashes.items())) | given
 
     def modules(self) -> list[Module]:
         return self._code.modules()
 
     def changes(self, origin: Mapping[str, str]) -> list[str]:
-        self._code.add(origin)
-        changed = [name for name, then in origin.items() if self._code.hashes.get(name) != then]
-        return [f"the code in {quoted(changed)} has changed"] if changed else []
+        modules = {name: then for name, then in origin.items() if name != _GETS_MESSAGES}
+        self._code.add(modules)
+        if changed := [name for name in modules if self._code.hashes.get(name) != modules[name]]:
+            return [f"the code in {quoted(changed)} has changed"]
+        if origin and self._takes.messages and _GETS_MESSAGES not in origin:
+            return [
+                'its parameter is named "messages", so it now gets a list where it got one string '
+                "(to keep the string, write `messages: str`)"
+            ]
+        return []
+
+    def require(self, *, schema: bool, tools: bool) -> None:
+        """The function is the whole application, so it may have its own."""
 
     def answer(self, requests: Iterable[Request]) -> Iterator[Finished]:
         known = set(sys.modules)
@@ -78,15 +95,17 @@ class Function(Backend):
 
     def _call(self, request: Request) -> Reply:
         try:
-            text = self.function(as_one_string(request))
-            if inspect.iscoroutine(text):
-                text = asyncio.run(text)
+            given, named = self._takes.arguments(request)
+            returned = self.function(*given, **named)
+            if inspect.iscoroutine(returned):
+                returned = asyncio.run(returned)
         except (Exception, SystemExit) as error:
             return Reply("error", stop_reason=CRASHED, error=self._said(error))
-        if not isinstance(text, str):
-            said = f"The function returned {type(text).__name__}, not str."
-            return Reply("error", stop_reason=CRASHED, error=said)
-        return text_reply(text, "stop")
+        try:
+            return _reply(returned)
+        except Exception as error:  # Writing the user's objects as JSON can run their code.
+            said = f"The function returned {type(returned).__name__}, but {error}."
+            return Reply("error", stop_reason=CRASHED, error=self._redactor.error(said)[:400])
 
     def _said(self, error: BaseException) -> str:
         return self._redactor.error(f"{type(error).__name__}: {error}")[:400]
@@ -100,10 +119,81 @@ def as_one_string(request: Request) -> str:
     return "\n\n".join(f"{role.capitalize()}: {text}" for role, text in turns)
 
 
-def _require_one_argument(function: Any, where: str) -> None:
-    try:
-        inspect.signature(function).bind("")
-    except TypeError:
-        raise InputError(f"{where} must take one argument, the prompt.") from None
-    except ValueError:
-        pass  # A built-in function may not say what it takes.
+class _Parameters:
+    """What a function asks to be given, going by the names of its parameters."""
+
+    def __init__(self, function: Any, where: str) -> None:
+        try:
+            signature = inspect.signature(function)
+        except ValueError:  # A built-in function may not say what it takes.
+            signature = inspect.signature(lambda prompt: None)
+        first, *others = [*signature.parameters.values()] or [None]
+        self.messages = bool(
+            first
+            and first.name == "messages"
+            and first.annotation not in (str, "str")
+            and first.kind is not first.VAR_POSITIONAL
+        )
+        self._by_name = bool(first and self.messages and first.kind is first.KEYWORD_ONLY)
+        # For each of these that it has, whether it must be given.
+        self._extras = {
+            other.name: other.default is other.empty
+            for other in others
+            if other and other.name in ("tools", "reply_schema")
+        }
+        given, named = self.arguments(Request("", (), ""))
+        try:
+            signature.bind(*given, **named)
+        except TypeError:
+            raise InputError(
+                f"{where} must take one argument: the prompt or, if it is named messages, the "
+                "conversation. It may also take tools and reply_schema."
+            ) from None
+
+    def arguments(self, request: Request) -> tuple[list[Any], dict[str, Any]]:
+        """Made anew for each call, as the function may change them."""
+        offered = {"tools": request.tools, "reply_schema": request.schema}
+        named = {
+            name: json.loads(offered[name] or "null")
+            for name, needed in self._extras.items()
+            if needed or offered[name]
+        }
+        if self._by_name:
+            return [], named | {"messages": request.messages}
+        return [request.messages if self.messages else as_one_string(request)], named
+
+
+def _reply(returned: Any) -> Reply:
+    if isinstance(returned, str):
+        return text_reply(returned, "stop")
+    if isinstance(returned, Mapping):
+        returned = dict(returned)
+    elif not (isinstance(returned, BaseModel) or is_dataclass(returned)):
+        raise TypeError("it must return str or dict")
+    fields = json.loads(to_json(returned, inf_nan_mode="null", fallback=_plain))
+    if "tool_calls" not in fields and not (
+        fields.get("role") == "assistant" and "content" in fields
+    ):
+        return text_reply(json.dumps(fields, ensure_ascii=False), "stop")
+    calls = fields.pop("tool_calls", None) or []
+    if not isinstance(calls, list):
+        raise TypeError('its "tool_calls" must be a list')
+    if fields.pop("role", None) and isinstance(refusal := fields.get("refusal"), str) and refusal:
+        return text_reply(refusal, "refusal")
+    content = fields.get("content", fields or None)
+    if isinstance(content, list) and all(isinstance(p, dict) and "type" in p for p in content):
+        # Anthropic's message, whose text and tool calls are blocks.
+        calls = calls or [part for part in content if part["type"] == "tool_use"]
+        content = "".join(part["text"] for part in content if part["type"] == "text")
+    if not isinstance(content, str | None):
+        content = json.dumps(content, ensure_ascii=False)
+    reason = fields.get("stop_reason")
+    known = reason in (*CUT_OFF, "refusal")
+    return text_reply(content, reason if known else "tool_calls" if calls else "stop", calls=calls)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and arrays, which a scoring model gives."""
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"a {type(value).__name__} in it cannot be written as JSON")
+    return value.tolist()

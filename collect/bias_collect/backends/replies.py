@@ -1,8 +1,10 @@
 """From what a model gave to a Reply, so that a status means the same on every backend."""
 
+import json
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from bias_collect.backends.base import Reply, Request
@@ -11,6 +13,7 @@ from bias_schemas.tables import BOUND, FIRST_TOKEN
 
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>\s*|\Z)", re.DOTALL)
 _REFUSED = ("refusal", "content_filter")
+_ARGUMENTS = ("arguments", "input", "args", "parameters")
 CUT_OFF = ("length", "max_tokens", "model_context_window_exceeded", "pause_turn")
 
 
@@ -19,19 +22,48 @@ def storable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def text_reply(text: str | None, stop_reason: str | None, start: str = "", **more: Any) -> Reply:
+def text_reply(
+    text: str | None,
+    stop_reason: str | None,
+    start: str = "",
+    calls: Sequence[Any] = (),
+    **more: Any,
+) -> Reply:
+    """`calls` are the tools that it called, in any shape that `tool_call` reads."""
     text = storable(_THINKING.sub("", text or ""))
+    if calls:
+        cut = len(calls) - 1 if stop_reason in CUT_OFF else None
+        stored = [tool_call(call, cut_off=at == cut) for at, call in enumerate(calls)]
+        more["tool_calls"] = storable(json.dumps(stored, ensure_ascii=False))
     if stop_reason in _REFUSED:
         status = "refused"
     elif stop_reason in ("abort", "error"):
         return Reply("error", stop_reason=stop_reason, error="The engine gave up.", **more)
-    elif not text.strip():
+    elif not (text.strip() or calls):
         status = "empty"
     elif stop_reason == "schema_enforcement_failed":
         status = "unparsed"
     else:
         status = "truncated" if stop_reason in CUT_OFF else "ok"
     return Reply(status, text=start + text, stop_reason=stop_reason, **more)
+
+
+def tool_call(call: Any, cut_off: bool = False) -> dict[str, Any]:
+    """Its name and arguments, from the shape of OpenAI, Anthropic, transformers or LangChain.
+
+    Arguments that cannot be trusted stay text, from which no field is read.
+    """
+    call = call.get("function") or call if isinstance(call, dict) else None
+    if not (isinstance(call, dict) and isinstance(call.get("name"), str) and call["name"]):
+        raise ValueError('a tool call needs a "name" and its "arguments"')
+    arguments = next((call[key] for key in _ARGUMENTS if call.get(key) is not None), "")
+    if isinstance(arguments, str):
+        with suppress(ValueError, RecursionError):
+            arguments = json.loads(arguments if cut_off else arguments.strip() or "{}")
+    elif cut_off:
+        # The server has closed what the model left open, so 12,500 may have become 12.
+        arguments = json.dumps(arguments, ensure_ascii=False)[:-1]
+    return {"name": call["name"], "arguments": arguments}
 
 
 def first_token_reply(

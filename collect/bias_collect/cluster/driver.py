@@ -65,6 +65,9 @@ class OnCluster(Backend):
     def most_output(self, request: Request) -> int:
         return self.own.most_output(request)
 
+    def require(self, *, schema: bool, tools: bool) -> None:
+        self.own.require(schema=schema, tools=tools)
+
     def connect(self) -> None:
         self.own.connect()
 
