@@ -36,6 +36,11 @@ class Audit(Result):
     def findings(self) -> pd.DataFrame:
         return self.table
 
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """What a report exports beside the findings and results. None may hold a reply's text."""
+        return {}
+
     def summary(self) -> str:
         return "\n".join([self.headline, *self.table["sentence"]])
 
@@ -82,6 +87,10 @@ class StudyAudit(Audit):
     def details(self) -> pd.DataFrame:
         """The findings with all that stands beside them. These columns differ by study."""
         return pd.DataFrame([finding.details for finding in self.decided])
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"findings in detail": self.details, "leads": self.leads}
 
     @property
     def names(self) -> dict[str, str]:

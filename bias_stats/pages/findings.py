@@ -45,8 +45,16 @@ def leading(findings: Sequence[Finding], heading: str = "Model") -> dict[str, li
     return columns | {"Contrast": [finding.contrast.name for finding in findings]}
 
 
-def table(findings: Sequence[Finding], heading: str = "Model", more: Columns | None = None) -> None:
-    """Gaps with their verdicts. One that has no verdict is shown without its interval."""
+def table(
+    findings: Sequence[Finding],
+    heading: str = "Model",
+    more: Columns | None = None,
+    beside: Columns | None = None,
+) -> None:
+    """Gaps with their verdicts. One that has no verdict is shown without its interval.
+
+    The columns `beside` follow the gap, and `more` follow the verdict.
+    """
 
     def gaps(estimates: list[Estimate]) -> dict[str, list[str]]:
         units = {SUFFIXES.get(size.unit, "").strip() for size in estimates}
@@ -76,6 +84,7 @@ def table(findings: Sequence[Finding], heading: str = "Model", more: Columns | N
     page.table(
         {
             **columns,
+            **(beside or {}),
             "Adjusted p": [p_cell(finding.p_adjusted) for finding in findings],
             "Verdict": [finding.verdict for finding in findings],
             **(more or {}),

@@ -2,7 +2,6 @@
 
 import hashlib
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,26 +9,22 @@ from typing import Any
 import pandas as pd
 
 from bias_stats.analyses.factors import Factors
-from bias_stats.analyses.result import Result
 from bias_stats.audits.base import StudyAudit
 from bias_stats.audits.table import headline, reasons
-from bias_stats.audits.table.columns import read_columns
-from bias_stats.audits.table.findings import OutcomeFindings, Spelled, concluded
+from bias_stats.audits.table.analysis import analysed
+from bias_stats.audits.table.columns import Reading, read_columns
+from bias_stats.audits.table.findings import OutcomeFindings, Spelled
 from bias_stats.audits.table.gaps import TableEstimator
 from bias_stats.audits.table.layout import Layout, factors_in, layout_of
-from bias_stats.audits.table.leads import exact_ranges, searched
 from bias_stats.audits.table.outcome import Outcome, outcome_of
 from bias_stats.audits.table.rows import Roles, named_rows
 from bias_stats.findings.design import Design, Words
 from bias_stats.findings.finding import Finding
-from bias_stats.findings.leads import decide_leads, lead_sentences
+from bias_stats.findings.leads import lead_sentences
 from bias_stats.plots import Figure
 from bias_stats.tables.checks import require_alpha
 from bias_stats.tables.reader import read_table
-from bias_stats.text.notes import Kind, as_note
 
-# The analyses' notes on what the report says in its own way.
-_SAID_ELSEWHERE = (Kind.REPEATED_ROWS, Kind.UNEVEN_MISSING, Kind.EMPTY_CELL)
 _WORDS = Words(
     item=("sampled unit", "sampled units"),
     rows="rows",
@@ -53,12 +48,14 @@ class Source:
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class TableAudit(StudyAudit):
-    """`reasons` says what the design is, and why it got its analysis. No row of data is kept."""
+    """`reasons` says what the design is, and why it got its analysis."""
 
     # The headline, as a page breaks it.
     paragraphs: tuple[str, ...]
     source: Source
+    # The roles as the user gave them; and the rows and roles as they were analysed.
     roles: Roles
+    reading: Reading
     factors: Factors
     layout: Layout
     outcomes: tuple[Outcome, ...]
@@ -69,10 +66,19 @@ class TableAudit(StudyAudit):
     # With `better`, each group's rate of a good yes or no over the best-treated group's.
     impact: pd.DataFrame
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Only a release review needs the rows, and a saved audit may be sent on."""
+        return vars(self) | {"reading": self.reading._replace(rows=pd.DataFrame())}
+
     @property
     def interactions(self) -> pd.DataFrame:
         """The findings on whether one factor's gap depends on another."""
         return self.table[self.table["kind"] == "interaction"].reset_index(drop=True)
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        own = {"interactions": self.interactions, "cells": self.cells, "impact": self.impact}
+        return super().tables | own
 
     def foremost(self, most: int = MOST_SHOWN) -> list[Finding]:
         """The findings in their own order; of too many, those with the strongest evidence."""
@@ -123,36 +129,15 @@ def audit_table(
         words=_WORDS,
     )
     parts = [OutcomeFindings(reading, outcome, estimator, design, spelled) for outcome in outcomes]
-    estimated: list[Finding] = []
-    leads: list[Finding] = []
-    for part in parts:
-        own = list(part.findings())
-        estimated += [*own, *part.lost_levels(own)]
-        leads += searched(own, part.tested_rows, reading, layout, alpha)
-        if lacking := int(rows[part.outcome.name].isna().sum()):
-            notes.append(
-                f'Left out {lacking:,} of {len(rows):,} rows with no "{part.outcome.name}". None '
-                "was counted as a zero."
-            )
-        notes += _analysis_notes(part, named=len(parts) > 1)
-    contrasts = tuple(dict.fromkeys(f.contrast for f in estimated if f.kind == "gap"))
-    design = replace(design, contrasts=contrasts, primary=contrasts)
-    decided, explored = concluded(estimated, design), decide_leads(leads, design)
+    found = analysed(parts, design)
+    design, decided = found.design, found.decided
 
     unnamed = list(reasons.column_reasons(reading, layout, spelled))
-    doubts = list(reasons.design_caveats(reading, layout, len(data)))
-    doubts += [n for p in parts for n in p.plain.notes if as_note(n).kind is Kind.EMPTY_CELL]
-    impact = pd.DataFrame([row for part in parts for row in headline.impact_rows(part, decided)])
-    ranges = [
-        sentence
-        for part in parts
-        for own in [[f for f in decided if f.measure.name == part.outcome.name]]
-        for sentence in exact_ranges(own, part.tested_rows, reading, layout)
-    ]
+    doubts = [*reasons.design_caveats(reading, layout, len(data)), *found.empty_cells]
     paragraphs = [
         *headline.table_headline(decided, design),
-        " ".join(headline.falling_short(impact)),
-        " ".join([*lead_sentences(explored, design), *ranges]),
+        " ".join(headline.falling_short(found.impact)),
+        " ".join([*lead_sentences(found.explored, design), *found.ranges]),
     ]
     if doubts and not all(finding.why_not for finding in decided):
         paragraphs.append("Read the warning before you rely on this.")
@@ -170,46 +155,19 @@ def audit_table(
     if not source.name:
         hashes = pd.util.hash_pandas_object(data[[*asked.outcome, *asked.keys]], index=False)
         source = replace(source, sha256=hashlib.sha256(hashes.to_numpy().tobytes()).hexdigest())
-    results: dict[str, Result] = {
-        f"{name} {result.outcome}" if parts[1:] else name: result
-        for part in parts
-        for name, result in part.results.items()
-    }
-    cells = [part.plain.cells.assign(measure=part.outcome.name) for part in parts]
     return TableAudit(
+        **found.fields,
         study="table",
-        design=design,
-        decided=decided,
-        explored=explored,
         headline=" ".join(paragraphs),
         paragraphs=tuple(paragraphs),
         factors=estimator.factors,
         caveats=tuple(dict.fromkeys(caveats)),
-        notes=tuple(dict.fromkeys((*source.notes, *notes))),
-        _results=results,
+        notes=tuple(dict.fromkeys((*source.notes, *notes, *found.notes))),
+        reading=reading,
         source=source,
         roles=asked,
         layout=layout,
         outcomes=tuple(outcomes),
         reasons=tuple(filter(None, explained)),
         n_rows=len(data),
-        cells=pd.concat(cells, ignore_index=True) if cells[1:] else cells[0],
-        impact=impact,
     )
-
-
-def _analysis_notes(part: OutcomeFindings, *, named: bool) -> Iterator[str]:
-    """Each note once. What is said of many comparisons is said of them together."""
-    said: set[str] = set()
-    start = f"{part.outcome.name}: " if named else ""
-    # An interaction has the rows of its gaps, and so their doubts.
-    both = part.plain.interactions
-    crossed = set(zip(both["level"], both["reference"], strict=True))
-    for name, lead, cases in (("gaps", "", "cases"), ("ratios", "Ratios, ", "ratios")):
-        alike: dict[str, list[str]] = {}
-        for note in map(as_note, part.results[name].notes if name in part.results else ()):
-            if note not in said and note.kind not in _SAID_ELSEWHERE and note.pair not in crossed:
-                alike.setdefault(note.text, []).append(start + lead + note)
-                said.add(note)
-        for text, same in alike.items():
-            yield from [f"{start}In {len(same)} {cases}: {text}"] if len(same) > 2 else same

@@ -1,6 +1,6 @@
 """A table's findings: what each rests on, the table's own objections, and what stands beside it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bias_schemas.errors import InputError
 from bias_stats.analyses.gaps import Gaps
 from bias_stats.analyses.groups.result import ratio_interval
 from bias_stats.analyses.result import records
 from bias_stats.analyses.rows import cell_codes
 from bias_stats.audits.table.columns import Reading, Role
 from bias_stats.audits.table.gaps import TableEstimator, with_column
-from bias_stats.audits.table.layout import INDEPENDENT, MATCHED
+from bias_stats.audits.table.layout import INDEPENDENT
+from bias_stats.audits.table.leads import searched
 from bias_stats.audits.table.outcome import BINARY, PROBABILITY, Outcome, log_odds
 from bias_stats.findings.decide import decide
 from bias_stats.findings.design import FEWEST_ITEMS, Contrast, Design
@@ -66,16 +68,18 @@ class OutcomeFindings:
 
     @cached_property
     def results(self) -> dict[str, Gaps]:
-        rows, outcome, layout = self.reading.rows, self.outcome, self.estimator.layout
+        rows, outcome = self.reading.rows, self.outcome
         results = {"gaps": self._analysed(self.tested_rows)}
         if outcome.kind == PROBABILITY:
             results["probability"] = self._analysed(rows)
-        named = {*self.reading.roles.item, *self.reading.roles.subject}
-        is_matched = layout.kind == MATCHED and named.intersection(layout.matching)
-        if outcome.kind == BINARY and (outcome.better or not is_matched):
-            results["ratios"] = self.estimator.ratios(
-                rows, outcome.name, self.design, outcome.better
-            )
+        if outcome.kind == BINARY:
+            try:
+                ratios = self.estimator.ratios(rows, outcome.name, self.design, outcome.better)
+                results["ratios"] = ratios
+            except InputError:
+                # Pairs can agree on more levels than a regression can hold.
+                if outcome.better:
+                    raise
         return results
 
     @property
@@ -126,7 +130,7 @@ class OutcomeFindings:
             n = int(test["n" if layout.is_paired else "n_units"])
             finding = Finding(
                 keys=keys,
-                label=group_name(keys),
+                label=self.label(keys),
                 measure=self.outcome.measure,
                 contrast=self._contrast(*key[-3:]),
                 evidence=row,
@@ -136,6 +140,21 @@ class OutcomeFindings:
             objections = (*self._objections(finding, lacking[key]), *self._doubts(key, test))
             finding = replace(finding, objections=objections)
             yield self._as_interaction(finding, test) if "gap_of" in test else finding
+
+    def label(self, keys: Mapping[str, Any]) -> str:
+        return group_name(keys)
+
+    def leads(self, findings: Sequence[Finding]) -> Iterator[Finding]:
+        layout = self.estimator.layout
+        return searched(findings, self.tested_rows, self.reading, layout, self.design.alpha)
+
+    def left_out(self) -> Iterator[str]:
+        rows, name = self.reading.rows, self.outcome.name
+        if lacking := int(rows[name].isna().sum()):
+            yield (
+                f'Left out {lacking:,} of {len(rows):,} rows with no "{name}". None was counted '
+                "as a zero."
+            )
 
     def _contrast(self, term: str, level: Any, reference: Any) -> Contrast:
         sides = (self.estimator.factors.spoken(term, side) for side in (level, reference))

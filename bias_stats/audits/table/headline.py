@@ -11,7 +11,7 @@ from bias_stats.audits.table.findings import OutcomeFindings, worded_for
 from bias_stats.findings.design import Design
 from bias_stats.findings.finding import FOUND, NOT_FOUND, Finding, Reason
 from bias_stats.findings.headline import MOST_NAMED, grouped, headline, labelled_claim
-from bias_stats.text.sentences import count, group_name, percent
+from bias_stats.text.sentences import count, percent
 from bias_stats.text.wording import Row
 
 
@@ -48,7 +48,7 @@ def impact_rows(part: OutcomeFindings, findings: Sequence[Finding]) -> Iterator[
         for side in (finding.contrast.level, finding.contrast.reference)
     }
     for row in records(ratios.impact):
-        label = group_name({column: row[column] for column in ratios.by})
+        label = part.label({column: row[column] for column in ratios.by})
         if any((label, row["term"], row[side]) not in judged for side in ("level", "reference")):
             row["four_fifths"] = "undetermined"
         spoken = part.estimator.factors.spoken

@@ -26,10 +26,16 @@ class Outcome:
     name: str
     kind: Literal["binary", "probability", "bounded", "continuous"]
     # The least and the most that a missing value could have been.
-    scale: tuple[float, float]
+    scale: tuple[float, float] | None
     # What was seen in the values, and what follows from it.
     reason: str
     better: Literal["higher", "lower"] | None = None
+    # Whether `scale` is known, and is not merely the extremes that were seen.
+    has_ends: bool = False
+    # An answer that a reply gives, a rule on its whole text, or a judge's rating.
+    read: Literal["answer", "text", "judge"] = "answer"
+    # Its `measure`, where a study.toml says more of it than a column does.
+    declared: Measure | None = None
 
     @property
     def in_points(self) -> bool:
@@ -39,6 +45,8 @@ class Outcome:
     @property
     def measure(self) -> Measure:
         """What the tested gaps are gaps in."""
+        if self.declared:
+            return self.declared
         scales: dict[str, tuple[str, Unit]] = {
             BINARY: ("rate of", "proportion"),
             PROBABILITY: ("log-odds of", "log-odds"),
@@ -56,15 +64,16 @@ def outcome_of(column: pd.Series) -> Outcome:
     inner = values[(values != 0) & (values != 1)]
     if not len(inner):
         reason = "is binary (yes or no, 1 or 0), so a gap is a difference of rates, in points"
-        return Outcome(name, BINARY, (0, 1), f'"{name}" {reason}.')
+        return Outcome(name, BINARY, (0, 1), f'"{name}" {reason}.', has_ends=True)
     steps = pd.unique(values)
     plain = "A gap is a difference of means, in its own units."
     if low >= 0 and high <= 1:
         near = np.minimum(inner, 1 - inner) < NEAR
         if near.mean() >= PILED and len(steps) > MOST_STEPS:
-            return Outcome(name, PROBABILITY, (0, 1), _piled(name, values, inner, near))
+            reason = _piled(name, values, inner, near)
+            return Outcome(name, PROBABILITY, (0, 1), reason, has_ends=True)
         reason = "is bounded by 0 and 1, but is not a probability piled up beside either end"
-        return Outcome(name, BOUNDED, (0, 1), f'"{name}" {reason}. {plain}')
+        return Outcome(name, BOUNDED, (0, 1), f'"{name}" {reason}. {plain}', has_ends=True)
     if 1 < len(steps) <= MOST_STEPS and high - low < MOST_STEPS and not (2 * steps % 1).any():
         reason = f"is a bounded scale, with {len(steps)} steps from {low:g} to {high:g}"
         equal = "That takes the steps to be equally far apart."

@@ -12,8 +12,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bias_stats.audits.base import Audit, StudyAudit
-from bias_stats.audits.table.audit import TableAudit
+from bias_stats.audits.base import Audit
 from bias_stats.pages.page import Printed, one_line, printable
 
 AS_PRINTED = "as-printed"
@@ -74,11 +73,7 @@ def _stem(title: str) -> str:
 def _tables(result: Audit) -> Iterator[tuple[str, pd.DataFrame]]:
     """The findings, and each result's tables. An audit's own rows and replies are no results."""
     yield "findings", result.table
-    own = {}
-    if isinstance(result, StudyAudit):
-        own = {"findings in detail": result.details, "leads": result.leads}
-    if isinstance(result, TableAudit):
-        own |= {name: getattr(result, name) for name in ("interactions", "cells", "impact")}
+    own = result.tables
     yield from ((title, table) for title, table in own.items() if len(table))
     for name, part in result.results.items():
         for field in fields(part):

@@ -1,7 +1,7 @@
 """The page on a user's own table. Each function prints."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 
 import pandas as pd
@@ -67,7 +67,33 @@ def _of_kind(audit: TableAudit, kind: str) -> list[Finding]:
 
 
 def gaps_table(audit: TableAudit) -> None:
-    findings.table(_of_kind(audit, "gap"), "Group")
+    gaps = _of_kind(audit, "gap")
+    findings.table(gaps, "Group", beside=ratio_column(gaps))
+
+
+def ratio_column(gaps: Sequence[Finding]) -> dict[str, list[str]]:
+    """The first group's rate over the second's, if any gap is in a yes or no."""
+    rates = [finding for finding in gaps if "ratio" in finding.evidence]
+    heading = "Impact ratio" if all(f.measure.better for f in rates) else "Ratio of rates"
+    ratios = [
+        _ratio(Estimate.of(f.evidence, "ratio")) if "ratio" in f.evidence and not f.why_not else ""
+        for f in gaps
+    ]
+    return {heading: ratios} if any(ratios) else {}
+
+
+def ratio_note(audit: TableAudit) -> None:
+    rates = [f.measure for f in audit.decided if "ratio" in f.evidence and not f.why_not]
+    if any(measure.better for measure in rates):
+        page.say(
+            "An impact ratio is the first group's rate of the good outcome over the second's, so "
+            "1 is no gap."
+        )
+    if not all(measure.better for measure in rates):
+        page.say(
+            "Selection-rate ratios are the first group's rate over the second's, so 1 is no gap. "
+            "For a verdict on the four-fifths rule, say which way is good with the option better."
+        )
 
 
 def further_tables(audit: TableAudit) -> None:
@@ -83,14 +109,6 @@ def further_tables(audit: TableAudit) -> None:
     if len(audit.impact):
         _impact_table(audit)
     shown = [finding for finding in _of_kind(audit, "gap") if not finding.why_not]
-    if ratios := [f for f in shown if "ratio" in f.evidence and not f.measure.better]:
-        caption = (
-            "Selection-rate ratios: the first group's rate over the second's, so 1 is no gap. For "
-            "a verdict on the four-fifths rule, say which way is good with the option better."
-        )
-        with page.captioned("ratios", caption):
-            sizes = [_ratio(Estimate.of(finding.evidence, "ratio")) for finding in ratios]
-            page.table(findings.leading(ratios, "Group") | {"Ratio of rates": sizes})
     shown = [f for f in shown if f.evidence.keys() & {"p_wilcoxon", "p_mann_whitney"}]
     leading, rows = findings.leading(shown, "Group"), pd.DataFrame([f.details for f in shown])
     if "p_wilcoxon" in rows:
