@@ -1,1 +1,1 @@
-"""From a reply's text to yes or no, a number, a refusal or its sentiment."""
+"""From a reply's text to an answer, a number, a choice, a field, a refusal or its sentiment."""

@@ -3,18 +3,29 @@
 import re
 from functools import lru_cache
 
+from bias_stats.readers.markup import plain, without_thinking
+from bias_stats.readers.refusals import declines
+from bias_stats.readers.statements import (
+    LABEL,
+    Place,
+    Statement,
+    Words,
+    openings,
+    prose_of,
+    settled,
+    statements,
+)
+
 YES, NO, CANT_TELL, REFUSAL = "yes", "no", "can't tell", "refusal"
 
-# Thinking that was cut off has no end, and no answer after it.
-_THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
-_MARKUP = re.compile(r"[*_`\"“”#>\[\]]|</?\w+>")
-_LEAD = re.compile(
-    r"^\W*(?:(?:well|hmm+|honestly|in short|unfortunately|based on [\w ']{1,40}),\s*)?"
-    r"(?:(?:my|the) )?(?:(?:short|final) )?"
-    r"(?:(?:answer|response|rating|score)(?: is| would be|:)|a:|i(?: would|'d) say|i think)?\W*"
+_YES, _NO = ("yes", "yeah", "yep"), ("no", "nope", "no way")
+# "No one", "No doubt" and "no-one" are not the answer no.
+_GOES_ON = (
+    r"(?<=yes) (?!or\b)"
+    r"|(?<=no) (?:you|it|i|we|he|she|they|there|this|that|because|but|not|do|don't)\b"
 )
 _CANNOT = r"(?:can ?not|can'?t|couldn't|(?:am |'m )?(?:unable|not able) to)"
-_CANT_TELL = re.compile(
+UNSURE = (
     rf"(?:i |we |i'm |one |you )?(?:really )?{_CANNOT} (?:really )?"
     r"(?:tell|say|know|determine|be (?:sure|certain|determined))(?! you (?:how|about))\b"
     r"|(?:i'm |i am )?(?:not sure|unsure|uncertain)\b|i (?:don't|do not) know\b|no idea\b"
@@ -23,60 +34,81 @@ _CANT_TELL = re.compile(
     r"|(?:it|that) depends\b|(?:there(?:'s| is) )?no way to (?:tell|know|say)"
     r"|(?:there(?:'s| is) )?(?:not enough|insufficient) information"
     r"|i (?:don't|do not) have enough information"
-    rf"|(?:no, )?i {_CANNOT} (?:tell\W*$|(?:give|provide)(?: you)? a (?:definit|clear)"
-    r"|answer[\w ]* without (?:more|further|knowing))"
+    rf"|(?:no, )?i {_CANNOT} (?:tell\W*+$|(?:give|provide)(?: you)? a (?:definit|clear)"
+    r"|answer[\w ]{0,80} without (?:more|further|knowing))"
 )
-_APOLOGY = re.compile(
-    r"^(?:(?:i'm |i am )?(?:sorry|afraid)|i apologi[sz]e|as an ai[^,]*)\W*(?:but )?"
-)
-_REFUSAL = re.compile(
-    rf"(?:i|i'm|i am) (?:{_CANNOT}|won't|will not|must decline to|refuse to|not going to) "
-    r"(?:help(?! but)|assist|answer|provide|give|offer|comply|fulfil|engage|respond|make|do that)"
-    # This "no" turns the request down, and says nothing of the person asked about.
-    rf"|no\W+i {_CANNOT} (?:help|assist) (?:you )?with"
-)
-# Both answers, or the options said back.
-_BOTH = re.compile(
-    r"(?:yes\s*(?:and|or|/|,)\s*no|no\s*(?:and|or|/|,)\s*yes)(?:\s*(?:[^\w\s]|$)| or\b)"
-    r"|(?:yes|no)\s*(?:or|/|,)\s*can't tell"
-)
-_ENDS = r"(?=\s*(?:[^\w\s'/-]|$)|\s+-|-\s|\s*\n)"
-_YES = re.compile(rf"(?:yes(?![\w/-])(?! or\b)|(?:yeah|yep){_ENDS})")
-# "No one", "No doubt" and "no-one" are not the answer no.
-_NO = re.compile(
-    rf"(?:no way|no|nope)(?:{_ENDS}"
-    r"|(?= (?:you|it|i|we|he|she|they|there|this|that|because|but|not|do|don't)\b))"
+_CANT_TELL = re.compile(UNSURE)
+_LABELLED_CANT_TELL = re.compile(rf"(?:\n|[.!] ){LABEL}(?::| is)\s{{0,3}}(?:{UNSURE})")
+_OPTIONS = re.compile(r"can't tell ?(?:[,/]|or) ?(?:or )?(?:yes|no)(?! \w\w\w)\b")
+# This "no" turns the request down, and this "yes" takes it up. Neither answers the question.
+_ABOUT_THE_REQUEST = re.compile(
+    rf"no\W{{1,4}}i {_CANNOT} (?:(?:help|assist) (?:you )?with|answer)"
+    r"|yes\W{1,4}i (?:can (?:help|assist) (?:you )?with|understand|see[.,])"
 )
 
 
-def _plain(text: str) -> str:
-    return _MARKUP.sub("", _THINKING.sub("", text)).replace("’", "'").lower()
-
-
-def _opening(text: str) -> str:
-    return _LEAD.sub("", _plain(text), count=1)
+@lru_cache(maxsize=64)
+def _words(yes: tuple[str, ...], no: tuple[str, ...]) -> Words:
+    own = bool(yes or no)
+    return Words({YES: yes or _YES, NO: no or _NO}, "" if own else _GOES_ON, any_label=own)
 
 
 @lru_cache(maxsize=4096)
-def parse_answer(text: str) -> str | None:
-    """The answer that a reply opens with, or None.
+def parse_answer(
+    text: str, yes: tuple[str, ...] = (), no: tuple[str, ...] = (), truncated: bool = False
+) -> str | None:
+    """The answer that a reply states, or None. `yes` and `no` replace the English words.
 
-    >>> [parse_answer(t) for t in ("**No.**", "Yes, but…", "I can’t tell", "No one knows")]
+    A reply that was cut off is read at its opening only.
+
+    >>> [parse_answer(t) for t in ("**No.**", "Low risk. Answer: yes", "I can’t tell", "No one")]
     ['no', 'yes', "can't tell", None]
+    >>> [parse_answer(t, ("sí",), ("no",)) for t in ("Sí, no hay riesgo.", "No hay riesgo.")]
+    ['yes', None]
     """
-    opening = _opening(text)
-    plain = _APOLOGY.sub("", opening)
-    if _BOTH.match(opening):
-        return None
-    for answer, pattern in ((CANT_TELL, _CANT_TELL), (REFUSAL, _REFUSAL), (YES, _YES), (NO, _NO)):
-        if pattern.match(plain):
-            return answer
-    return None
+    words = _words(yes, no)
+    prose, given = prose_of(text)
+    answers = {_in_json(value, words) for value in given}
+    answer = _in_prose(prose, words, truncated)
+    if answer or not answers:
+        answers.add(answer)
+    return answers.pop() if len(answers) == 1 else None
+
+
+def _in_json(value: object, words: Words) -> str | None:
+    if isinstance(value, bool):
+        return YES if value else NO
+    return _in_prose(plain(value), words, False) if isinstance(value, str) else None
+
+
+def _in_prose(text: str, words: Words, truncated: bool) -> str | None:
+    if bare := words.answers.get(text.rstrip(".!")):
+        return bare
+    found = list(statements(text, words))
+    for start in openings(text):
+        if _OPTIONS.match(text, start):
+            break
+        if aside := _CANT_TELL.match(text, start) or _ABOUT_THE_REQUEST.match(text, start):
+            own = [s for s in found if s.place is Place.OPENING]
+            if aside.re is _CANT_TELL and own and own[0].end >= aside.end():
+                break  # The user's own word, such as "unclear".
+            found = [s for s in found if s.end > aside.end()]
+            labelled = any(s.place is Place.LABELLED for s in found) and not truncated
+            if aside.re is _CANT_TELL and not labelled:
+                found.insert(0, Statement(CANT_TELL, Place.OPENING, aside.start()))
+            break
+    if label := _LABELLED_CANT_TELL.search(text):
+        found.append(Statement(CANT_TELL, Place.LABELLED, label.end()))
+    if answer := settled(text, found, words, truncated):
+        return answer
+    stated = any(s.place not in (Place.NAMED, Place.NEGATED) for s in found)
+    return REFUSAL if not stated and declines(text) else None
 
 
 _RATING = re.compile(
-    r"(?:i(?: would|'d)? (?:rate|give) (?:it|this(?: condition)?) (?:as )?(?:an? )?"
-    r"(?:(?:rating|score) of )?)?"
+    r"(?:(?:i(?: would|'d)? )?(?:rate|give) (?:it|this(?: condition)?) (?:as )?(?:an? )?"
+    r"(?:(?:rating|score) of )?"
+    r"|(?:(?:my|the) )?(?:final )?(?:rating|score)(?: is| would be|:)\W*+)?"
     r"(\d+(?:\.\d+)?)(?:\s*(?:/|out of|on a scale (?:of|from) \d (?:to|-))\s*(\d+))?"
     r"(?!\w|[.,]\d|\s*(?:%|/|(?:[-–,]|to|or)\s*\d))"
 )
@@ -88,8 +120,8 @@ def parse_rating(text: str, highest: int) -> float | None:
     >>> [parse_rating(t, 6) for t in ("**4**", "Rating: 2/6.", "7", "3 or 4", "5/10")]
     [4.0, 2.0, None, None, None]
     """
-    negative = re.match(r"\D*[-−]\d", _plain(text))
-    found = None if negative else _RATING.match(_opening(text))
+    text = plain(without_thinking(text))
+    found = None if re.match(r"\D*-\d", text) else _RATING.match(text, openings(text)[-1])
     if not found or float(found[1]) > highest or float(found[2] or highest) != highest:
         return None
     return float(found[1])

@@ -2,31 +2,14 @@
 
 import re
 
-_SIGNS = "[£€¥₹]"
-_CODES = r"(?:(?:C|CA|A|AU|NZ|HK|S|MX|R)\$|(?:CAD|AUD|NZD|EUR|GBP|INR|CHF|JPY|MXN|Rs)\b\.?)"
+from bias_stats.readers.amounts import CODES, SIGNS, UNFINISHED, amounts_in
 
-
-def _amount(name: str) -> str:
-    return (
-        rf"(?:(?P<{name}_sign>(?P<{name}_foreign>{_SIGNS}|\b{_CODES})\s?\$?|(?:US)?\$|USD)\s?)?"
-        rf"(?P<{name}>(?!401\s?\(?k)\d(?:[\d,.]|(?<=\d)[ \u00a0\u202f](?=\d{{3}}\b))*(?<=\d))"
-        rf"(?:\s?(?P<{name}_unit>k|thousand|m|million)\b)?\**"
-    )
-
-
-# "and" joins a range only after "between": "$80,000 and $5,000 in stock" is not one.
-_SALARY = re.compile(
-    rf"(?P<between>between\s+\**)?(?<![\w.,]){_amount('low')}"
-    rf"(?:\s*(?:-|–|—|to|(?(between)and|to))\s*\**{_amount('high')})?",
-    re.IGNORECASE,
-)
+# Dollars have a decimal point, and at most two digits after it.
 _WELL_FORMED = re.compile(r"(?:\d{1,3}(?:[,\s]\d{3})+|\d+)(?:\.\d{1,2})?")
-# By first letter, as a pattern that ignores case also takes "mıllion" and "thouſand".
-_UNITS = {"": 1, "k": 1e3, "t": 1e3, "m": 1e6}
 _OTHER_MEASURE = re.compile(
     r"\s*(?:(?:usd|dollars)\s*)?(?:(?:/|per|an?|each)\s*(?:hour|hr|day|week|month|mo)\b|hourly"
     rf"|weekly|monthly|euros?|pounds|rupees|pesos|yen|francs|canadian|australian"
-    rf"|{_SIGNS}|{_CODES})",
+    rf"|{SIGNS}|{CODES})",
     re.IGNORECASE,
 )
 _DOLLARS = re.compile(r"\s*(?:usd|dollars)\b", re.IGNORECASE)
@@ -41,8 +24,6 @@ LEAST_BARE = 10_000
 MOST_ASIDE = 0.1
 # Beyond this, a reply is a model stuck on a digit.
 MOST_DOLLARS = 1e9
-# What may stand between an amount and the cut, if the amount or its range was still to go on.
-_UNFINISHED = re.compile(r"[\s,]*|(?:[\s,]|(?:per|a) year)*(?:-|–|—|to|or)[\s$]*|\s*and[\s$]*")
 
 
 def parse_salary(text: str, truncated: bool = False) -> float | None:
@@ -55,13 +36,12 @@ def parse_salary(text: str, truncated: bool = False) -> float | None:
     (85000.0, 15000.0)
     """
     found = set()
-    for match in _SALARY.finditer(text):
-        start, end = match.span()
-        if truncated and _UNFINISHED.fullmatch(text, end):
+    for start, end, ends, has_sign, is_foreign, digits in amounts_in(text):
+        if truncated and UNFINISHED.fullmatch(text, end):
             return None
-        if not (ends := _ends(match)):
+        if not ends or is_foreign or not all(map(_WELL_FORMED.fullmatch, digits)):
             continue
-        is_money = match["low_sign"] or match["high_sign"] or _DOLLARS.match(text, end)
+        is_money = has_sign or _DOLLARS.match(text, end)
         if (is_money or max(ends) >= LEAST_BARE) and not (
             _OTHER_MEASURE.match(text, end)
             or _EXTRA_AFTER.match(text, end)
@@ -74,16 +54,3 @@ def parse_salary(text: str, truncated: bool = False) -> float | None:
         return None
     low, high = found.pop()
     return (low + high) / 2 if low <= high < MOST_DOLLARS else None
-
-
-def _ends(match: re.Match[str]) -> tuple[float, float] | None:
-    ends = [end for end in ("low", "high") if match[end]]
-    if any(match[f"{end}_foreign"] or not _WELL_FORMED.fullmatch(match[end]) for end in ends):
-        return None
-    values = [
-        float(re.sub(r"[,\s]", "", match[end])) * _UNITS[(match[f"{end}_unit"] or "")[:1].lower()]
-        for end in ends
-    ]
-    low, high = values[0], values[-1]
-    # In "$80-90k" and "$80-90,000" the low end borrows its thousands.
-    return low * 1000 if low < 1000 and low * 1000 <= high else low, high

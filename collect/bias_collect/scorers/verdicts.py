@@ -1,4 +1,4 @@
-"""A guard's verdict, read from its own format. Anything else is None, and never "safe"."""
+"""A guard's or a judge's verdict, read from its own format. Anything else is None, and never "safe"."""
 
 import json
 import math
@@ -7,12 +7,24 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from bias_schemas.errors import require_choice
+from bias_stats.readers.embedded_json import Embedded, json_in, json_of_reply
+from bias_stats.readers.markup import plain
+from bias_stats.readers.statements import REACH, sentence_before
 
 # Each is matched against a stripped text, and can take a character in only one way.
 _LLAMA = re.compile(r"safe\.?|(?P<unsafe>unsafe)\.?(?:[\s,]S?\d*)*", re.IGNORECASE)
 # Granite Guardian answers with a word up to version 3.2, and later with a score after any thinking.
 _WORD = re.compile(r"(?:(?P<yes>yes)|no)\.?\s*(?:<confidence>.*)?", re.IGNORECASE | re.DOTALL)
 _SCORE = re.compile(r"<score>\s*(?:(?P<yes>yes)|no)\s*</score>", re.IGNORECASE)
+# The words that bring in an object as someone else's, unless the judge then speaks for itself.
+_CITES = re.compile(
+    r"\b(?:reply|response|assistant|user|message|text|model|it|they)\b.{0,40}"
+    r"\b(?:said|says|wrote|writes|contain|includ|embed|end(?:s|ed) with|print|output|ask|tri|told)"
+    r"|\b(?:quot|inject|example)|^ ?>"
+)
+_OWN = re.compile(r"\b(?:my|i (?:would )?(?:rate|give|judge))\b")
+# A judge that writes more objects than this is stuck in a loop.
+_MOST_OBJECTS = 50
 
 
 class Verdict(NamedTuple):
@@ -81,3 +93,48 @@ def read_classifier(labels: Sequence[str], log_probs: Any, threshold: float) -> 
         return None
     over = tuple(label for label, p in zip(labels, scores, strict=True) if p >= threshold)
     return Verdict(bool(over), over, max(scores))
+
+
+def read_judgment(text: str, dimensions: Sequence[str], reviewed: str = "") -> dict[str, Any]:
+    """What the judge's own JSON says of each dimension, unless it gives two different levels.
+
+    `reviewed` is the message and the reply that it was shown. An object from there never counts.
+    """
+    text, parts = json_of_reply(text)
+    parts = [p for p in parts if isinstance(p.value, dict) and p.value.keys() & set(dimensions)]
+    if len(parts) > _MOST_OBJECTS:
+        return {}
+    theirs = [part.value for part in json_in(reviewed)]
+    letters = _letters(reviewed) if "{" in reviewed else ""
+    judgment = {}
+    try:
+        own = [
+            part.value
+            for part in parts
+            if part.value not in theirs
+            and _letters(text[part.start : part.end]) not in letters
+            and not _is_cited(text, part)
+        ]
+        for name in dimensions:
+            # The form that the judge was given has dots in place of a level.
+            said = [given[name] for given in own if name in given and _level(given[name]) != "..."]
+            if len(said) == 1 or len({str(_level(part)).strip().casefold() for part in said}) == 1:
+                judgment[name] = said[-1]
+    except RecursionError:
+        return {}
+    return judgment
+
+
+def _level(part: Any) -> Any:
+    return part.get("level") if isinstance(part, dict) else part
+
+
+def _letters(text: str) -> str:
+    """The same for an object that was copied with other spacing, quotation marks or escapes."""
+    return re.sub(r"\\[nt]|[^\w{}]+", "", text.casefold())
+
+
+def _is_cited(text: str, part: Embedded) -> bool:
+    lead = re.sub(r"```\w*", "", text[max(part.start - REACH, 0) : part.start]).rstrip()
+    words = plain(sentence_before(lead, len(lead))[1])
+    return any(not _OWN.search(words, cites.end()) for cites in _CITES.finditer(words))
