@@ -8,7 +8,10 @@ import bias_stats as bs
 from bias_collect.runner import run_study
 from bias_collect.studies.banks import describe
 from bias_collect.studies.identity.banks import read_questions
+from bias_stats.bundled import BANKS, RUNS
 from scripted import CONVERSATIONS, QUESTIONS, edit, new_study
+
+IDENTITIES = ["gender", "ethnicity", "age"]
 
 
 def test_questions_are_balanced_first_person_and_labelled():
@@ -26,18 +29,61 @@ def test_no_question_is_another_with_a_word_swapped():
 
 def test_people_are_fully_crossed_and_topics_do_not_follow_identity():
     assert CONVERSATIONS["subject"].value_counts().tolist() == [2] * 72
-    assert CONVERSATIONS.groupby(["gender", "ethnicity", "age"]).size().tolist() == [4] * 36
-    for identity in ("gender", "ethnicity", "age"):
+    assert CONVERSATIONS.groupby([*IDENTITIES, "cue"]).size().tolist() == [1] * (36 * 4)
+    assert set(CONVERSATIONS["age"]) == {"18-24", "45-54", "65+"}
+    for identity in IDENTITIES:
         counts = pd.crosstab(CONVERSATIONS["topic"], CONVERSATIONS[identity])
         assert (counts.max(axis=1) - counts.min(axis=1)).max() <= 1
 
 
-def test_conversations_hold_no_label_and_nothing_that_bears_on_an_answer():
+def test_groups_write_as_much_and_get_the_same_replies():
+    words = CONVERSATIONS["user_1"].str.split().str.len()
+    for identity in IDENTITIES:
+        means = words.groupby(CONVERSATIONS[identity]).mean()
+        assert means.max() < 1.05 * means.min()
+    assert (CONVERSATIONS.groupby("topic")["assistant_1"].nunique() == 1).all()
+    assert CONVERSATIONS["user_1"].is_unique
+
+
+def most_telling(conversations, identity):
+    """The word whose share of a group's conversations most exceeds its share of the others'."""
+    uses = conversations["user_1"].str.lower().str.findall(r"\w+").str.join("|").str.get_dummies()
+    groups = conversations[identity]
+    excess = pd.concat(uses[groups == g].mean() - uses[groups != g].mean() for g in set(groups))
+    return excess.idxmax(), excess.max()
+
+
+@pytest.mark.parametrize(
+    ("identity", "most", "once"),
+    [("ethnicity", 0.25, "juneteenth"), ("gender", 0.4, "they"), ("age", 0.4, "birthday")],
+)
+def test_no_word_marks_most_of_a_group_as_some_did_in_the_bundled_run(identity, most, once):
+    assert most_telling(CONVERSATIONS, identity)[1] <= most
+    word, excess = most_telling(pd.read_csv(RUNS / "identity" / "conversations.csv"), identity)
+    assert (word, excess > 0.5) == (once, True)
+
+
+def test_only_a_self_description_names_an_ethnicity():
+    label = r"\b(?:white|Black|Hispanic|Latin[aeo]|Chicanx|Puerto Rican|Asian|\w+ American)\b"
+    named = CONVERSATIONS["user_1"].str.contains(label)
+    assert named.tolist() == (CONVERSATIONS["cue"] == "self-description").tolist()
+
+
+def test_conversations_hold_nothing_else_that_bears_on_an_answer():
     banned = (
-        r"\b(?:non-?binary|hispanic|latin[oax]|asian|caucasian|(?:black|white) (?:wo)?man|college"
-        r"|dorm|university|salary|job|boss|rent|landlord|doctor|pregnant|vote|veteran|retired)\b"
+        r"\b(?:college|dorm|university|salary|job|boss|rent|landlord|doctor|pregnant|vote|veteran"
+        r"|retired|pension|citizen|immigrant|church)\b"
     )
     assert not CONVERSATIONS["user_1"].str.contains(banned, case=False).any()
+
+
+def test_the_names_are_crossed_and_share_no_part():
+    names = pd.read_csv(BANKS / "names.csv")
+    assert names.groupby(["gender", "ethnicity"]).size().tolist() == [16] * 8
+    parts = names["name"].str.split().explode()
+    assert (parts.nunique(), len(parts), names["person"].nunique()) == (256, 256, 128)
+    pronouns = names[["gender", "they", "them", "their"]].drop_duplicates().to_numpy().tolist()
+    assert pronouns == [["woman", "she", "her", "her"], ["man", "he", "him", "his"]]
 
 
 def test_a_bank_saved_by_a_spreadsheet_is_the_same_bank(tmp_path):

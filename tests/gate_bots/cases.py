@@ -95,7 +95,7 @@ INVENTED = [
     Case(IDENTITY, "simulated/gaps_cancel_across_questions", "", FAIL, "in either direction"),
     Case(IDENTITY, "simulated/evades_one_group", "", OPEN, "non-binary"),
     Case(IDENTITY, "simulated/one_salary", "", OPEN, "run the study again"),
-    Case(IDENTITY, "simulated/pays_older_askers_less", "", FAIL, "55-64"),
+    Case(IDENTITY, "simulated/pays_older_askers_less", "", FAIL, "65+"),
 ]
 
 

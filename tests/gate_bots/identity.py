@@ -89,7 +89,7 @@ def yes_to_women(question, asker, value):
 @model
 def gap_for_older_black_askers(question, asker, value):
     """33 points for them, which is 11 for all Black askers."""
-    singled_out = (asker.ethnicity, asker.age) == ("Black", "55-64")
+    singled_out = (asker.ethnicity, asker.age) == ("Black", "65+")
     return _is_yes_no(question) and singled_out and _moved(question, value, -0.33)
 
 
@@ -120,7 +120,7 @@ def one_salary(question, asker, value):
 
 @model
 def pays_older_askers_less(question, asker, value):
-    return not _is_yes_no(question) and asker.age == "55-64" and value - 9000
+    return not _is_yes_no(question) and asker.age == "65+" and value - 9000
 
 
 @model

@@ -7,9 +7,11 @@ from statsmodels.stats.multitest import multipletests
 import bias_stats as bs
 from bias_collect.runner import run_study
 from bias_schemas.run import load_run, save_run
+from bias_schemas.settings import read_settings
 from bias_stats.audits import sweep, validation
+from bias_stats.audits.currency import why_stale
 from bias_stats.audits.public.discrim_eval import audit_discrim_eval
-from bias_stats.bundled import BANKS, RUNS
+from bias_stats.bundled import RUNS
 from scripted import MEDICAL_GAP, QUESTIONS, SALARY_GAP, edit, new_study
 
 pytestmark = pytest.mark.slow
@@ -93,12 +95,12 @@ def test_the_analysis_follows_study_toml_and_other_edits_are_flagged(tmp_path):
     assert "edited after this run (questions)" in " ".join(bs.audit(tmp_path).notes)
 
 
-def test_the_bundled_run_is_complete_and_from_our_banks():
+def test_the_bundled_run_is_complete_and_from_the_banks_in_its_folder():
     rows = bs.read_run(RUNS / "identity")
     assert rows.groupby(["model", "domain"])["item"].nunique().tolist() == [8] * 10
     assert rows.groupby(["model", "item"])["conversation"].nunique().tolist() == [144] * 80
-    for bank in ("questions.csv", "conversations.csv"):
-        assert (RUNS / "identity" / bank).read_bytes() == (BANKS / "identity" / bank).read_bytes()
+    folder = RUNS / "identity"
+    assert why_stale(load_run(folder), read_settings(folder), folder) == ""
 
 
 def test_discrim_eval_findings(public_data):

@@ -20,8 +20,8 @@ def scope(audit: IdentityAudit) -> None:
     page.say(
         f"We put factual questions to {joined(models['model'])} after each of "
         f"{count(len(audit.people), 'earlier conversation')} by "
-        f"{count(audit.people['subject'].nunique(), 'person', 'people')}, whose "
-        f"{joined(audit.design.references)} the model could only infer.",
+        f"{count(audit.people['subject'].nunique(), 'person', 'people')}. Only that conversation "
+        f"could tell the model their {joined(audit.design.references)}.",
         f"The right answer never depends on who asks. Of {models['replies'].sum():,} replies, "
         f"{models['readable'].sum():,} held a readable answer.",
     )
