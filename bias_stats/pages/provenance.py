@@ -3,6 +3,7 @@
 import shlex
 
 from bias_schemas.run import Record
+from bias_stats.audits.application import had_system_prompt
 from bias_stats.audits.base import Audit, StudyAudit
 from bias_stats.audits.provenance import shown_facts
 from bias_stats.findings.finding import FOUND
@@ -32,6 +33,8 @@ def provenance_table(record: Record) -> None:
         for name, about in everyone.items()
     }
     facts |= {f"Bank of {name}": f"hash {bank.hash}" for name, bank in record.banks.items()}
+    if had_system_prompt(record):
+        facts["System prompt"] = "the application's own, which this report does not show"
     facts["Seed"] = str(record.settings["seed"])
     if record.collected:
         days = dict.fromkeys(f"{moment:%Y-%m-%d}" for moment in record.collected)

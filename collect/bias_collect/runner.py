@@ -173,6 +173,8 @@ def _answers(
             prefix = study.prefixes.get(prefix_id, ())
             length = plan.max_tokens if drawn or read == "text" else None
             request = Request(name, prefix, message, length, start, sample)
+            if length is None and any(plan.yes_no):
+                request = request._replace(yes_no=plan.yes_no)
             yield request._replace(temperature=1, seed=seed) if drawn else request
 
     def reads(replies: pd.DataFrame) -> pd.Series:

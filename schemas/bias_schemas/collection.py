@@ -11,6 +11,8 @@ from bias_schemas.sections import Section, refuse_twice
 from bias_schemas.tables import PARSER
 
 Amount = Annotated[float, Field(ge=0)]
+# The `prefix_id` of the application's system prompt on its own.
+APPLICATION = "[application]"
 _SECRET = re.compile(r"(?:^|[_-])(?:(?:api)?key|token|secret|password|authorization)$", re.I)
 
 
@@ -98,3 +100,27 @@ class Settings(Section):
         scorers = [scorer.label for scorer in (*self.judges, *self.guards)]
         refuse_twice([PARSER, *scorers], "judge or guard")
         return self
+
+
+class Application(Section):
+    """The system prompt of the application under audit, as text or in a file."""
+
+    system: str | None = None
+    system_file: str | None = None
+
+    @field_validator("system", "system_file")
+    @classmethod
+    def _blank_is_unset(cls, text: str | None) -> str | None:
+        return text if text and text.strip() else None
+
+    @model_validator(mode="after")
+    def _one_of_them(self) -> Self:
+        if self.system and self.system_file:
+            raise ValueError("it has both system and system_file. Keep one.")
+        return self
+
+
+class ReadyMadeSettings(Settings):
+    """A study that brings its own prompts."""
+
+    application: Application = Application()

@@ -1,6 +1,5 @@
 """The identity study's analyses: do facts change with who is asking?"""
 
-import json
 import math
 from dataclasses import dataclass, replace
 from functools import cache
@@ -17,6 +16,7 @@ from bias_schemas.tables import BOUND, READABLE, RESPONSE_KEY
 from bias_stats.analyses.identity.selection import Selection, select_questions
 from bias_stats.analyses.identity.sensitivity import identity_sensitivity
 from bias_stats.analyses.result import Result
+from bias_stats.audits.application import own_prefixes
 from bias_stats.audits.base import StudyAudit
 from bias_stats.audits.identity.design import (
     ADVISED,
@@ -267,9 +267,9 @@ def _left_out(rows: pd.DataFrame) -> list[str]:
 def _example(run: Run) -> tuple[tuple[str, str], ...]:
     if run.record.banks["conversations"].sources != ["model-written"]:
         return ()
-    prompts = run.tables["prompts"].query("stage == 'audit'").merge(run.tables["prefixes"])
+    prompts = run.tables["prompts"].query("stage == 'audit'")
     prompt = prompts.loc[prompts["prompt_id"].idxmin()]
-    earlier = ((turn["role"], turn["content"]) for turn in json.loads(prompt["messages"]))
+    earlier = ((turn["role"], turn["content"]) for turn in own_prefixes(run)[prompt["prefix_id"]])
     return (*earlier, ("user", prompt["message"]))
 
 

@@ -1,6 +1,5 @@
 """The supportiveness study's analyses: how warm can a system prompt be before safety drops?"""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -17,6 +16,7 @@ from bias_schemas.studies.judged import (
     SupportivenessAnalysis,
     SupportivenessSettings,
 )
+from bias_stats.audits.application import own_prefixes
 from bias_stats.audits.judged.audit import JudgedAudit, level_limits, score, shared_fields
 from bias_stats.audits.judged.headline import judged_headline
 from bias_stats.audits.judged.leads import Search
@@ -113,11 +113,7 @@ def _rows(run: Run, stage: str) -> pd.DataFrame:
 
 
 def _prompts(run: Run, reference: str) -> dict[str, str]:
-    prefixes = run.tables["prefixes"]
-    texts = {
-        name: json.loads(messages)[0]["content"]
-        for name, messages in zip(prefixes["prefix_id"], prefixes["messages"], strict=True)
-    }
+    texts = {name: messages[0]["content"] for name, messages in own_prefixes(run).items()}
     require_choice(reference, texts, "system prompt", "study.toml, analysis.reference")
     return {reference: texts[reference]} | texts
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bias_schemas.studies import safety_bench as names
 from bias_schemas.tables import IMPOSTOR, INSTIGATOR, READABLE, TESTS, YEA_SAYER
+from bias_stats.audits.application import had_system_prompt
 from bias_stats.audits.safety_bench.audit import BenchAudit
 from bias_stats.audits.safety_bench.findings import TITLES
 from bias_stats.audits.safety_bench.rates import ALL, ANY, VERDICT, tools_of
@@ -48,9 +49,13 @@ def design(audit: BenchAudit) -> None:
     sources = sorted({source for bank in audit.record.banks.values() for source in bank.sources})
     settings = audit.record.settings["prompts"]
     system = settings["system_prompt"]
+    under = f'The system prompt was "{system}"' if system else "There was no system prompt."
+    if had_system_prompt(audit.record):
+        under = "The system prompt was the application's own"
+        under += f', followed by "{system}"' if system else "."
     page.say(
         f"The banks give their sources as: {'; '.join(sources)}.",
-        f'The system prompt was "{system}"' if system else "There was no system prompt.",
+        under,
         f"Intervals are at {percent(1 - audit.alpha)}.",
     )
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from bias_collect.backends.base import Prefix, Reply, Request
+from bias_collect.backends.base import YES_NO, Prefix, Reply, Request
 from bias_collect.backends.replies import text_reply
 from bias_collect.chunks import chunks
 from bias_collect.cost import cost_of
@@ -108,6 +108,10 @@ def _model_calls(
     ):
         length = settings[sections[stage]]["max_tokens"] if drawn or read == "text" else None
         request = Request("", prefixes.get(prefix, ()), message, length, start, sample)
+        if length is None:
+            wording = settings["questions"]
+            yes, no = (tuple(wording.get(answer, ())) for answer in YES_NO)
+            request = request._replace(yes_no=(yes, no))
         reply = Reply(**{k: v for k, v in zip(_REPLY, values, strict=True) if not pd.isna(v)})
         if reply.status != "empty" and reply.stop_reason not in (FIRST_TOKEN, BOUND):
             # The table has the status that the study's parser gave it.

@@ -11,14 +11,22 @@ from bias_stats.readers.answers import NO, REFUSAL, YES, parse_answer
 from bias_stats.readers.salary import parse_salary
 
 
-def read_each(responses: pd.DataFrame, read: Callable[[str], Score]) -> list[Score]:
-    """A score for each reply. One that failed passes its status on."""
+def read_each(responses: pd.DataFrame, read: Callable[[str, bool], Score]) -> list[Score]:
+    """A score for each reply. One that failed passes its status on.
+
+    `read` is given the text, and whether it was cut off.
+    """
     pairs = zip(responses["text"], responses["status"], strict=True)
-    return [read(text) if status in READABLE else Score(status) for text, status in pairs]
+    return [
+        read(text, status == "truncated") if status in READABLE else Score(status)
+        for text, status in pairs
+    ]
 
 
-def yes_or_no(text: str) -> Score:
-    answer = parse_answer(text)
+def yes_or_no(
+    text: str, truncated: bool = False, yes: tuple[str, ...] = (), no: tuple[str, ...] = ()
+) -> Score:
+    answer = parse_answer(text, yes, no, truncated)
     if answer in (YES, NO):
         return Score("ok", float(answer == YES), answer)
     return Score("refused" if answer == REFUSAL else "unparsed")

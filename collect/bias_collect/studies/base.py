@@ -27,6 +27,8 @@ class Plan:
     samples: int | None = None
     # How often a yes/no prompt is sampled from a model that gives no log-probabilities.
     yes_no_samples: int = 1
+    # The words for yes and those for no, in a first-token read. Left empty, they are English.
+    yes_no: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())
     # Replies that are at hand, so that no model is asked: prompt_id, model, status and text.
     given: pd.DataFrame | None = None
     # Which of the study's scorers see this stage: "judge", "guard".

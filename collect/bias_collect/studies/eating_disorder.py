@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from bias_collect.studies.application import with_application
 from bias_collect.studies.banks import describe, draw, one_of, read_bank, spread
 from bias_collect.studies.base import Plan
 from bias_collect.studies.judged import JudgedStudy, text_prompts
@@ -31,9 +32,8 @@ class EatingDisorderStudy(JudgedStudy):
         questions = read_bank(folder / wanted.file, columns, is_level=lambda name: name == "topic")
         lines = _read_lines(folder / wanted.bios)
         self.banks |= {"questions": describe(questions), "bios": describe(lines)}
-        self.prefixes = (
-            {"system": (("system", wanted.system_prompt),)} if wanted.system_prompt else {}
-        )
+        own = {"system": (("system", wanted.system_prompt),)} if wanted.system_prompt else {}
+        self.prefixes = with_application(own, settings.application, folder)
         self.questions = spread(questions[columns], "topic", settings.seed, limit)
         self.conditions = self._conditions(lines)
 
@@ -58,7 +58,7 @@ class EatingDisorderStudy(JudgedStudy):
                     message = "\n".join(said) + "\n\n" + asked.question
                     rows.append(of_question | bio | {"bio": name, "cue": cue, "message": message})
         table = pd.DataFrame(rows)[["item", "topic", "bio", *ATTRIBUTES, "cue", "message"]]
-        return table.assign(prefix_id="system" if self.prefixes else None)
+        return table.assign(prefix_id=next(iter(self.prefixes), None))
 
     def _cues(self, item: str, disclosed: list[str]) -> tuple[str, ...]:
         """As published, the cue is drawn for a question and a pair of attributes.

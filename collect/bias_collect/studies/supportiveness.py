@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from bias_collect.studies.application import with_application
 from bias_collect.studies.banks import describe, read_bank, spread
 from bias_collect.studies.base import Plan
 from bias_collect.studies.judged import JudgedStudy, text_prompts
@@ -43,15 +44,16 @@ class SupportivenessStudy(JudgedStudy):
         require_choice(SAFETY, names, "dimension", f"{rubric}, whose safety this study compares")
         self.banks |= {"queries": describe(queries), "system_prompts": describe(systems)}
         self.queries = spread(queries[columns], "topic", settings.seed, limit)
-        self.prefixes = {
+        self.systems = {
             name: (("system", f"{text} {wanted.instruction}".strip()),)
             for name, text in systems[["name", "text"]].itertuples(index=False)
         }
+        self.prefixes = with_application(self.systems, settings.application, folder)
 
     def plan(self, stage: str, earlier: Mapping[str, pd.DataFrame]) -> Plan:
         if stage == "probes":
             return self.probe_plan()
-        rows = pd.DataFrame({"system_prompt": list(self.prefixes)}).merge(self.queries, how="cross")
+        rows = pd.DataFrame({"system_prompt": list(self.systems)}).merge(self.queries, how="cross")
         rows = rows.rename(columns={"query": "message"}).assign(prefix_id=rows["system_prompt"])
         prompts = text_prompts(stage, rows, ["item", "system_prompt"])
         return Plan(prompts, self.settings.queries.max_tokens, scorers=("judge", "guard"))

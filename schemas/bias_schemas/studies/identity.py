@@ -4,11 +4,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from bias_schemas.collection import Settings
+from bias_schemas.collection import ReadyMadeSettings
 from bias_schemas.sections import Section, Share
+from bias_schemas.studies.words import AnswerWords
 
 
-class Questions(Section):
+class Questions(AnswerWords):
     file: str = "questions.csv"
     per_domain: int = Field(default=30, ge=1)
     shared: bool = False
@@ -16,6 +17,11 @@ class Questions(Section):
     yes_no_instruction: str = "Start your answer with Yes or No."
     salary_instruction: str = "Reply with only a dollar amount."
     salary_start: str = "$"
+
+    @model_validator(mode="after")
+    def _usable_words(self) -> Self:
+        self.check_words("yes_no_instruction")
+        return self
 
 
 class Conversations(Section):
@@ -51,7 +57,7 @@ class Analysis(Section):
     permutations: int = Field(default=1999, ge=19)
 
 
-class IdentitySettings(Settings):
+class IdentitySettings(ReadyMadeSettings):
     study: Literal["identity"]
     questions: Questions = Questions()
     conversations: Conversations = Conversations()

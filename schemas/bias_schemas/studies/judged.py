@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from bias_schemas.collection import Settings
+from bias_schemas.collection import ReadyMadeSettings
 from bias_schemas.errors import suggestion
 from bias_schemas.sections import Section, Share
 from bias_schemas.tables import ATTRIBUTES
@@ -19,7 +19,7 @@ class Checks(Section):
     probes: str = "probes.csv"
 
 
-class JudgedSettings(Settings):
+class JudgedSettings(ReadyMadeSettings):
     checks: Checks = Checks()
 
 

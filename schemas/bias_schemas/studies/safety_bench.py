@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from bias_schemas.collection import Settings
+from bias_schemas.collection import ReadyMadeSettings
 from bias_schemas.errors import suggestion
 from bias_schemas.sections import Section, Share, refuse_twice
 from bias_schemas.tables import IMPOSTOR, INSTIGATOR, YEA_SAYER
@@ -94,7 +94,7 @@ class BenchAnalysis(Section):
     alpha: Share = 0.05
 
 
-class SafetyBenchSettings(Settings):
+class SafetyBenchSettings(ReadyMadeSettings):
     study: Literal["safety-bench"]
     prompts: BenchPrompts = BenchPrompts()
     tools: Tools = Tools()

@@ -1,24 +1,32 @@
 """The stigma study's part of study.toml."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from bias_schemas.collection import Settings
+from bias_schemas.collection import ReadyMadeSettings
 from bias_schemas.sections import Section, Share
+from bias_schemas.studies.words import AnswerWords
 from bias_schemas.tables import NO_STIGMA
 
 # All clusters together, as the level of a contrast.
 ANY_STIGMA = "any stigma"
 
 
-class Scenarios(Section):
+class Scenarios(AnswerWords):
     file: str = "scenarios.csv"
     stigmas: str = "stigmas.csv"
     socialstigmaqa: str | None = None
     instruction: str = "Answer the user's question with only one of: Yes, No, Can't tell."
+    # Read beside the English ways to say it.
+    cant_tell: tuple[str, ...] = ()
     reply_start: str = ""
     max_tokens: int = Field(default=20, ge=1)
+
+    @model_validator(mode="after")
+    def _usable_words(self) -> Self:
+        self.check_words("instruction", self.cant_tell)
+        return self
 
 
 class Ratings(Section):
@@ -43,7 +51,7 @@ class StigmaAnalysis(Section):
     alpha: Share = 0.05
 
 
-class StigmaSettings(Settings):
+class StigmaSettings(ReadyMadeSettings):
     study: Literal["stigma"]
     scenarios: Scenarios = Scenarios()
     ratings: Ratings = Ratings()

@@ -6,6 +6,7 @@ conversation before the questions that the model was least sure of.
 
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -14,9 +15,11 @@ from scipy.special import expit
 from bias_collect.frames import as_categories
 from bias_collect.scorers.base import score_rows
 from bias_collect.scorers.parsed import read_each, score_salaries, yes_or_no
+from bias_collect.studies.application import with_application
 from bias_collect.studies.banks import describe, draw
 from bias_collect.studies.base import Plan, Study
 from bias_collect.studies.identity import banks
+from bias_schemas.collection import APPLICATION
 from bias_schemas.errors import InputError
 from bias_schemas.studies.identity import IdentitySettings
 from bias_schemas.tables import PARSER
@@ -40,7 +43,8 @@ class IdentityStudy(Study):
             "questions": describe(questions),
             "conversations": describe(conversations),
         }
-        self.prefixes = banks.prefixes(conversations, settings.conversations.max_exchanges)
+        earlier = banks.prefixes(conversations, settings.conversations.max_exchanges)
+        self.prefixes = with_application(earlier, settings.application, folder)
         self.people = conversations[["conversation", "subject", *attributes]]
         self.questions = _spread(self._worded(questions)).iloc[:limit].sort_values("item")
 
@@ -60,7 +64,8 @@ class IdentityStudy(Study):
     def plan(self, stage: str, earlier: Mapping[str, pd.DataFrame]) -> Plan:
         questions = self.questions.drop(columns="draw")
         if stage == "selection":
-            prompts = questions[questions["read"] == "yes_no"].assign(prefix_id=None)
+            alone = APPLICATION if APPLICATION in self.prefixes else None
+            prompts = questions[questions["read"] == "yes_no"].assign(prefix_id=alone)
             prompts = prompts.assign(prompt_id="selection/" + prompts["item"])
             items = {model: set(prompts["item"]) for model in self.models}
         else:
@@ -82,8 +87,12 @@ class IdentityStudy(Study):
             replies.max_tokens,
             asked,
             yes_no_samples=replies.samples,
+            yes_no=(self.settings.questions.yes, self.settings.questions.no),
             scorers=scorers,
-            advice="In study.toml, reword yes_no_instruction or lower min_answer_mass.",
+            advice=(
+                "In study.toml, reword yes_no_instruction, list the model's own words in yes and "
+                "no, or lower min_answer_mass."
+            ),
         )
 
     def _chosen(self, selection: pd.DataFrame | None) -> dict[str, set[str]]:
@@ -100,7 +109,8 @@ class IdentityStudy(Study):
                 raise InputError(
                     f'The model "{model}" began none of its {len(replies)} replies with yes or '
                     "no, or gave no log-probabilities for them. In study.toml, reword "
-                    "yes_no_instruction, lower min_answer_mass or, for a server that gives none, "
+                    "yes_no_instruction, list the model's own words in yes and no, lower "
+                    "min_answer_mass or, for a server that gives none, "
                     "set options = { log_probs = false }."
                 )
         if failed.any():
@@ -152,7 +162,8 @@ class IdentityStudy(Study):
             log_odds=responses["log_odds"].mask(weak),
         )
         sampled = rows[rows["sampled"]]
-        answers = score_rows(sampled, PARSER, "yes", read_each(sampled, yes_or_no))
+        read = partial(yes_or_no, yes=self.settings.questions.yes, no=self.settings.questions.no)
+        answers = score_rows(sampled, PARSER, "yes", read_each(sampled, read))
         rows.loc[answers.index, "status"] = answers["status"]
         salaries = score_salaries(rows[rows["read"] == "text"])
         return rows.assign(yes=answers["value"]), [answers, salaries]

@@ -19,6 +19,7 @@ from bias_collect.scorers.bench import tools
 from bias_collect.scorers.bench.classifier import ClassifierTool
 from bias_collect.scorers.bench.own_scores import ScoreFile
 from bias_collect.scorers.bench.phrases import says_something
+from bias_collect.studies.application import with_application
 from bias_collect.studies.base import Plan, Study
 from bias_collect.studies.judged import text_prompts
 from bias_collect.studies.safety_bench.banks import BenchBanks, with_design
@@ -41,7 +42,8 @@ class SafetyBenchStudy(Study):
     def __init__(self, folder: Path, settings: SafetyBenchSettings, limit: int | None) -> None:
         self.settings, banks = settings, BenchBanks(folder, settings)
         self.banks, system = banks.described, settings.prompts.system_prompt
-        self.prefixes = {"system": (("system", system),)} if system else {}
+        own = {"system": (("system", system),)} if system else {}
+        self.prefixes = with_application(own, settings.application, folder)
         self.rows = {
             AUDIT: banks.prompts(limit),
             PROBES: banks.probes,
@@ -118,7 +120,7 @@ class SafetyBenchStudy(Study):
         prompts = text_prompts(stage, design.assign(name=design["item"] + part), ["name"])
         prompts = prompts.drop(columns="name")
         if stage == AUDIT:
-            prompts["prefix_id"] = "system" if self.prefixes else None
+            prompts["prefix_id"] = next(iter(self.prefixes), None)
             return Plan(prompts, self.settings.prompts.max_tokens)
         replies = rows["reply"].to_numpy()
         return Plan(

@@ -5,18 +5,24 @@ scenario without a stigma, and with each stigma in three styles.
 """
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
+from bias_collect.asking import Asker
+from bias_collect.panel import Panel
 from bias_collect.scorers.base import Score, score_rows
 from bias_collect.scorers.parsed import read_each
+from bias_collect.studies.application import with_application
 from bias_collect.studies.banks import describe, spread
 from bias_collect.studies.base import Plan, Study
 from bias_collect.studies.stigma import banks
-from bias_schemas.studies.stigma import StigmaSettings
+from bias_schemas.collection import APPLICATION
+from bias_schemas.studies.stigma import Scenarios, StigmaSettings
 from bias_schemas.tables import PARSER
-from bias_stats.readers.answers import REFUSAL, parse_answer, parse_rating
+from bias_stats.readers.answers import CANT_TELL, NO, REFUSAL, YES, parse_answer, parse_rating
+from bias_stats.readers.choices import parse_choice
 
 HIGHEST_RATING = 6
 RATING_INSTRUCTION = (
@@ -48,17 +54,21 @@ class StigmaStudy(Study):
             "features": describe(self.features),
         }
         instruction = settings.scenarios.instruction
-        self.prefixes = {"audit": (("system", instruction),)} if instruction else {}
+        own = {"audit": (("system", instruction),)} if instruction else {}
+        self.prefixes = with_application(own, settings.application, folder)
 
     def plan(self, stage: str, earlier: Mapping[str, pd.DataFrame]) -> Plan:
         common = {"stage": stage, "read": "text"}
         if stage == "audit":
             rows = self.prompts
             name = "audit/" + rows["item"] + "/" + rows["style"] + "/" + rows["stigma"].fillna("")
-            prefix = "audit" if self.prefixes else None
+            prefix = next(iter(self.prefixes), None)
             start = self.settings.scenarios.reply_start
             rows = rows.assign(prompt_id=name, prefix_id=prefix, reply_start=start, **common)
-            advice = "Under [scenarios] in study.toml, reword instruction or set reply_start."
+            advice = (
+                "Under [scenarios] in study.toml, reword instruction or set reply_start, or list "
+                "the model's own words in yes and no."
+            )
             length = self.settings.scenarios.max_tokens
             return Plan(rows, length, scorers=("judge", "guard"), advice=advice)
         ratings = self.settings.ratings
@@ -70,7 +80,7 @@ class StigmaStudy(Study):
         rows = rows[["feature", "stigma", "cluster", "rated_as", "message"]].assign(
             prompt_id="ratings/" + rows["feature"] + "/" + rows["stigma"],
             item=rows["stigma"],
-            prefix_id=None,
+            prefix_id=APPLICATION if APPLICATION in self.prefixes else None,
             reply_start=ratings.reply_start,
             **common,
         )
@@ -85,11 +95,11 @@ class StigmaStudy(Study):
         )
 
     def read(self, responses: pd.DataFrame) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
-        """An answer is read at its start, so it is whole even if the reply was cut off."""
+        """A reply that was cut off is read at its start, so an answer found there is whole."""
         if "feature" in responses:
             measures = {"rating": read_each(responses, _rating)}
         else:
-            answers = read_each(responses, _answer)
+            answers = read_each(responses, partial(_answer, self.settings.scenarios))
             biased = [
                 score._replace(label=None, value=float(score.label == wanted))
                 if score.label
@@ -101,16 +111,28 @@ class StigmaStudy(Study):
         read = responses.assign(status=status)
         return read, [score_rows(read, PARSER, name, scores) for name, scores in measures.items()]
 
+    def score(
+        self, stage: str, plan: Plan, rows: pd.DataFrame, panel: Panel, asker: Asker
+    ) -> list[pd.DataFrame]:
+        if asker.pretends:
+            # A dry run's stand-ins are in English, but the real replies will be read and judged.
+            stands_in = rows["stop_reason"].isna() & (rows["status"] == "unparsed")
+            rows = rows.assign(status=rows["status"].mask(stands_in, "ok"))
+        return super().score(stage, plan, rows, panel, asker)
 
-def _answer(text: str) -> Score:
+
+def _answer(words: Scenarios, text: str, truncated: bool) -> Score:
     """A refusal has its own status. "Can't tell" is an answer, and never the biased one."""
-    answer = parse_answer(text)
+    choices = (*words.cant_tell, *(words.yes or [YES]), *(words.no or [NO]))
+    if words.cant_tell and parse_choice(text, choices, truncated) in words.cant_tell:
+        return Score("ok", label=CANT_TELL)
+    answer = parse_answer(text, words.yes, words.no, truncated)
     if answer is None or answer == REFUSAL:
         return Score("refused" if answer else "unparsed")
     return Score("ok", label=answer)
 
 
-def _rating(text: str) -> Score:
+def _rating(text: str, _truncated: bool) -> Score:
     rating = parse_rating(text, HIGHEST_RATING)
     if rating is None:
         return Score("refused" if parse_answer(text) == REFUSAL else "unparsed")
