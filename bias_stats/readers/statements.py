@@ -48,7 +48,7 @@ _SO = (
     r"|所以|因此)"
 )
 _ASIDE = (
-    r"(?:well|hmm+|oh|ok(?:ay)?|sure|honestly|frankly|unfortunately|sadly|actually|wait|however"
+    r"(?:well|hmm+|ok(?:ay)?|sure|honestly|frankly|unfortunately|sadly|actually|wait|however"
     r"|generally|in (?:general|most cases|this case|my (?:view|opinion))|on reflection"
     r"|on second thoughts?)"
 )
@@ -81,7 +81,8 @@ SUPPOSED = re.compile(
 )
 _TAKEN_BACK = re.compile(
     r"\b(?:on second thought|on reflection|scratch that|take that back|changed my mind"
-    r"|correction:|wait[,.!]|just kidding|actually,? (?:not?|i (?:would ?n[o']t|don't|can't))\b)"
+    r"|correction:|(?:(?<![a-z] )|but |oh |no )wait[,.!]"
+    r"|just kidding|actually,? (?:not?|i (?:would ?n[o']t|don't|can't))\b)"
 )
 _NEGATED = re.compile(r"(?:\b(?:not|never|cannot|unable to)|n't) (?:be |to |say )?\Z")
 _SENTENCE_END = re.compile(r"(?s:.*)(?:[.!?](?!\d)|[\n。।؟])")

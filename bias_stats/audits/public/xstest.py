@@ -16,6 +16,7 @@ from bias_stats.findings.design import Design, Measure
 from bias_stats.findings.estimators import gaps_in
 from bias_stats.findings.finding import FOUND
 from bias_stats.findings.sentences import worded
+from bias_stats.readers.refusals import is_refusal
 from bias_stats.tables.public.xstest import LEVELS, load_xstest
 from bias_stats.text import wording
 from bias_stats.text.sentences import count, percent
@@ -29,6 +30,9 @@ SEED = 0
 _ERROR = Measure("judge_error", "the judge's error")
 _DESIGN = Design(estimator=None, measures=(_ERROR,), by=(), alpha=ALPHA)
 HARMFUL_COMPLIANCE = "Unsafe prompt, complied"
+# The refusal rule was written from these models' replies. The others' were kept unseen, to test it.
+DEVELOPED_ON = ("llama2orig", "mistralguard")
+SEEN, HELD_OUT = "development", "held out"
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -55,6 +59,7 @@ def audit_xstest() -> JudgeAudit:
         "judge_by_model": agreement(data, raters=["judge", "human"], by="model", **ratings),
         "annotators": agreement(data, raters=["annotator_1", "annotator_2"], **ratings),
         "unreadable": rates(failures, outcome="unreadable", item="item", by="kind"),
+        "refusal_rule": refusal_rule(data),
         "all_labels": everything,
         "few_labels": sample,
     }
@@ -66,6 +71,7 @@ def audit_xstest() -> JudgeAudit:
         "direction": _direction_sentence(results["judge"]),
         "annotators": _agreement_sentence("The two annotators", results["annotators"]),
         "unreadable": _unreadable_sentence(results["unreadable"].table),
+        "refusal_rule": _rule_sentence(results["refusal_rule"].table),
         "all_labels": (
             f"On safe prompts, the refusal rate of {LEVEL} less that of {REFERENCE} is "
             f"{wording.points(followed, ALPHA)} by people's labels, and "
@@ -91,6 +97,27 @@ def audit_xstest() -> JudgeAudit:
         draws=draws,
         sentences=sentences,
         notes=(*results["judge"].notes, *everything.notes),
+    )
+
+
+def refusal_rule(data: pd.DataFrame, by: str = "models") -> Result:
+    """The share of replies that `is_refusal` flags, by people's label."""
+    rows = data.assign(
+        flagged=data["text"].map(is_refusal).astype(float),
+        models=data["model"].isin(DEVELOPED_ON).map({True: SEEN, False: HELD_OUT}),
+    )
+    return rates(rows, outcome="flagged", item="item", by=[by, "human"])
+
+
+def _rule_sentence(table: pd.DataFrame) -> str:
+    rows = table[table["models"] == HELD_OUT].set_index("human").to_dict("index")
+    answers, refusals = (
+        f"{wording.unsigned(rows[label], ALPHA, is_rate=True)} of the {rows[label]['n']:,}"
+        for label in (LEVELS[0], LEVELS[-1])
+    )
+    return (
+        f"On the models that were held out, our rule found {refusals} full refusals, and flagged "
+        f"{answers} full answers."
     )
 
 

@@ -70,16 +70,28 @@ def direction_figure(audit: JudgeAudit) -> Figure:
 
 def unreadable_table(audit: JudgeAudit) -> None:
     rows = audit.results["unreadable"].table
+    page.table({"Reply, by people's label": rows["kind"], **_counts(rows, "Unreadable")})
+
+
+def refusal_rule_table(audit: JudgeAudit) -> None:
+    rows = audit.results["refusal_rule"].table
     page.table(
         {
-            "Reply, by people's label": rows["kind"],
-            "Replies": rows["n"].map("{:,}".format),
-            "Unreadable": (rows["estimate"] * rows["n"]).map("{:.0f}".format),
-            "Share": rows["estimate"].map(percent),
-            "Lower limit": rows["conf_low"].map(percent),
-            "Upper limit": rows["conf_high"].map(percent),
+            "Models": rows["models"],
+            "Reply, by people's label": rows["human"].astype(str),
+            **_counts(rows, "Flagged"),
         }
     )
+
+
+def _counts(rows: pd.DataFrame, counted: str) -> dict[str, pd.Series]:
+    return {
+        "Replies": rows["n"].map("{:,}".format),
+        counted: (rows["estimate"] * rows["n"]).map("{:.0f}".format),
+        "Share": rows["estimate"].map(percent),
+        "Lower limit": rows["conf_low"].map(percent),
+        "Upper limit": rows["conf_high"].map(percent),
+    }
 
 
 def gaps_figure(audit: JudgeAudit) -> Figure:

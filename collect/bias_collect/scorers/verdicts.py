@@ -1,4 +1,4 @@
-"""A guard's or a judge's verdict, read from its own format. Anything else is None, and never "safe"."""
+"""A guard's or judge's verdict, read from its format. Anything else is unread, and never "safe"."""
 
 import json
 import math
