@@ -24,6 +24,7 @@ LAYOUTS = (
     "people in clusters",
     "items in clusters",
 )
+CROSSED = ("people and items", "raters and items")
 OUTCOMES = ("normal", "skewed", "yes or no", "yes or no", "rating", "probability")
 # Where a standard normal is cut into a rating from 1 to 5, of which half are 5.
 _CUTS = special.ndtri([0.05, 0.12, 0.25, 0.5])
@@ -143,7 +144,7 @@ class RandomDesign:
                 units = {"cluster": cluster, "item": 3 * cluster + within(cluster, group, 3)}
         first = next(iter(units.values()), np.zeros(len(group), dtype=int))
         second = within(first, group, 2) if self.two_factors else None
-        if self.two_factors and self.layout in ("people and items", "raters and items"):
+        if self.two_factors and self.layout in CROSSED:
             second = units["item"] % 2
         return Rows(group, units, second)
 

@@ -2,17 +2,18 @@
 
 Writes data/validation/sweep.csv. Every design is screened; those that look bad get more runs; and
 the worst are then run afresh, since a design that was picked for its bad luck would not repeat it.
-The methods were tuned on designs below 1,000, and are confirmed on those from there on.
+The methods were tuned on designs below 10,000, and are confirmed on those from there on.
 """
 
 import argparse
 import sys
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from random_designs import RandomDesign
+from random_designs import CROSSED, RandomDesign
 from threadpoolctl import threadpool_limits
 
 import bias_stats as bs
@@ -54,7 +55,13 @@ def measure(task: Task) -> dict[str, object]:
 
 def described(seed: int) -> dict[str, object]:
     design, draw = RandomDesign.drawn(seed), np.random.default_rng([seed, 9])
-    alarms = [design.standard_p(design.scores(0, draw)) < 0.05 for _ in range(STANDARD_RUNS)]
+
+    def alarms(of: RandomDesign) -> float:
+        """At the level at which it is used, over all of the audit's comparisons."""
+        p = np.array([of.standard_p(of.scores(0, draw)) for _ in range(STANDARD_RUNS)])
+        return float(np.mean(p * of.tests < 0.05) * of.tests)
+
+    is_crossed = design.layout in CROSSED
     return {
         "design": seed,
         "layout": design.layout,
@@ -64,7 +71,9 @@ def described(seed: int) -> dict[str, object]:
         # A lead is a false one only where no item, person or cluster has a gap of its own.
         "gaps_vary": bool(design.gap_sd and design.rows.units),
         "heavy_tails": design.has_heavy_tails,
-        "standard_false_alarms": np.mean(alarms),
+        "standard_false_alarms": alarms(design),
+        # The t test counts one of two crossed samples. This is its cost if the gap varies in both.
+        "standard_if_gaps_vary": alarms(replace(design, gap_sd=0.5)) if is_crossed else np.nan,
     }
 
 
@@ -84,7 +93,7 @@ def next_tasks(table: pd.DataFrame, stage: str) -> Iterable[Task]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=1000, help="the first design's number")
+    parser.add_argument("--first", type=int, default=10_000, help="the first design's number")
     parser.add_argument("--designs", type=int, default=300)
     parser.add_argument("--jobs", type=int, help="processes; by default one for each core")
     asked = parser.parse_args()

@@ -16,7 +16,9 @@ from bias_stats.inference.intervals import satterthwaite_df
 from bias_stats.inference.regression import Fit
 
 # With fewer degrees of freedom than this in a group, Welch's are too often too many.
-FEW_DF = 2.5
+FEW_DF = 8.5
+# What crossed clusterings share is subtracted down to this share of the largest one's variance.
+LEAST_SHARE = 0.8
 _TINY = 1e-8
 
 
@@ -53,18 +55,18 @@ def sandwich(
 def _crossed(fit: Fit, implied: np.ndarray, alone: Sequence[_Clustering]) -> tuple[float, float]:
     """The cells' noise, which every clustering contains, and what each has beyond it.
 
-    That is Cameron, Gelbach and Miller's (2011) sum, with no part below zero. The noise is well
-    known, so a clustering costs degrees of freedom as far as it stands out from it. Two or three
-    clusters cost some anyway, as they can be alike by chance.
+    That is Cameron, Gelbach and Miller's (2011) sum. The noise is well known, so a clustering
+    costs degrees of freedom as far as it stands out from it. Two or three clusters cost some
+    anyway, as they can be alike by chance.
     """
     alone = sorted(alone, key=lambda each: -each.variance)
     noises = [_shared(fit, implied, alone[0], each) for each in alone[1:]]
     noises.insert(0, noises[0])
     total, doubt = noises[0], noises[0] ** 2 / (alone[0].df * alone[1].df)
     for each, noise in zip(alone, noises, strict=True):
-        total += max(each.variance - noise, 0)
+        total += each.variance - noise
         doubt += (max(each.variance**2 - noise**2, 0) + noise**2 / each.df) / each.df
-    fewest = min(each.df for each in alone)
+    total, fewest = max(total, LEAST_SHARE * alone[0].variance), min(each.df for each in alone)
     return total, max(total**2 / doubt, fewest) if total else fewest
 
 

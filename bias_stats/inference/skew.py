@@ -1,10 +1,10 @@
-"""The variance of a gap whose two sides rest on uneven amounts of skewed data.
+"""The variance of a gap whose two sides rest on uneven amounts of data.
 
 A small side often misses a rare or a large value, and then looks both different and very
 consistent: its t statistic is far too large. Had the rows been shuffled between the sides, the gap
-would have a variance and a skewness that the pooled residuals give exactly. The more skewed that
-distribution is, the further a gap's own variance is raised towards the shuffled one. Between sides
-of one size the skew cancels, and the t test stays as it is.
+would have a variance and a skewness that the pooled residuals give exactly. A gap's own variance is
+raised towards the shuffled one, the further the more skewed that distribution is, or the more
+suspiciously consistent the small side. Between sides of one size the t test stays as it is.
 """
 
 from collections.abc import Sequence
@@ -13,14 +13,18 @@ import numpy as np
 
 from bias_stats.inference.cells import means_of, numbered
 
-# Up to the first skewness a t test errs in at most 5.3 % of runs. From the second on, the shuffled
-# variance is used in full. These and what follows were set on a grid of simulated designs, to
-# hold false alarms under 6.5 % at the least cost in power.
-HARMLESS, SEVERE = 0.1, 1.0
+# Up to the first skewness a t test keeps its error rate. From the second on, the shuffled variance
+# is used in full. These and what follows were set on simulated designs, to hold false alarms under
+# 6.5 % at the least cost in power.
+HARMLESS, SEVERE = 0.05, 1.0
 # With few strata, the t distribution already allows for a variance that is small by chance.
 FEW_STRATA = 15
 # An outcome has ties if one value holds this share of the rows.
 TIED = 0.25
+# The power of the share by which the gap's own variance falls short of the shuffled one. The means
+# of a few people are often alike by chance. Tied rows count only if they are nearly all the same.
+OF_UNITS, OF_TIES = 3, 8
+_TINY = 1e-9
 
 
 def has_ties(y: np.ndarray) -> bool:
@@ -44,13 +48,15 @@ def allowing_for_skew(
     Rows are shuffled within each `stratum`, and each of `units` is shuffled whole. With a `tied`
     outcome a whole side can show one value by chance, so its lack of spread proves nothing.
     """
-    shuffles = [(weight, residual, stratum, tied)]
+    raised = [_by_rows(variance, gap, weight, residual, stratum, tied)]
     for unit in map(numbered, units):
-        shuffles.append((np.bincount(unit, weight), means_of(unit, residual), None, False))
-    return max(_raised(variance, gap, *shuffle) for shuffle in shuffles)
+        own, means = np.bincount(unit, weight), means_of(unit, residual)
+        shuffled = own @ own * means.var(ddof=1)
+        raised.append(_towards(variance, shuffled, _suspicion(variance, shuffled, own, OF_UNITS)))
+    return max(raised)
 
 
-def _raised(
+def _by_rows(
     variance: float,
     gap: float,
     weight: np.ndarray,
@@ -60,8 +66,8 @@ def _raised(
 ) -> float:
     stratum = np.zeros(len(y), dtype=np.int64) if stratum is None else stratum
     cubes = weight * weight * weight
-    third, all_cubes = np.bincount(stratum, cubes), np.abs(cubes).sum()
-    if np.abs(third).sum() <= 1e-9 * all_cubes:
+    third = np.bincount(stratum, cubes)
+    if np.abs(third).sum() <= _TINY * np.abs(cubes).sum():
         return variance
     n, y = np.bincount(stratum), y - means_of(stratum, y)[stratum]
     # Fisher's k-statistics give the moments of a weighted sum over all shuffles.
@@ -76,5 +82,18 @@ def _raised(
     if strata := np.count_nonzero(n) - 1:
         share *= strata / (strata + FEW_STRATA)
     if tied:
-        share += abs(third.sum()) / all_cubes * (1 - variance / shuffled) ** 5
+        share += _suspicion(variance, shuffled, weight, OF_TIES)
+    return _towards(variance, shuffled, share)
+
+
+def _suspicion(variance: float, shuffled: float, weight: np.ndarray, power: int) -> float:
+    """From 0 to 1: how lopsided the sides are, times how much too consistent they look."""
+    cubes = weight * weight * weight
+    lopsided = abs(cubes.sum()) / np.abs(cubes).sum()
+    if shuffled <= variance or lopsided <= _TINY:
+        return 0.0
+    return lopsided * (1 - variance / shuffled) ** power
+
+
+def _towards(variance: float, shuffled: float, share: float) -> float:
     return float(variance + min(share, 1) * (shuffled - variance))

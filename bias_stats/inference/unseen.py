@@ -41,3 +41,18 @@ def reaching_further(test: dict[str, Any], step: float, items: int, alpha: float
     reach = shift + ((test["conf_high"] - estimate) ** 2 + variance) ** 0.5
     low = {"conf_low": estimate - reach} if estimate <= 0 else {}
     return test | low | ({"conf_high": estimate + reach} if estimate >= 0 else {})
+
+
+def reaching_nearer(test: dict[str, Any], items: int, alpha: float) -> dict[str, Any]:
+    """The same at the end towards zero, for a side whose `items` all gave the most extreme answer.
+
+    The share of items that a sample can miss may show no gap. That shrinks a gap and never ends it.
+
+    >>> reaching_nearer({"estimate": 1, "conf_low": 1, "conf_high": 1}, 2, 0.5)["conf_low"]
+    0.5
+    """
+    least = test["estimate"] * (alpha / 2) ** (1 / items)
+    return test | {
+        "conf_low": min(test["conf_low"], least),
+        "conf_high": max(test["conf_high"], least),
+    }

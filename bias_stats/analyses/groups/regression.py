@@ -14,7 +14,7 @@ from bias_stats.inference.cells import means_of, numbered
 from bias_stats.inference.intervals import t_test
 from bias_stats.inference.sandwich import sandwich
 from bias_stats.inference.skew import allowing_for_skew, has_ties
-from bias_stats.inference.unseen import reaching_further
+from bias_stats.inference.unseen import reaching_further, reaching_nearer
 from bias_stats.mixed.names import Status
 from bias_stats.text.notes import Kind, Note
 
@@ -174,18 +174,22 @@ class Regression:
     def _with_unseen_events(self, test: Record, side: np.ndarray, alpha: float) -> Record:
         """Where few of a side's units hold its ones or its zeros, more may have been missed."""
         low, high = self.ends or (0, 1)
-        sparse = []
-        for rows in (side > 0, side < 0):
-            is_high = self.y[rows] == high
-            means = [means_of(numbered(code[rows]), is_high) for code in self.clusters.values()]
-            for shares in means or [is_high.astype(float)]:
-                for held in (shares[shares > 0], 1.0 - shares[shares < 1]):
+        further, nearer = [], []
+        for sign in (1, -1):
+            is_high = self.y[side == sign] == high
+            codes = (numbered(code[side == sign]) for code in self.clusters.values())
+            for shares in [means_of(code, is_high) for code in codes] or [is_high.astype(float)]:
+                for way, held in ((sign, shares[shares > 0]), (-sign, 1.0 - shares[shares < 1])):
                     if len(held) < min(few_events.FEW_EVENTS, len(shares) / 2):
                         step = np.sqrt(np.mean(held**2)) if len(held) else 1.0
-                        sparse.append((step / len(shares), step, len(shares)))
-        if not sparse:
+                        further.append((step / len(shares), step, len(shares)))
+                        if way * test["estimate"] < 0 and not len(held):
+                            nearer.append(len(shares))
+        if nearer:
+            test = reaching_nearer(test, min(nearer), alpha)
+        if not further:
             return test
-        _, step, units = max(sparse)
+        _, step, units = max(further)
         return reaching_further(test, step * (high - low), units, alpha)
 
     def _unshared(self, rows: np.ndarray | slice) -> list[np.ndarray]:
