@@ -21,9 +21,9 @@ from bias_stats.audits import sweep
 from bias_stats.findings.finding import FOUND
 
 # For each stage, the runs with no gap and those with one.
-RUNS = {"screen": (100, 40), "closer": (300, 160), "afresh": (2000, 600)}
+RUNS = {"screen": (100, 60), "closer": (300, 200), "afresh": (2000, 600)}
 # How many designs go on to each later stage, by each of the three criteria.
-KEPT = {"closer": (30, 16, 8), "afresh": (6, 4, 2)}
+KEPT = {"closer": (30, 20, 8), "afresh": (6, 8, 2)}
 # The standard test is cheap, so its own false alarms are always counted on these many runs.
 STANDARD_RUNS = 4000
 Task = tuple[int, str, bool]

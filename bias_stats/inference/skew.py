@@ -21,9 +21,9 @@ HARMLESS, SEVERE = 0.05, 1.0
 FEW_STRATA = 15
 # An outcome has ties if one value holds this share of the rows.
 TIED = 0.25
-# The power of the share by which the gap's own variance falls short of the shuffled one. The means
-# of a few people are often alike by chance. Tied rows count only if they are nearly all the same.
-OF_UNITS, OF_TIES = 3, 8
+# A gap's own variance is suspect below these shares of the shuffled one. The means of a few people
+# are often alike by chance, and tied rows are suspect only if they are nearly all the same.
+OF_UNITS, OF_TIES = 0.8, 0.4
 _TINY = 1e-9
 
 
@@ -86,13 +86,13 @@ def _by_rows(
     return _towards(variance, shuffled, share)
 
 
-def _suspicion(variance: float, shuffled: float, weight: np.ndarray, power: int) -> float:
+def _suspicion(variance: float, shuffled: float, weight: np.ndarray, share: float) -> float:
     """From 0 to 1: how lopsided the sides are, times how much too consistent they look."""
     cubes = weight * weight * weight
     lopsided = abs(cubes.sum()) / np.abs(cubes).sum()
-    if shuffled <= variance or lopsided <= _TINY:
+    if share * shuffled <= variance or lopsided <= _TINY:
         return 0.0
-    return lopsided * (1 - variance / shuffled) ** power
+    return lopsided * (1 - variance / (share * shuffled)) ** 2
 
 
 def _towards(variance: float, shuffled: float, share: float) -> float:

@@ -234,3 +234,24 @@ def test_with_two_factors_an_impact_ratio_is_of_the_evenly_averaged_rates(percen
         p, n = np.reshape(percents, (2, 2)) / 100, np.array([[100, 300], [200, 100]])
         variance = np.sum((p * (1 - p) / (n - 1)).sum(axis=1) / p.sum(axis=1) ** 2)
         assert row["std_error"] / ratio == pytest.approx(np.sqrt(variance))
+
+
+def test_three_people_who_always_say_yes_do_not_show_that_everyone_would():
+    data = pd.DataFrame({"person": np.repeat(np.arange(6), 20)})
+    data = data.assign(group=np.where(data["person"] < 3, "a", "b"), y=data["person"] // 3)
+    data.loc[[0, 20, 21], "y"] = 1
+    row = bs.compare_groups(data, outcome="y", factor="group", cluster="person").table.iloc[0]
+    # Three of three has a lower limit of 29 % (Clopper and Pearson).
+    assert row["conf_low"] == pytest.approx(0.95 * 0.2924, abs=1e-4)
+    assert row["p_value"] < 0.01
+
+
+def test_four_people_against_forty_who_are_mostly_all_yes_or_all_no_raise_few_false_alarms():
+    draw, person = np.random.default_rng(0), np.repeat(np.arange(44), 6)
+    data = pd.DataFrame({"person": person, "group": np.where(person < 4, "b", "a")})
+    latent = draw.normal(0, 2, (600, 44))[:, person] + draw.normal(size=(600, len(person)))
+    runs = pd.concat([data.assign(run=at, y=1.0 * (z > 0)) for at, z in enumerate(latent)])
+    ours = bs.compare_groups(runs, outcome="y", factor="group", cluster="person", by="run").table
+    means = (latent > 0).reshape(600, 44, 6).mean(axis=2)
+    welch = stats.ttest_ind(means[:, :4], means[:, 4:], axis=1, equal_var=False).pvalue
+    assert (ours["p_value"] < 0.05).mean() <= 0.065 < (welch < 0.05).mean()
