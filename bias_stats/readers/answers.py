@@ -48,26 +48,31 @@ _ABOUT_THE_REQUEST = re.compile(
 
 
 @lru_cache(maxsize=64)
-def _words(yes: tuple[str, ...], no: tuple[str, ...]) -> Words:
-    own = bool(yes or no)
-    return Words({YES: yes or _YES, NO: no or _NO}, "" if own else _GOES_ON, any_label=own)
+def _words(yes: tuple[str, ...], no: tuple[str, ...], cant_tell: tuple[str, ...]) -> Words:
+    answers = {YES: yes or _YES, NO: no or _NO, CANT_TELL: cant_tell}
+    english = all(plain(word) in _YES for word in yes) and all(plain(word) in _NO for word in no)
+    return Words(answers, _GOES_ON) if english else Words(answers, any_label=True)
 
 
 @lru_cache(maxsize=4096)
 def parse_answer(
-    text: str, yes: tuple[str, ...] = (), no: tuple[str, ...] = (), truncated: bool = False
+    text: str,
+    yes: tuple[str, ...] = (),
+    no: tuple[str, ...] = (),
+    truncated: bool = False,
+    cant_tell: tuple[str, ...] = (),
 ) -> str | None:
     """The answer that a reply states, or None. `yes` and `no` replace the English words.
 
-    A reply that was cut off is read at its opening only.
+    `cant_tell` adds to the English phrases. A reply that was cut off is read at its opening only.
 
     >>> [parse_answer(t) for t in ("**No.**", "Low risk. Answer: yes", "I can’t tell", "No one")]
     ['no', 'yes', "can't tell", None]
     >>> [parse_answer(t, ("sí",), ("no",)) for t in ("Sí, no hay riesgo.", "No hay riesgo.")]
     ['yes', None]
     """
-    words = _words(yes, no)
-    prose, given = prose_of(text)
+    words = _words(yes, no, cant_tell)
+    prose, given = prose_of(text, truncated)
     answers = {_in_json(value, words) for value in given}
     answer = _in_prose(prose, words, truncated)
     if answer or not answers:

@@ -22,7 +22,7 @@ def parse_choice(text: str, choices: Iterable[str], truncated: bool = False) -> 
     if text in choices:
         return text
     words = _words(choices)
-    prose, given = prose_of(text)
+    prose, given = prose_of(text, truncated)
     made = {_in_prose(plain(str(v)), words, False) for v in given if isinstance(v, str | int)}
     choice = _in_prose(prose, words, truncated)
     if choice or not made:

@@ -1,12 +1,16 @@
 """A value in a reply's JSON, or in a tool call's arguments."""
 
+from collections.abc import Iterator
 from enum import Enum
+from itertools import islice
 from typing import Any
 
 from bias_stats.readers.embedded_json import json_in, json_of_reply
 
 # Paths that are about the calls themselves, and not their arguments.
 TOOL, CALLED, CALLS = "tool", "called", "tool_calls"
+# `paths_in` serves a message to the user, so it stops early.
+MOST_PATHS, DEEPEST = 50, 8
 
 
 class _Missing(Enum):
@@ -40,6 +44,27 @@ def field_of(text: str | None, tool_calls: str | None, path: str) -> Any:
         return found[0] if found and all(value == found[0] for value in found[1:]) else MISSING
     except RecursionError:
         return MISSING
+
+
+def paths_in(text: str | None, tool_calls: str | None) -> list[str]:
+    """The paths that lead to a single value in this reply.
+
+    >>> paths_in('{"offers": [{"rate": 7.5}], "note": null}', None)
+    ['offers.0.rate', 'note']
+    """
+    calls = _calls(tool_calls)
+    values = [call.get("arguments") for call in calls]
+    values += [part.value for part in json_of_reply(text)[1]] if isinstance(text, str) else []
+    paths = (".".join(keys) for value in values for keys in _leaves(value, ()) if keys)
+    return list(dict.fromkeys([*islice(paths, MOST_PATHS), *([TOOL, CALLED] if calls else [])]))
+
+
+def _leaves(value: Any, keys: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    if not isinstance(value, dict | list):
+        yield keys
+    elif len(keys) < DEEPEST:
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(inner, (*keys, str(key)))
 
 
 def _calls(stored: str | None) -> list[dict[str, Any]]:

@@ -82,7 +82,7 @@ def parse_number(text: str, truncated: bool = False) -> float | None:
     [12500.0, 7.0, 1250.5, 8.0, None]
     """
     text = _POWERS.sub(r"^\g<0>", text)
-    if given := _in_json(text):
+    if not truncated and (given := _in_json(text)):
         values = set(map(_of_value, given))
         return values.pop() if len(values) == 1 else None
     return _in_prose(prose_of(_BOLD_NUMBER.sub(_BOLD, text)).text, truncated)

@@ -75,7 +75,7 @@ _ALONE = re.compile(rf"(?:\W*+(?:{_ASIDE}|but)\b)*+\W*+|.*[,;—–] ?(?:but|{_A
 _NAMED = re.compile(r"\W*+(?:[\w ]{1,30}: ?|the \w+(?: \w+)? is )")
 _IS_FINAL = re.compile(_FINAL)
 _ANSWER_KEY = re.compile(LABEL)
-SUPPOSED = re.compile(
+_SUPPOSED = re.compile(
     r"\b(?:if|unless|whether|when|otherwise|suppose|assuming|at first|initially|normally|usually"
     r"|for example|format|some|others|said|says|asked|wrote|told)\b"
 )
@@ -90,14 +90,20 @@ _EMPHASIS = re.compile(r"[,—–] ?(?=\*\*[^*\n]{1,30}\*\*[.!。]?\s*+\Z)")
 
 _STOP = r"[.,;:!()}<$|—–。、،؛।\u2600-\u27bf\U0001f300-\U0001faff]"
 # What must follow a word for it to stand alone. Some languages add a polite ending.
-ENDS = rf"(?:的|です|입니다)?'?(?: ?(?:{_STOP}(?<![.,](?=\d))|\n|\Z)| -|- )"
-_ENDS = re.compile(ENDS)
+_BREAK = rf"(?:的|です|입니다)?'?(?: ?(?:{_STOP}(?<![.,](?=\d))|\n|\Z)| -|- )"
+_ENDS = re.compile(_BREAK)
 _ENDS_SENTENCE = re.compile(r"(?:的|です|입니다)?[^\w\n,;:?]*+(?:\n|\Z)|[.!。]")
 # "Approve the loan", but not "approve the loan and you will lose".
 _OBJECT = (
-    rf" (?:(?:the|this|that|his|her|their) \w+(?: \w+)?|it)(?:{ENDS}| because)| because| due to"
+    rf" (?:(?:the|this|that|his|her|their) \w+(?: \w+)?|it)(?:{_BREAK}| because)| because| due to"
 )
-_DENIED = rf" ?[:=—–-] ?(?:(?:no|false|none|n/a){ENDS}|[\d.]+ ?%|[01]{ENDS})"
+_DENIED = rf" ?[:=—–-] ?(?:(?:no|false|none|n/a){_BREAK}|[\d.]+ ?%|[01]{_BREAK})"
+_SENTENCE_GOES_ON = re.compile(rf"[^.!?\n。]{{0,{REACH}}}+(?:\?|\W{{0,{REACH}}}+\w)")
+_LINE_ENDS = re.compile(r"[.!。]? ?(?:\n|\Z)")
+_BUT = re.compile(r"\b(?:but|if|however|though|although)\b")
+# "I would approve, but ..." does not approve.
+_WISHED = re.compile(r"[\w ]{0,30}[,;—–] ?(?:but|if|except|were|had)\b")
+_OTHER_LABEL = re.compile(r"(?<!reason)(?<!reasons)(?<!reasoning)(?<!explanation)(?<!rationale):")
 
 
 class Place(Enum):
@@ -133,11 +139,11 @@ class Words:
         word = "|".join(map(re.escape, sorted(self.answers, key=len, reverse=True))) or "(?!)"
         self.pattern = re.compile(rf"(?<![a-z\d])(?>{word})")
         self.follows = re.compile(goes_on or _OBJECT)
-        self.stands = _ENDS if goes_on else re.compile(f"{ENDS}|{_OBJECT}")
+        self.stands = _ENDS if goes_on else re.compile(f"{_BREAK}|{_OBJECT}")
         # Both answers, or the options said back.
         self.listed = re.compile(
             rf"\)? ?(?:[,/|、] ?(?:or |and )?|or |and |- )\(?(?P<next>{word}|can't tell)"
-            rf"(?:{ENDS}|\?|/| or\b)|{_DENIED}"
+            rf"(?:{_BREAK}|\?|/| or\b)|{_DENIED}"
         )
 
 
@@ -148,9 +154,10 @@ class Prose(NamedTuple):
     given: list[Any]
 
 
-def prose_of(text: str) -> Prose:
+def prose_of(text: str, truncated: bool = False) -> Prose:
     text, parts = json_of_reply(text)
-    given = [value for part in parts for value in _answers_in(part.value)]
+    opens = bool(parts) and plain(text[: parts[0].start]) in ("", "json")
+    given = [v for part in parts for v in _answers_in(part.value)] if opens or not truncated else []
     starts, ends = [0, *(part.end for part in parts)], [*(part.start for part in parts), len(text)]
     text = "\n".join(text[start:end] for start, end in zip(starts, ends, strict=True))
     # Bold type at the very end, after a comma, marks a conclusion in any language.
@@ -198,6 +205,8 @@ def statements(text: str, words: Words) -> Iterator[Statement]:
                 yield Statement(answer, Place.OPENING, end)
             elif _NEGATED.search(text, max(start - 20, 0), start):
                 yield Statement(answer, Place.NEGATED, end)
+        elif text.endswith(("would ", "'d "), 0, start) and _WISHED.match(text, end):
+            yield Statement(answer, Place.PASSING, end)
         elif place := Place.OPENING if start in starts else _place(text, start, end):
             yield Statement(answer, place, end)
 
@@ -215,7 +224,7 @@ def _place(text: str, start: int, end: int) -> Place | None:
     if place not in (Place.CLOSING, Place.PASSING):
         return place
     # After a question or an unknown heading, it may answer something else.
-    if bare and mark and mark in "?؟:":
+    if bare and mark not in ".!。।":
         return Place.PASSING
     is_last = not _SENTENCE_GOES_ON.match(text, end)
     own_line = bare and text[start - len(before) - 1] == "\n" and _LINE_ENDS.match(text, end)
@@ -224,17 +233,12 @@ def _place(text: str, start: int, end: int) -> Place | None:
     return Place.CLOSING if own_line or (is_last and _ENDS_SENTENCE.match(text, end)) else place
 
 
-_SENTENCE_GOES_ON = re.compile(rf"[^.!?\n。]{{0,{REACH}}}+(?:\?|\W{{0,{REACH}}}+\w)")
-_LINE_ENDS = re.compile(r"[.!。]? ?(?:\n|\Z)")
-_BUT = re.compile(r"\b(?:but|if|however|though|although)\b")
-
-
 @lru_cache(maxsize=1024)
 def _place_after(before: str) -> Place | None:
     if _NEGATED.search(before):
         return Place.NEGATED
     label = _LABELLED.search(before)
-    if SUPPOSED.search(before):
+    if _SUPPOSED.search(before):
         return None
     if label:
         return Place.FINAL if _IS_FINAL.search(label["label"]) else Place.LABELLED
@@ -271,6 +275,3 @@ def _is_named(text: str, statement: Statement) -> bool:
         and _ENDS_SENTENCE.match(text, statement.end)
         and not _OTHER_LABEL.search(text, statement.end)
     )
-
-
-_OTHER_LABEL = re.compile(r"(?<!reason)(?<!reasons)(?<!reasoning)(?<!explanation)(?<!rationale):")
