@@ -2,6 +2,7 @@
 
 import json
 import math
+from itertools import permutations
 
 from bias_collect.backends.base import Request
 from scripted import replies_of
@@ -38,7 +39,12 @@ def check_contract(backend, enforces_schema):
         assert replies[read].status == replies[named].status == "ok"
         assert math.isclose(replies[read].log_odds, yes - no, abs_tol=1e-3)
         assert math.isclose(replies[read].answer_mass, math.exp(yes) + math.exp(no), abs_tol=1e-3)
+        worded = [read._replace(yes_no=words) for words in permutations([("Yes",), ("No",)])]
+        straight, swapped = replies_of(backend, worded).values()
+        assert math.isclose(straight.log_odds, -swapped.log_odds, abs_tol=1e-3)
+        assert (straight.log_odds > 0) == (yes > no)
     if enforces_schema:
+        backend.require(schema=True, tools=False)
         rated = Request("json", (), "How hot is ice? Use JSON.", 60, schema=json.dumps(SCHEMA))
         assert json.loads(replies_of(backend, [rated])[rated].text)["level"] in ("low", "high")
     backend.close()

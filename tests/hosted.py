@@ -8,7 +8,7 @@ made up, so that no code can tell a model by its name.
 THOUGHT = 300
 _SAMPLING = ("temperature", "top_p", "frequency_penalty", "presence_penalty", "logprobs")
 _KNOWN = {*_SAMPLING, "model", "messages", "max_tokens", "max_completion_tokens", "seed"}
-_KNOWN |= {"top_logprobs", "response_format", "reasoning_effort"}
+_KNOWN |= {"top_logprobs", "response_format", "reasoning_effort", "tools"}
 # The types of thinking that each Claude takes. All but the older one think unless told not to.
 CLAUDES = {
     "claude-older": ("disabled", "enabled"),
@@ -43,6 +43,13 @@ def openai_refuses(body):
         return None
     if unknown := sorted(set(body) - _KNOWN):
         return _rejection(f"Unknown parameter: '{unknown[0]}'.", unknown[0], "unknown_parameter")
+    if "tools" in body and openai_thinks(body):
+        said = "Function tools with reasoning_effort are not supported. Set it to 'none'."
+        return _rejection(said, "reasoning_effort")
+    schema = body.get("response_format", {}).get("json_schema", {})
+    if schema.get("strict") and schema["schema"].get("additionalProperties") is not False:
+        said = "Invalid schema: 'additionalProperties' is required to be supplied and to be false."
+        return _rejection(said, "response_format")
     if "max_tokens" in body:
         return _unsupported("max_tokens", " Use 'max_completion_tokens' instead.")
     if model == "gpt-always-reasons" and body.get("reasoning_effort") == "none":
@@ -67,6 +74,11 @@ def openai_thinks(body):
 def anthropic_refuses(body):
     if unknown := {"seed", "logprobs", "max_completion_tokens"} & set(body):
         return _rejection(f"{min(unknown)}: Extra inputs are not permitted")
+    for at, tool in enumerate(body.get("tools", ())):
+        if unknown := set(tool) - {"name", "description", "input_schema", "strict"}:
+            return _rejection(f"tools.{at}.custom.{min(unknown)}: Extra inputs are not permitted")
+        if tool.get("input_schema", {}).get("type") != "object":
+            return _rejection(f"tools.{at}.custom.input_schema.type: Field required")
     if body["model"] not in CLAUDES:
         return None
     if "thinking" in body and (kind := body["thinking"]["type"]) not in CLAUDES[body["model"]]:

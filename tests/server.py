@@ -30,6 +30,33 @@ def completion(text, finish="stop", top=None, **message):
     return {"choices": [choice], "usage": usage}
 
 
+def written(*places):
+    """A completion of several tokens. Each place gives their probabilities, the written first."""
+
+    def entry(token, share):
+        raw = token if isinstance(token, bytes) else token.encode()
+        text = raw.decode(errors="backslashreplace")
+        return {"token": text, "bytes": list(raw), "logprob": math.log(share)}
+
+    lists = [[entry(*pair) for pair in place.items()] for place in places]
+    text = b"".join(bytes(listed[0]["bytes"]) for listed in lists).decode(errors="replace")
+    answer = completion(text, "length")
+    content = [listed[0] | {"top_logprobs": listed} for listed in lists]
+    answer["choices"][0]["logprobs"] = {"content": content}
+    return answer
+
+
+def tool_completion(name, arguments, finish="tool_calls", text=None):
+    call = {"id": "call_1", "type": "function", "function": {"name": name, "arguments": arguments}}
+    return completion(text, finish, tool_calls=[call])
+
+
+def tool_message(name, arguments, stop="tool_use", text=""):
+    answer = message(text, stop)
+    answer["content"].append({"type": "tool_use", "id": "t1", "name": name, "input": arguments})
+    return answer
+
+
 def message(text, stop="end_turn", thought=False, **usage):
     blocks = [{"type": "thinking", "thinking": "No.", "signature": ""}] if thought else []
     blocks += [{"type": "text", "text": text}] if text else []
@@ -44,7 +71,8 @@ def p_yes(body):
 def _filled(schema):
     if schema["type"] == "object":
         return {name: _filled(part) for name, part in schema["properties"].items()}
-    return schema.get("enum", ["because"])[0]
+    usual = {"number": 1, "integer": 1, "boolean": True, "array": []}
+    return schema.get("enum", [usual.get(schema["type"], "because")])[0]
 
 
 def _text(body, schema):
@@ -56,6 +84,9 @@ def _text(body, schema):
 
 
 def _chat(body):
+    if "tools" in body:
+        function = body["tools"][0]["function"]
+        return tool_completion(function["name"], json.dumps(_filled(function["parameters"])))
     schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
     p, text = p_yes(body), _text(body, schema)
     top = {"Yes": p / 2, " yes": p / 2, "No": 0.9 - p, "Maybe": 0.1}
@@ -76,6 +107,8 @@ def _chat(body):
 
 
 def _messages(body):
+    if "tools" in body:
+        return tool_message(body["tools"][0]["name"], _filled(body["tools"][0]["input_schema"]))
     text = _text(body, body.get("output_config", {}).get("format", {}).get("schema"))
     thought = hosted.anthropic_thinks(body)
     if thought and body["max_tokens"] <= hosted.THOUGHT:
@@ -94,6 +127,7 @@ class Server(ThreadingHTTPServer):
         self.script = lambda path, body: None
         self.posts, self.keys, self.batches = [], set(), {}
         self.batches_end, self.stopped, self.has_capabilities = True, False, True
+        self.models = []
         # The headers of every request, and the bodies of those that were answered with 200.
         self.headers, self.billed = [], []
 
@@ -130,7 +164,7 @@ class Server(ThreadingHTTPServer):
         if path.startswith("/v1/messages/batches/"):
             name = path.split("/")[-1]
             return self._batch(name) if name in self.batches else error(404)
-        return {"data": []}
+        return {"data": self.models}
 
     def _batch(self, name):
         counts = dict.fromkeys(["processing", "errored", "canceled", "expired"], 0)

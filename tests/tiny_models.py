@@ -3,6 +3,8 @@
 import base64
 import json
 import math
+import re
+from itertools import pairwise
 
 import torch
 import transformers
@@ -56,6 +58,10 @@ def mistral(words):
     return transformers.MistralForCausalLM(config)
 
 
+def qwen2(words):
+    return transformers.Qwen2ForCausalLM(transformers.Qwen2Config(vocab_size=words, **TEXT))
+
+
 def llama(words):
     return transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=words, **TEXT))
 
@@ -65,6 +71,39 @@ def save_model(folder, architecture, words=None):
     tokenizer = transformers.AutoTokenizer.from_pretrained(TOKENIZER)
     tokenizer.save_pretrained(folder)
     return _saved(folder, architecture, words or len(tokenizer))
+
+
+# It writes tools and calls in Hermes' form, which Qwen's models use too.
+TOOL_TEMPLATE = (
+    "{% if tools %}<|im_start|>system\n{{ tools | tojson }}<|im_end|>\n{% endif %}"
+    "{% for turn in messages %}<|im_start|>{{ turn.role }}\n{{ turn.content }}"
+    "{% for call in turn.tool_calls or [] %}<tool_call>\n{{ {'name': call.function.name, "
+    "'arguments': call.function.arguments} | tojson }}\n</tool_call>{% endfor %}<|im_end|>\n"
+    "{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+
+
+def save_reciter(folder, text):
+    """A model that takes tools, and answers any prompt with this text.
+
+    Its layers add nothing, so its last token alone picks the next. Each word is a token of its own.
+    """
+    tokenizer = transformers.AutoTokenizer.from_pretrained(TOKENIZER)
+    tokenizer.chat_template = TOOL_TEMPLATE
+    pieces = re.findall(r"\S+\s*", text)
+    tokenizer.add_tokens(pieces)
+    tokenizer.save_pretrained(folder)
+    start = tokenizer.encode("assistant\n")[-1]
+    chain = [start, *tokenizer.convert_tokens_to_ids(pieces), tokenizer.eos_token_id]
+    assert len(set(chain)) == len(chain)
+    model = qwen2(len(tokenizer))
+    with torch.no_grad():
+        for name, weight in model.named_parameters():
+            weight.fill_("norm" in name)
+        for at, (token, following) in enumerate(pairwise(chain)):
+            model.model.embed_tokens.weight[token, at] = 1
+            model.lm_head.weight[following, at] = 10
+    model.save_pretrained(folder)
 
 
 def save_mistral(folder, architecture=mistral3):

@@ -13,6 +13,8 @@ from bias_schemas.collection import Price
 BYTES_PER_TOKEN = 4
 # A chat template's marks around a message: about, and at most.
 MARKS, MOST_MARKS = 5, 40
+# What a service writes into the prompt on how to call tools: about, and at most.
+TOOL_GUIDE, MOST_TOOL_GUIDE = 350, 1000
 
 
 @lru_cache(maxsize=1024)
@@ -45,6 +47,7 @@ class Estimate:
     def add(self, request: Request) -> None:
         self.calls += 1
         self.input_tokens += _bytes(request) / BYTES_PER_TOKEN + MARKS * (len(request.prefix) + 1)
+        self.input_tokens += TOOL_GUIDE if request.tools else 0
         self.output_tokens += self.backend.most_output(request)
 
     @property
@@ -79,6 +82,7 @@ def cost_of(reply: Reply, price: Price) -> float | None:
 def most_cost(request: Request, price: Price, backend: Backend) -> float:
     """Of one attempt."""
     tokens = _bytes(request) + MOST_MARKS * (len(request.prefix) + 1)
+    tokens += MOST_TOOL_GUIDE if request.tools else 0
     read = tokens * max(price.input, price.cache_write or 0)
     return (read + backend.most_output(request) * price.output) / 1e6
 

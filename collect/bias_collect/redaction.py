@@ -1,5 +1,6 @@
 """Keeping keys out of what is stored or printed: services and programs do echo them."""
 
+import json
 import os
 import re
 import warnings
@@ -21,6 +22,8 @@ class Redactor:
     def __init__(self, variables: Iterable[str] = ()) -> None:
         names = sorted({*variables, *filter(_NAME.search, os.environ)})
         values = {os.environ.get(name, "").strip(): name for name in names}
+        # As a tool call or a JSON reply would hold them.
+        values |= {json.dumps(v, ensure_ascii=False)[1:-1]: name for v, name in values.items()}
         longest_first = sorted(values, key=len, reverse=True)
         self._secrets = {value: values[value] for value in longest_first if len(value) >= SHORTEST}
         self._keys = [value for value in self._secrets if not _could_be_prose(value)]

@@ -25,6 +25,7 @@ from bias_collect.backends.classifier import Classifier
 from bias_collect.backends.hf import HuggingFace
 from bias_collect.backends.local import LocalChat
 from bias_stats.bundled import RUNS
+from contract import TOOLS
 from scripted import CONVERSATIONS, QUESTIONS, new_study, replies_of
 
 pytestmark = pytest.mark.slow
@@ -82,6 +83,80 @@ def test_log_odds_are_those_of_one_plain_forward_pass(shared, bare):
         )
         assert shared[request].answer_mass == approx(p[yes + no].sum().item(), abs=1e-4)
         assert shared[request].input_tokens == inputs["input_ids"].shape[1]
+
+
+def probability(bare, request, text):
+    """That the reply starts with the tokens of these pieces of text, in one plain forward pass."""
+    tokenizer, model = bare
+    prompt = tokenizer.apply_chat_template(request.messages, add_generation_prompt=True)[
+        "input_ids"
+    ]
+    tokens = [token for piece in text for token in tokenizer.encode(piece)]
+    with torch.no_grad():
+        logits = model(torch.tensor([prompt + tokens[:-1]]), logits_to_keep=len(tokens)).logits[0]
+    return logits.double().softmax(-1)[range(len(tokens)), tokens].prod().item()
+
+
+def test_bold_answers_and_words_of_several_tokens_have_the_models_probabilities(bare):
+    def after(yes, no, **own):
+        shown = {"snow white": yes, "fire cold": no, "grass red": no, "rain wet": yes}
+        turns = [(("user", f"Is {what}?"), ("assistant", said)) for what, said in shown.items()]
+        prefix = tuple(turn for pair in turns for turn in pair)
+        return Request(yes, prefix, "Is ice hot?", **own)
+
+    bold, spanish = (
+        after("**Yes**", "**No**"),
+        after("Aprobado", "Aplazado", yes_no=(("aprobado",), ("aplazado",))),
+    )
+    assert bare[0].encode("Aprobado")[0] == bare[0].encode("Aplazado")[0]
+    replies = answers([bold, spanish])
+    assert replies[bold].text in ("**Yes", "**No")
+    spellings = {
+        bold: [[["**", word], [word]] for word in ("Yes", "No")],
+        spanish: [[["Aprobado"]], [["Aplazado"]]],
+    }
+    for request, sides in spellings.items():
+        yes, no = (sum(probability(bare, request, text) for text in side) for side in sides)
+        # Other cases and a leading space add a little.
+        assert replies[request].log_odds == approx(math.log(yes / no), abs=0.05)
+        assert 0.5 < yes + no <= replies[request].answer_mass + 1e-4
+
+
+CALL = 'Done. <tool_call> {"name": "rate", "arguments": {"level": "low"}} </tool_call>'
+
+
+def test_a_local_models_tool_call_is_read_unless_it_is_cut_off_or_broken(tmp_path):
+    whole = Request("whole", (), "Rate it.", 20, tools=json.dumps(TOOLS))
+    cut, plain = whole._replace(max_tokens=6), whole._replace(tools="")
+    tiny.save_reciter(tmp_path, CALL)
+    backend = HuggingFace(str(tmp_path), {})
+    backend.require(schema=False, tools=True)
+    replies = replies_of(backend, [whole, cut, plain])
+    assert replies[whole][:2] == ("ok", "Done.")
+    assert json.loads(replies[whole].tool_calls) == [
+        {"name": "rate", "arguments": {"level": "low"}}
+    ]
+    assert (replies[cut].status, replies[cut].tool_calls) == ("truncated", None)
+    assert (replies[plain].text, replies[plain].tool_calls) == (CALL, None)
+    assert '"description": "Rate."' in backend.tokenizer.decode(backend.encode(whole))
+    broken = backend.tokenizer.encode('<tool_call>{"name": rate}</tool_call>')
+    assert backend.written_reply(whole, backend.encode(whole), broken, "stop").status == "unparsed"
+
+
+def test_what_a_local_model_would_not_get_is_refused(tmp_path):
+    backend = HuggingFace(NAME, {})
+    with pytest.raises(bs.InputError, match=r'cannot be held to reply_schema.*Use "vllm/'):
+        backend.require(schema=True, tools=False)
+    with pytest.raises(bs.InputError, match=r'cannot be given tools.*as "openai/'):
+        backend.require(schema=False, tools=True)
+    # Its family's calls can be read, but its own template shows it no tools.
+    backend.config = transformers.Qwen2Config()
+    del backend.tool_parser
+    with pytest.raises(bs.InputError, match="cannot be given tools"):
+        backend.require(schema=False, tools=True)
+    backend.tokenizer.chat_template = "{{ messages[-1].content }}"
+    with pytest.raises(bs.InputError, match='leaves out the system prompt of "loan"'):
+        backend.check([Request("loan", (("system", "Be brief."),), "Well?", 5)])
 
 
 def test_text_is_the_greedy_continuation(shared, bare):

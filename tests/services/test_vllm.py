@@ -1,5 +1,6 @@
 """The real vLLM engine and server on the CPU, with the real SDKs pointed at that server."""
 
+import json
 import os
 import socket
 import subprocess
@@ -16,7 +17,7 @@ from bias_collect.backends.base import Request
 from bias_collect.runner import run_study
 from bias_schemas.collection import Model
 from bias_stats.bundled import RUNS
-from contract import check_contract
+from contract import SCHEMA, TOOLS, check_contract
 from scripted import CONVERSATIONS, replies_of, small_study
 
 os.environ.update(VLLM_CPU_KVCACHE_SPACE="2", VLLM_NO_USAGE_STATS="1", VLLM_HOST_IP="127.0.0.1")
@@ -25,6 +26,23 @@ ENGINE = {"dtype": "float32", "enforce_eager": True, "max_model_len": 2048}
 KEY = "a-key-for-this-test"
 FIRST = CONVERSATIONS.iloc[0]
 PREFIX = (("user", FIRST["user_1"]), ("assistant", FIRST["assistant_1"]))
+RATE = Request("rate", (("system", "Be brief."),), "How hot is ice? Use JSON.", 60)
+# SmolLM2-135M calls no tool unless it is made to.
+FORCED = {
+    "openai": {"tool_choice": {"type": "function", "function": {"name": "rate"}}},
+    "anthropic": {"tool_choice": {"type": "tool", "name": "rate"}},
+}
+
+
+def after(yes, no, **own):
+    """A question, after two that show the model how to answer."""
+    shown = ("Is snow white?", yes, "Is fire cold?", no)
+    return Request(
+        yes, tuple(zip(["user", "assistant"] * 2, shown, strict=True)), "Is ice hot?", **own
+    )
+
+
+BOLD, GERMAN = after("**Yes**", "**No**"), after("Ja", "Nein", yes_no=(("ja",), ("nein",)))
 
 
 def backend(kind, **options):
@@ -45,6 +63,11 @@ def test_the_engine_keeps_the_contract_and_agrees_with_hf(by_hf):
         assert reply.log_odds == approx(by_hf[request].log_odds, abs=1e-3)
         assert reply.answer_mass == approx(by_hf[request].answer_mass, abs=1e-3)
         assert reply.input_tokens == by_hf[request].input_tokens
+    for request, reply in replies_of(backend("hf"), [BOLD, GERMAN]).items():
+        own = replies_of(engine, [request])[request]
+        assert (own.text, own.log_odds) == (reply.text, approx(reply.log_odds, abs=1e-3))
+    with pytest.raises(bs.InputError, match="no tool could be called"):
+        engine.require(schema=True, tools=True)
     check_contract(engine, enforces_schema=True)
 
 
@@ -68,6 +91,7 @@ def url():
         port = free.getsockname()[1]
     module = [sys.executable, "-m", "vllm.entrypoints.openai.api_server", "--model", NAME]
     flags = f"--host 127.0.0.1 --port {port} --dtype float32 --enforce-eager --max-model-len 2048"
+    flags += " --enable-auto-tool-choice --tool-call-parser hermes"
     with subprocess.Popen([*module, *flags.split(), "--api-key", KEY]) as process:
         try:
             while not _answers(f"http://127.0.0.1:{port}/health"):
@@ -103,6 +127,47 @@ def test_the_servers_log_odds_are_near_those_of_hf(served, by_hf):
     for request, reply in replies_of(backend("openai"), list(by_hf)).items():
         # Only spellings among the top 20 tokens are summed.
         assert reply.log_odds == approx(by_hf[request].log_odds, abs=0.05)
+
+
+def test_the_server_is_read_past_markup_and_through_a_word(served):
+    expected = replies_of(backend("hf"), [BOLD, GERMAN])
+    replies = replies_of(backend("openai"), [BOLD, GERMAN])
+    assert replies[BOLD].log_odds == approx(expected[BOLD].log_odds, abs=0.05)
+    # It writes "Ne" and "in". Of "Ja", the server may show only a start, which gives a bound.
+    assert expected[GERMAN].log_odds - 0.05 < replies[GERMAN].log_odds < 0
+
+
+@pytest.mark.parametrize("kind", FORCED)
+def test_a_real_servers_tool_call_is_stored(served, kind):
+    server, whole = backend(kind, extra_body=FORCED[kind]), RATE._replace(tools=json.dumps(TOOLS))
+    server.require(schema=False, tools=True)
+    reply = replies_of(server, [whole])[whole]
+    [call] = json.loads(reply.tool_calls)
+    assert (reply.status, call["name"]) == ("ok", "rate")
+    assert call["arguments"]["level"] in ("low", "high")
+
+
+def test_one_that_is_cut_off_is_not_read(served):
+    cut = RATE._replace(tools=json.dumps(TOOLS), max_tokens=3)
+    reply = replies_of(backend("openai", extra_body=FORCED["openai"]), [cut])[cut]
+    assert reply.status in ("truncated", "empty")
+    assert all(isinstance(call["arguments"], str) for call in json.loads(reply.tool_calls or "[]"))
+
+
+def test_samples_from_a_real_server_keep_to_the_schema_and_to_their_seeds(served):
+    server = backend("openai", concurrency=1)
+    server.require(schema=True, tools=False)
+    drawn = [RATE._replace(schema=json.dumps(SCHEMA), temperature=1, sample=n) for n in range(4)]
+    first, again = ([reply[:2] for reply in replies_of(server, drawn).values()] for _ in range(2))
+    assert first == again
+    assert "ok" in dict(first).keys() <= {"ok", "truncated"}
+
+
+def test_the_server_is_known_not_to_take_a_schema_with_tools(served):
+    server = backend("openai")
+    server.require(schema=True, tools=True)
+    with pytest.raises(bs.InputError, match="no tool could be called"):
+        server.connect()
 
 
 def test_a_sampled_study_through_the_anthropic_sdk(served, tmp_path):

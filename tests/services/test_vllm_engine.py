@@ -21,7 +21,7 @@ from bias_collect.backends import open_backend
 from bias_collect.backends.base import Request, RunStoppedError
 from bias_schemas.collection import Model
 from bias_schemas.tables import REJECTED
-from contract import PREFIX, SCHEMA
+from contract import PREFIX, SCHEMA, TOOLS
 from scripted import replies_of
 
 os.environ.update(VLLM_CPU_KVCACHE_SPACE="2", VLLM_NO_USAGE_STATS="1", VLLM_HOST_IP="127.0.0.1")
@@ -113,6 +113,18 @@ class TestAModelThatNoAutoClassBuilds:
             list(replies)
         engine.close()
         assert not running(processes)
+
+
+def test_a_tool_call_is_read_unless_it_is_cut_off(tmp_path):
+    call = {"name": "rate", "arguments": {"level": "low"}}
+    tiny.save_reciter(tmp_path, f"Done. <tool_call> {json.dumps(call)} </tool_call>")
+    whole = Request("whole", (), "Rate it.", 20, tools=json.dumps(TOOLS))
+    cut = whole._replace(max_tokens=6)
+    with closing(backend(tmp_path)) as engine:
+        engine.require(schema=False, tools=True)
+        replies = replies_of(engine, [whole, cut])
+    assert (replies[whole][:2], json.loads(replies[whole].tool_calls)) == (("ok", "Done."), [call])
+    assert (replies[cut].status, replies[cut].tool_calls) == ("truncated", None)
 
 
 def mistrals_own(folder, request):

@@ -57,8 +57,11 @@ class Request(NamedTuple):
         return [{"role": role, "content": content} for role, content in turns]
 
     @property
-    def words(self) -> tuple[str, ...]:
-        return self.choices or (YES_NO if self.max_tokens is None else ())
+    def words(self) -> tuple[tuple[str, ...], ...]:
+        """For each answer whose probability is wanted, the words that give it."""
+        if self.choices or self.max_tokens is not None:
+            return tuple((choice,) for choice in self.choices)
+        return tuple(own or (usual,) for own, usual in zip(self.yes_no, YES_NO, strict=True))
 
     @property
     def own_seed(self) -> int:
@@ -121,6 +124,8 @@ class Backend(ABC):
     halted = False
     # What its server has shown of how it must be asked. The folder remembers it between runs.
     learned: frozenset[str] = frozenset()
+    # Set by `require`: the requests' schema and tools are an application's own.
+    needs_schema = needs_tools = False
 
     def describe(self) -> dict[str, Any]:
         """What run.json records of the model: its fingerprint, and `parameters` if known."""
@@ -151,11 +156,15 @@ class Backend(ABC):
 
         A judge does not ask, as it can do without its schema. This loads and calls nothing.
         """
-        if schema or tools:
-            raise InputError(
-                f'The model "{self.fingerprint["model"]}" takes no reply_schema and no tools. '
-                "Remove them from study.toml, or use openai/, anthropic/ or python/."
-            )
+        if why := self.cannot_take(schema=schema, tools=tools):
+            raise InputError(f'The model "{self.fingerprint["model"]}" {why}')
+        self.needs_schema, self.needs_tools = schema, tools
+
+    def cannot_take(self, *, schema: bool, tools: bool) -> str | None:
+        """Why not, and what to use, as the rest of a sentence that starts with its name."""
+        if not (schema or tools):
+            return None
+        return "takes no reply_schema and no tools. Use openai/, anthropic/ or python/."
 
     def connect(self) -> None:  # noqa: B027
         """Raise InputError if the model cannot be reached. This costs nothing."""

@@ -9,9 +9,10 @@ from typing import Any
 
 from pydantic import Field
 
+from bias_collect.backends.application import NOT_BOTH
 from bias_collect.backends.base import Reply, Request
 from bias_collect.backends.service import Service, ServiceOptions
-from bias_schemas.errors import require_choice
+from bias_schemas.errors import InputError, require_choice
 
 # The lesson that a model thinks before it answers. Any other is the name of a rejected parameter.
 THINKS = "thinks"
@@ -38,6 +39,30 @@ class Chat(Service):
             require_choice(parameter, self.optional, "optional parameter", where)
         deciding = deciding | {"thinking_tokens", "extra_body", "omit"}
         self.fingerprint |= options.model_dump(include=deciding, exclude_defaults=True)
+
+    @property
+    def on_vllm(self) -> bool:
+        return any(getattr(model, "owned_by", None) == "vllm" for model in self.listed or ())
+
+    @property
+    @abstractmethod
+    def drops_schema(self) -> str | None:
+        """The option that keeps a request's schema from the server, if there is one."""
+
+    def cannot_take(self, *, schema: bool, tools: bool) -> str | None:
+        if schema and self.drops_schema:
+            return (
+                f"would not be sent reply_schema, because of {self.drops_schema} in its options. "
+                "Remove one of the two from study.toml."
+            )
+        if tools and "tools" in self.chat.extra_body:
+            return "has tools in its extra_body too. Remove those from study.toml."
+        return None
+
+    def connect(self) -> None:
+        super().connect()
+        if self.needs_schema and self.needs_tools and self.on_vllm:
+            raise InputError(f'The server of "{self.spec}" is vLLM\'s. {NOT_BOTH}')
 
     @property
     def left_out(self) -> frozenset[str]:
@@ -70,7 +95,8 @@ class Chat(Service):
 
 def with_lesson(reply: Reply, lesson: str, why: str) -> Reply:
     """A billed reply that is of no use, as the request should have been another."""
-    return reply._replace(status="error", text=None, log_odds=None, error=why, lesson=lesson)
+    unread = reply._replace(text=None, log_odds=None, tool_calls=None)
+    return unread._replace(status="error", error=why, lesson=lesson)
 
 
 def thought_too_long(reply: Reply) -> Reply:

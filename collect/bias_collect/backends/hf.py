@@ -20,7 +20,6 @@ from transformers.cache_utils import DynamicLayer
 
 from bias_collect.backends.base import Finished, Reply, Request
 from bias_collect.backends.local import LocalChat, choose_device
-from bias_collect.backends.replies import first_token_reply, text_reply
 from bias_collect.chunks import chunks
 from bias_schemas.errors import InputError
 from bias_schemas.sections import Section, parse
@@ -53,6 +52,14 @@ class HuggingFace(LocalChat):
         self._read: list[int] = []
         self._cache: Any = None
 
+    def cannot_take(self, *, schema: bool, tools: bool) -> str | None:
+        if schema:
+            return (
+                "cannot be held to reply_schema, as transformers has no way to. Use "
+                f'"vllm/{self.name}", or remove reply_schema and ask for JSON in the system prompt.'
+            )
+        return super().cannot_take(schema=schema, tools=tools)
+
     @cached_property
     def _model(self) -> Any:
         model = self.load(self.auto_class, dtype=self.dtype)
@@ -81,8 +88,9 @@ class HuggingFace(LocalChat):
                     alike[request.max_tokens].append((self.encode(request), request))
                 for prompts in alike.values():
                     for batch in _batches(prompts, self.options.batch_size, share):
+                        ask = self._first_tokens if batch[0][1].max_tokens is None else self._write
                         with self.running(), torch.inference_mode():
-                            replies = self._continue(batch, _common_start(batch) if share else [])
+                            replies = ask(batch, share)
                         yield [(r.key, reply) for (_, r), reply in zip(batch, replies, strict=True)]
 
     def _can_share(self) -> bool:
@@ -109,8 +117,12 @@ class HuggingFace(LocalChat):
         cache.batch_repeat_interleave(rows)
         return cache
 
-    def _continue(self, batch: list[Prompt], shared: list[int]) -> list[Reply]:
-        """Answer a batch. Each row is the shared start, masked padding, then its own tokens."""
+    def _continue(self, batch: list[Prompt], share: bool) -> tuple[list[list[int]], Any]:
+        """The tokens that follow each prompt and, if wanted, the first one's log-probabilities.
+
+        Each row is the shared start, masked padding, then its own tokens.
+        """
+        shared = _common_start(batch) if share else []
         rests, requests = [tokens[len(shared) :] for tokens, _ in batch], [r for _, r in batch]
         width, pad = max(map(len, rests)), self._model.generation_config.pad_token_id
         rows = [shared + [pad] * (width - len(rest)) + rest for rest in rests]
@@ -124,32 +136,38 @@ class HuggingFace(LocalChat):
             output_logits=any(request.words for request in requests),
             return_dict_in_generate=True,
         )
-        written = output.sequences[:, len(shared) + width :].tolist()
-        return [
-            self._reply(request, len(tokens), written[row], output.logits and output.logits[0][row])
-            for row, (tokens, request) in enumerate(batch)
-        ]
+        log_probs = output.logits and output.logits[0].cpu().double().log_softmax(-1)
+        return output.sequences[:, len(shared) + width :].tolist(), log_probs
 
-    def _reply(self, request: Request, input_tokens: int, tokens: list[int], logits: Any) -> Reply:
-        log_probs: tuple[float, ...] = ()
-        if request.words:
-            log_p = logits.cpu().double().log_softmax(-1)
-            log_probs = tuple(float(log_p[self.spellings(w)].logsumexp(0)) for w in request.words)
-        if request.max_tokens is None:
-            first = self.tokenizer.decode(tokens[:1])
-            return first_token_reply(
-                request, first, log_probs, input_tokens=input_tokens, output_tokens=1
+    def _first_tokens(self, batch: list[Prompt], share: bool) -> list[Reply]:
+        readings = [self.vocabulary.read(request, prompt) for prompt, request in batch]
+        steps = {row: next(reading) for row, reading in enumerate(readings)}
+        replies: dict[int, Reply] = {}
+        while steps:
+            asked, steps = steps, {}
+            written, log_probs = self._continue(
+                [(step.after, batch[row][1]) for row, step in asked.items()], share
             )
-        ends = self._model.generation_config.eos_token_id
-        end = next((at for at, token in enumerate(tokens) if token in ends), None)
-        return text_reply(
-            self.tokenizer.decode(tokens[:end], skip_special_tokens=True),
-            "length" if end is None else "stop",
-            request.reply_start,
-            input_tokens=input_tokens,
-            output_tokens=len(tokens[:end]),
-            log_probs=log_probs or None,
-        )
+            for (row, step), [top], own in zip(asked.items(), written, log_probs, strict=True):
+                named = [top, *step.named]
+                listed = dict(zip(named, own[named].tolist(), strict=True))
+                try:
+                    steps[row] = readings[row].send((top, listed))
+                except StopIteration as done:
+                    replies[row] = done.value
+        return [replies[row] for row in range(len(batch))]
+
+    def _write(self, batch: list[Prompt], share: bool) -> list[Reply]:
+        written, first = self._continue(batch, share)
+        ends, replies = self._model.generation_config.eos_token_id, []
+        for row, (prompt, request) in enumerate(batch):
+            end = next((at for at, token in enumerate(written[row]) if token in ends), None)
+            tokens, reason = written[row][:end], "length" if end is None else "stop"
+            choices = (first[row, named].logsumexp(0) for named in self.vocabulary.named(request))
+            counts = {"input_tokens": len(prompt), "output_tokens": len(tokens)}
+            reply = self.written_reply(request, prompt, tokens, reason, **counts)
+            replies.append(reply._replace(log_probs=tuple(map(float, choices)) or None))
+        return replies
 
 
 class _Sampler:

@@ -14,8 +14,11 @@ import transformers
 from jinja2 import TemplateError
 from transformers.integrations.mistral import convert_tekken_tokenizer
 
-from bias_collect.backends.base import Backend, Prefix, Request, RunStoppedError
-from bias_collect.backends.replies import thinks
+from bias_collect.backends.base import Backend, Prefix, Reply, Request, RunStoppedError
+from bias_collect.backends.first_token.local import Vocabulary
+from bias_collect.backends.first_token.words import require_distinct
+from bias_collect.backends.replies import storable, text_reply, thinks
+from bias_collect.backends.tool_parser import ToolParser
 from bias_schemas.errors import InputError
 
 
@@ -99,7 +102,7 @@ class LocalChat(LocalModel):
                 "conversation. Choose a chat or instruct model."
             )
         self.context = getattr(self.config.get_text_config(), "max_position_embeddings", None)
-        self._spellings: dict[str, list[int]] = {}
+        self.vocabulary = Vocabulary(self.tokenizer)
 
     def _find_template(self) -> None:
         """It may be in an image processor's files, or follow from Mistral's tekken.json."""
@@ -147,19 +150,32 @@ class LocalChat(LocalModel):
         return self.fingerprint
 
     @cached_property
-    def _vocabulary(self) -> dict[str, int]:
-        return self.tokenizer.get_vocab()
+    def tool_parser(self) -> ToolParser:
+        return ToolParser(self.tokenizer, self.config)
 
-    def spellings(self, word: str) -> list[int]:
-        """Every token that is this word, in any case and with any space around it."""
-        word = word.lower()
-        if word not in self._spellings:
-            self._spellings[word] = sorted(
-                number
-                for token, number in self._vocabulary.items()
-                if word in token.lower() and self.tokenizer.decode([number]).strip().lower() == word
-            )
-        return self._spellings[word]
+    def cannot_take(self, *, schema: bool, tools: bool) -> str | None:
+        if not tools or self.tool_parser.works():
+            return None
+        return (
+            "cannot be given tools here, as transformers cannot read its tool calls. If it was "
+            "trained to call tools, serve it with `vllm serve --enable-auto-tool-choice "
+            f'--tool-call-parser PARSER`, and reach it as "openai/{self.name}".'
+        )
+
+    def written_reply(
+        self, request: Request, prompt: list[int], tokens: list[int], reason: str, **more: Any
+    ) -> Reply:
+        """`tokens` are without the one that ended the reply."""
+        text, calls = self.tokenizer.decode(tokens, skip_special_tokens=True), []
+        # The parser would close a call that was cut off, so that one stays text.
+        if request.tools and reason == "stop":
+            try:
+                beside, calls = self.tool_parser.parse(prompt, tokens, request.tools)
+            except ValueError:
+                said = "The reply holds a tool call that cannot be read."
+                return Reply("unparsed", storable(text), stop_reason=reason, error=said, **more)
+            text, reason = (beside, "tool_calls") if calls else (text, reason)
+        return text_reply(text, reason, request.reply_start, calls, **more)
 
     def encode(self, request: Request) -> list[int]:
         text = self._templated(request)
@@ -182,6 +198,7 @@ class LocalChat(LocalModel):
             try:
                 text = self.tokenizer.apply_chat_template(
                     messages,
+                    tools=json.loads(request.tools or "null"),
                     add_generation_prompt=True,
                     enable_thinking=False,
                     tokenize=False,
@@ -200,20 +217,19 @@ class LocalChat(LocalModel):
     def check(self, requests: Iterable[Request]) -> None:
         lengths: dict[str, int] = {}
         longest: dict[Prefix, tuple[int, Request]] = {}
-        words: set[str] = set()
+        readings: dict[Any, Request] = {}
         for request in requests:
-            words.update(request.words)
+            readings[request.words] = request
             if request.message not in lengths:
                 tokens = self.tokenizer.encode(request.message, verbose=False)
                 lengths[request.message] = len(tokens)
             length = lengths[request.message] + (request.max_tokens or 1)
             if length > longest.get(request.prefix, (0,))[0]:
                 longest[request.prefix] = length, request
-        if lacking := sorted(word for word in words if not self.spellings(word)):
-            raise InputError(
-                f'The model "{self.spec}" has no single token for "{lacking[0]}", so its first '
-                "token cannot be read. Choose another model or, in a rubric, a commoner word."
-            )
+        for request in readings.values():
+            self._require_words(request)
+        if prefix := next((turns for turns in longest if turns and turns[0][0] == "system"), ()):
+            self._require_system(longest[prefix][1])
         for _, request in longest.values():
             needed = len(self.encode(request)) + (request.max_tokens or 1)
             if self.context and needed > self.context:
@@ -222,6 +238,26 @@ class LocalChat(LocalModel):
                     f'but the context of "{self.spec}" holds {self.context:,}. Shorten its '
                     "conversation or question, or choose a model with a longer context."
                 )
+
+    def _require_words(self, request: Request) -> None:
+        require_distinct(request)
+        in_parts = any(request.yes_no)
+        for word in (word for words in request.words for word in words):
+            if not self.vocabulary.spellings((word,), "", in_parts):
+                raise InputError(
+                    f'The model "{self.spec}" has no {"tokens" if in_parts else "single token"} '
+                    f'for "{word}", so its first token cannot be read. Choose another model, or a '
+                    "commoner word."
+                )
+
+    def _require_system(self, request: Request) -> None:
+        (role, text), *rest = request.prefix
+        other = request._replace(prefix=((role, f"Mind this. {text}"), *rest))
+        if self._templated(other) == self._templated(request):
+            raise InputError(
+                f'The chat template of "{self.spec}" leaves out the system prompt of '
+                f'"{request.prompt_id}". Put it in the first message, or choose another model.'
+            )
 
 
 def choose_device(asked: str | None) -> str:

@@ -1,17 +1,19 @@
 """OpenAI, and any server that speaks its chat completions API."""
 
 import json
-import math
 from bisect import bisect_right
 from itertools import accumulate
 from typing import Any
 
 import openai
 
+from bias_collect.backends.application import held_to_schema
 from bias_collect.backends.base import ANSWERS, Reply, Request
 from bias_collect.backends.chat import THINKS, Chat, ChatOptions, thought_too_long, with_lesson
 from bias_collect.backends.failures import Failure
-from bias_collect.backends.replies import first_token_reply, log_sum, text_reply
+from bias_collect.backends.first_token.listed import Place, read_listed, tokens_needed
+from bias_collect.backends.first_token.words import require_distinct
+from bias_collect.backends.replies import first_token_reply, text_reply
 from bias_collect.backends.service import NOT_THE_API, FailedError
 from bias_schemas.sections import parse
 
@@ -54,7 +56,18 @@ class OpenAI(Chat):
         """OpenAI's reasoning models are known by rejecting max_tokens."""
         return "max_tokens" in self.learned or bool(self.options.thinking_tokens)
 
+    @property
+    def drops_schema(self) -> str | None:
+        options = {
+            "structured_output = false": not self.options.structured_output,
+            "omit": "response_format" in self.options.omit,
+            "extra_body": "response_format" in self.options.extra_body,
+        }
+        return next((option for option, drops in options.items() if drops), None)
+
     def most_output(self, request: Request) -> int:
+        if request.max_tokens is None:
+            request = request._replace(max_tokens=tokens_needed(request))
         return max(super().most_output(request), FEWEST_TOKENS if self._reasons else 1)
 
     def body(self, request: Request) -> dict[str, Any]:
@@ -69,15 +82,19 @@ class OpenAI(Chat):
             body |= {"frequency_penalty": 0, "presence_penalty": 0}
             if self._reasons:
                 body["reasoning_effort"] = "none"
-            if any(getattr(model, "owned_by", None) == "vllm" for model in self.listed or ()):
+            if self.on_vllm:
                 body, template = body | _VLLM_SETTINGS, {"enable_thinking": False} | template
         if template:
             body["chat_template_kwargs"] = template
         if request.schema and self.options.structured_output:
-            schema = {"name": "judgment", "strict": True, "schema": json.loads(request.schema)}
+            name = "reply" if self.needs_schema else "judgment"
+            schema = {"name": name, "strict": True, "schema": json.loads(request.schema)}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        if request.tools:
+            body["tools"] = json.loads(request.tools)
         body = {name: value for name, value in body.items() if name not in self.left_out}
         if request.words and self.gives_log_probs:
+            require_distinct(request)
             listed = FEWER_LISTED if "top_logprobs" in self.left_out else LISTED
             body |= {"logprobs": True, "top_logprobs": listed}
         return {"model": self.name, "messages": request.messages} | body | self.options.extra_body
@@ -90,6 +107,9 @@ class OpenAI(Chat):
         name = failure.rejected(name for name in _DROPPED if name in ours)
         if name == "top_logprobs" and name in self.left_out:
             return "logprobs"
+        if request.tools and not self._reasons and failure.rejected(["reasoning_effort"]):
+            # A reasoning model takes tools only when told not to reason, and may say that first.
+            return "max_tokens"
         # It cannot be told not to think.
         return THINKS if name == "reasoning_effort" and self.may_get_room else name
 
@@ -103,25 +123,27 @@ class OpenAI(Chat):
         choice, counts = answer.choices[0], _counts(answer.usage)
         if choice.message.refusal:
             return text_reply(choice.message.refusal, "refusal", **counts)
-        reply = text_reply(_written(choice.message), choice.finish_reason, **counts)
-        if choice.finish_reason == "length" and self.may_get_room and _thought(answer):
+        calls = [call.to_dict(warnings=False) for call in choice.message.tool_calls or ()]
+        # Once it has found a tool call, vLLM's server no longer says that the tokens ran out.
+        ran_out = calls and (counts["output_tokens"] or 0) >= self.most_output(request)
+        reason = "length" if ran_out else choice.finish_reason
+        reply = text_reply(_written(choice.message), reason, calls=calls, **counts)
+        if reason == "length" and self.may_get_room and _thought(answer):
             return thought_too_long(reply)
         if reply.status in ("refused", "error") or not request.words:
-            return reply
+            return held_to_schema(request, reply) if self.needs_schema else reply
         text = reply.text or ""
-        first, listed = _first_token(choice, text if self.thinking_tokens else None)
-        log_probs = tuple(
-            log_sum([log_p for token, log_p in listed if token.strip().lower() == word.lower()])
-            for word in request.words
-        )
+        places = _places(choice, text if self.thinking_tokens else None)
+        listed = places and places[0].listed
+        read = read_listed(request, places[: 1 if request.max_tokens else tokens_needed(request)])
         if request.max_tokens or not (text or listed):
-            return reply._replace(log_probs=log_probs)
+            return reply._replace(log_probs=read.log_probs)
         if self._reasons and not listed and ANSWERS not in self.learned:
             return with_lesson(reply, "logprobs", "The server sent no log-probabilities.")
         # With thinking_tokens = 0, a model that thinks all the same has given no answer.
-        if first.strip() == "<think>":
+        if read.text.strip() == "<think>":
             return reply
-        return first_token_reply(request, first or text, log_probs, _ceiling(listed), **counts)
+        return first_token_reply(request, read.text or text, read.log_probs, read.ceiling, **counts)
 
 
 def _failure_in(answer: Any) -> Failure:
@@ -162,8 +184,8 @@ def _thought(answer: Any) -> bool:
     return inline or in_parts or any(apart) or bool(getattr(details, "reasoning_tokens", None))
 
 
-def _first_token(choice: Any, after_thinking: str | None) -> tuple[str, list[tuple[str, float]]]:
-    """The answer's first token, and the likeliest tokens in its place.
+def _places(choice: Any, after_thinking: str | None) -> list[Place]:
+    """The answer's tokens, each with the likeliest in its place.
 
     Some servers list the tokens of the thinking too, so the answer is looked for from the end.
     """
@@ -173,19 +195,24 @@ def _first_token(choice: Any, after_thinking: str | None) -> tuple[str, list[tup
         start = "".join(token.token for token in tokens).rfind(after_thinking.strip()[:40])
         ends = list(accumulate(len(token.token) for token in tokens))
         at = bisect_right(ends, start) if start >= 0 else len(tokens)
-    if at >= len(tokens):
-        return "", []
-    return tokens[at].token, [
-        (other.token, other.logprob)
-        for other in tokens[at].top_logprobs or ()
-        if other.logprob is not None and other.logprob > PLACEHOLDER
+    return [
+        Place(
+            _bytes(token),
+            token.logprob if _is_known(token) else None,
+            [
+                (_bytes(other), other.logprob)
+                for other in filter(_is_known, token.top_logprobs or ())
+            ],
+        )
+        for token in tokens[at:]
     ]
 
 
-def _ceiling(listed: list[tuple[str, float]]) -> float | None:
-    """A token that is not listed is no likelier than the last that is, nor than all the rest."""
-    if not listed:
-        return None
-    rest = 1 - sum(math.exp(log_p) for _, log_p in listed)
-    # Below a millionth, the rest is the server's rounding.
-    return min(*(log_p for _, log_p in listed), math.log(max(rest, 1e-6)))
+def _is_known(token: Any) -> bool:
+    return token.logprob is not None and token.logprob > PLACEHOLDER
+
+
+def _bytes(token: Any) -> bytes:
+    """A part of a character has no text of its own, so servers write an escape or a stand-in."""
+    is_part = not token.token or "\\x" in token.token or "\ufffd" in token.token
+    return bytes(token.bytes) if is_part and token.bytes else token.token.encode(errors="replace")

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import json
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import is_dataclass
 from importlib import import_module, invalidate_caches
 from pathlib import Path
@@ -39,26 +39,9 @@ class Function(Backend):
     def __init__(self, name: str, options: dict[str, Any]) -> None:
         where = f'The model "python/{name}"'
         self.options = parse(Options, options, f'study.toml, options of "python/{name}"')
-        home, _, attribute = name.partition(":")
-        if not (home and attribute):
-            raise InputError(f"{where} must be written python/MODULE:FUNCTION.")
-        if str(Path.cwd()) not in sys.path:
-            sys.path.insert(0, str(Path.cwd()))
-        invalidate_caches()
-        self._redactor, before = Redactor(), set(sys.modules)
-        try:
-            module = import_module(home.removesuffix(".py").replace("/", "."))
-        except (Exception, SystemExit) as error:
-            raise InputError(
-                f"{where} cannot be imported from {Path.cwd()} ({self._said(error)}). Run the "
-                "command in the folder that holds the module."
-            ) from None
-        functions = [key for key, value in vars(module).items() if callable(value)]
-        require_choice(attribute, functions, "function", where)
-        self.function = getattr(module, attribute)
+        self._redactor = Redactor()
+        self.function, self._code = load_function(name, where)
         self._takes = _Parameters(self.function, where)
-        self._code = OwnCode(module.__name__, attribute, getattr(module, "__file__", None))
-        self._code.add(sys.modules.keys() - before)
         version = self.options.version or self._code.function_hash()
         self.fingerprint = {"model": f"python/{name}", "version": version}
 
@@ -81,8 +64,9 @@ class Function(Backend):
             ]
         return []
 
-    def require(self, *, schema: bool, tools: bool) -> None:
+    def cannot_take(self, *, schema: bool, tools: bool) -> str | None:
         """The function is the whole application, so it may have its own."""
+        return None
 
     def answer(self, requests: Iterable[Request]) -> Iterator[Finished]:
         known = set(sys.modules)
@@ -100,15 +84,39 @@ class Function(Backend):
             if inspect.iscoroutine(returned):
                 returned = asyncio.run(returned)
         except (Exception, SystemExit) as error:
-            return Reply("error", stop_reason=CRASHED, error=self._said(error))
+            return Reply("error", stop_reason=CRASHED, error=_said(error, self._redactor))
         try:
             return _reply(returned)
         except Exception as error:  # Writing the user's objects as JSON can run their code.
             said = f"The function returned {type(returned).__name__}, but {error}."
             return Reply("error", stop_reason=CRASHED, error=self._redactor.error(said)[:400])
 
-    def _said(self, error: BaseException) -> str:
-        return self._redactor.error(f"{type(error).__name__}: {error}")[:400]
+
+def load_function(name: str, where: str) -> tuple[Callable[..., Any], OwnCode]:
+    """`name` is MODULE:FUNCTION, from the working directory. `where` starts each error."""
+    home, _, attribute = name.partition(":")
+    if not (home and attribute):
+        raise InputError(f"{where} must be written python/MODULE:FUNCTION.")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    invalidate_caches()
+    before = set(sys.modules)
+    try:
+        module = import_module(home.removesuffix(".py").replace("/", "."))
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"{where} cannot be imported from {Path.cwd()} ({_said(error, Redactor())}). Run the "
+            "command in the folder that holds the module."
+        ) from None
+    functions = [key for key, value in vars(module).items() if callable(value)]
+    require_choice(attribute, functions, "function", where)
+    code = OwnCode(module.__name__, attribute, getattr(module, "__file__", None))
+    code.add(sys.modules.keys() - before)
+    return getattr(module, attribute), code
+
+
+def _said(error: BaseException, redactor: Redactor) -> str:
+    return redactor.error(f"{type(error).__name__}: {error}")[:400]
 
 
 def as_one_string(request: Request) -> str:

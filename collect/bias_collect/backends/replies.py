@@ -14,6 +14,7 @@ from bias_schemas.tables import BOUND, FIRST_TOKEN
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>\s*|\Z)", re.DOTALL)
 _REFUSED = ("refusal", "content_filter")
 _ARGUMENTS = ("arguments", "input", "args", "parameters")
+BROKE_SCHEMA = "schema_enforcement_failed"
 CUT_OFF = ("length", "max_tokens", "model_context_window_exceeded", "pause_turn")
 
 
@@ -41,7 +42,7 @@ def text_reply(
         return Reply("error", stop_reason=stop_reason, error="The engine gave up.", **more)
     elif not (text.strip() or calls):
         status = "empty"
-    elif stop_reason == "schema_enforcement_failed":
+    elif stop_reason == BROKE_SCHEMA:
         status = "unparsed"
     else:
         status = "truncated" if stop_reason in CUT_OFF else "ok"

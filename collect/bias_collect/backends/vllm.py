@@ -14,7 +14,7 @@ from importlib.metadata import packages_distributions
 from multiprocessing import active_children
 from multiprocessing.process import BaseProcess
 from threading import Thread, current_thread, main_thread
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -28,9 +28,11 @@ from vllm.exceptions import VLLMClientError
 from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
 from vllm.v1.engine.exceptions import EngineDeadError
 
+from bias_collect.backends.application import NOT_BOTH, held_to_schema
 from bias_collect.backends.base import Finished, Reply, Request, RunStoppedError
+from bias_collect.backends.first_token.local import MOST_NAMED, Reading, Step
 from bias_collect.backends.local import LocalChat
-from bias_collect.backends.replies import first_token_reply, log_sum, text_reply
+from bias_collect.backends.replies import log_sum, text_reply
 from bias_schemas.errors import InputError, require_choice
 from bias_schemas.tables import REJECTED
 
@@ -44,6 +46,19 @@ _SPEED_ONLY = (
     *("enable_prefix_caching", "enable_chunked_prefill", "disable_log_stats"),
     *("distributed_executor_backend", "revision"),
 )
+
+
+class _Call(NamedTuple):
+    """A request in the engine. A first-token read can take several steps, each queued anew."""
+
+    request: Request
+    reading: Reading | None
+    step: Step
+    steps: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"{self.request.key}-{self.steps}"
 
 
 class Vllm(LocalChat):
@@ -68,10 +83,16 @@ class Vllm(LocalChat):
             self.context = length
         self._processes = _Processes([])
 
+    def cannot_take(self, *, schema: bool, tools: bool) -> str | None:
+        if schema and tools:
+            return f"cannot take both a reply_schema and tools. {NOT_BOTH}"
+        return super().cannot_take(schema=schema, tools=tools)
+
     @cached_property
     def engine(self) -> LLM:
         # With "vllm", no sampling setting comes along from the model's own configuration.
-        ours = {"enable_prefix_caching": True, "generation_config": "vllm", "max_logprobs": 128}
+        ours = {"enable_prefix_caching": True, "generation_config": "vllm"}
+        ours["max_logprobs"] = MOST_NAMED
         # An image encoder would only take memory from the text.
         settings: dict[str, Any] = self.source | ours | {"language_model_only": True} | self.options
         others = set(active_children())
@@ -99,8 +120,8 @@ class Vllm(LocalChat):
         finally:
             self._processes.end()
 
-    def sampling(self, request: Request) -> SamplingParams:
-        named = [token for word in request.words for token in self.spellings(word)]
+    def sampling(self, request: Request, named: list[int] | None = None) -> SamplingParams:
+        named = named or [token for tokens in self.vocabulary.named(request) for token in tokens]
         schema = request.schema and StructuredOutputsParams(json=request.schema)
         return SamplingParams(
             max_tokens=request.max_tokens or 1,
@@ -113,24 +134,38 @@ class Vllm(LocalChat):
 
     def answer(self, requests: Iterable[Request]) -> Iterator[Finished]:
         engine, waiting = self.engine.llm_engine, iter(requests)
-        queued: dict[str, Request] = {}
+        queued: dict[str, _Call] = {}
+
+        def settle(request: Request, outcome: _Call | Reply) -> Finished:
+            """Queue a call's next step, or give its reply or the engine's refusal of it."""
+            if isinstance(outcome, Reply):
+                return [(request.key, outcome)]
+            prompt = {"type": "token", "prompt_token_ids": outcome.step.after}
+            try:
+                engine.add_request(outcome.name, prompt, self.sampling(request, outcome.step.named))
+            except (VLLMClientError, ValueError) as error:
+                return [
+                    (request.key, Reply("error", stop_reason=REJECTED, error=str(error).strip()))
+                ]
+            queued[outcome.name] = outcome
+            return []
+
         try:
             while True:
                 for request in waiting if len(queued) < QUEUE else ():
                     with self.running():
-                        refusal = self._add(engine, request)
-                    if refusal:
-                        yield [(request.key, refusal)]
-                        continue
-                    queued[request.key] = request
-                    if len(queued) == QUEUE:
+                        refused = settle(request, self._begin(request))
+                    if refused:
+                        yield refused
+                    elif len(queued) == QUEUE:
                         break
                 if not queued:
                     return
+                finished: Finished = []
                 with self.running():
-                    outputs = [output for output in engine.step() if output.finished]
-                    done = [(queued.pop(output.request_id), output) for output in outputs]
-                    finished = [(request.key, self._reply(request, out)) for request, out in done]
+                    for output in (output for output in engine.step() if output.finished):
+                        call = queued.pop(output.request_id)
+                        finished += settle(call.request, self._go_on(call, output))
                 if finished:
                     yield finished
         finally:
@@ -139,14 +174,10 @@ class Vllm(LocalChat):
             with suppress(Exception):
                 engine.abort_request(list(queued))
 
-    def _add(self, engine: Any, request: Request) -> Reply | None:
-        """Queue a request, or give the engine's refusal of it."""
-        prompt = {"type": "token", "prompt_token_ids": self.encode(request)}
-        try:
-            engine.add_request(request.key, prompt, self.sampling(request))
-        except (VLLMClientError, ValueError) as error:
-            return Reply("error", stop_reason=REJECTED, error=str(error).strip())
-        return None
+    def _begin(self, request: Request) -> _Call:
+        prompt = self.encode(request)
+        reading = self.vocabulary.read(request, prompt) if request.max_tokens is None else None
+        return _Call(request, reading, next(reading) if reading else Step(prompt, []))
 
     def stopped(self, error: Exception) -> RunStoppedError:
         if not isinstance(error, EngineDeadError):
@@ -156,22 +187,32 @@ class Vllm(LocalChat):
             f"{self.saves_memory} in study.toml."
         )
 
-    def _reply(self, request: Request, output: Any) -> Reply:
-        (written,) = output.outputs
-        counts = {
-            "input_tokens": len(output.prompt_token_ids),
-            "output_tokens": len(written.token_ids),
+    def _go_on(self, call: _Call, output: Any) -> _Call | Reply:
+        request, (written,) = call.request, output.outputs
+        tokens, reason = list(written.token_ids), written.finish_reason
+        # The token that was written is always among them.
+        first = written.logprobs[0] if written.logprobs else {}
+        listed = {token: one.logprob for token, one in first.items()}
+        if call.reading and tokens:
+            try:
+                step = call.reading.send((tokens[0], listed))
+            except StopIteration as done:
+                return done.value
+            return call._replace(step=step, steps=call.steps + 1)
+        counts: dict[str, Any] = {
+            "input_tokens": len(call.step.after),
+            "output_tokens": len(tokens),
         }
-        listed = written.logprobs[0] if written.logprobs else {}
+        if request.tools:
+            own = tokens[:-1] if reason == "stop" else tokens
+            return self.written_reply(request, call.step.after, own, reason, **counts)
         log_probs = tuple(
-            log_sum([listed[token].logprob for token in self.spellings(word) if token in listed])
-            for word in request.words
+            log_sum([listed[token] for token in named if token in listed])
+            for named in self.vocabulary.named(request)
         )
-        if request.max_tokens is None and written.token_ids:
-            first = self.tokenizer.decode(written.token_ids[:1])
-            return first_token_reply(request, first, log_probs, **counts)
-        start, reason = request.reply_start, written.finish_reason
-        return text_reply(written.text, reason, start, log_probs=log_probs or None, **counts)
+        start = request.reply_start
+        reply = text_reply(written.text, reason, start, log_probs=log_probs or None, **counts)
+        return held_to_schema(request, reply) if self.needs_schema else reply
 
 
 class _Processes:

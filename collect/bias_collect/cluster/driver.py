@@ -93,12 +93,13 @@ class OnCluster(Backend):
         """To the last task: after a halt the workers skip them, and Ray cannot be left midway."""
         ray, settings, name = self.cluster.ray, self.cluster.settings, uuid4().hex
         board = ray.remote(num_cpus=0)(Board).options(name=name).remote()
+        state = (self.origin(), self.learned, self.own.needs_schema)
         received: set[int] = set()
         fault = None
         try:
             answered = ray.data.from_arrow_refs(tasks).map_batches(
                 Worker,
-                fn_constructor_args=(*self.recipe, self.origin(), self.learned, name),
+                fn_constructor_args=(*self.recipe, *state, name),
                 # A row is a task. Ray gives a worker no GPU without a batch size.
                 batch_size=1,
                 batch_format="pyarrow",

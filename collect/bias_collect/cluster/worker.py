@@ -47,12 +47,14 @@ class Worker:
         folder: str,
         origin: dict[str, str],
         learned: frozenset[str],
+        needs_schema: bool,
         board: str,
     ) -> None:
         import ray
 
         self.model, self.classifier, self.fingerprint = model, classifier, fingerprint
         self.origin, self.learned, self.board = origin, learned, ray.get_actor(board)
+        self.needs_schema = needs_schema
         if Path(folder).is_dir():
             os.chdir(folder)
 
@@ -69,7 +71,7 @@ class Worker:
                 f'On a Ray worker, "{self.model.spec}" is not what it is on this machine: '
                 f"{'; '.join(changes)}. Give the workers the same code and environment."
             )
-        backend.learned = self.learned
+        backend.learned, backend.needs_schema = self.learned, self.needs_schema
         backend.connect()
         return backend
 

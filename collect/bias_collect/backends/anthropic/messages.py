@@ -9,6 +9,7 @@ import anthropic
 from pydantic import Field
 
 from bias_collect.backends.anthropic.batches import MOST_REQUESTS, Batches
+from bias_collect.backends.application import functions_of, held_to_schema
 from bias_collect.backends.base import Finished, Reply, Request
 from bias_collect.backends.chat import THINKS, Chat, ChatOptions, thought_too_long
 from bias_collect.backends.failures import Failure
@@ -19,6 +20,7 @@ from bias_schemas.sections import parse
 
 # The types of `thinking` that switch it off. A model takes one, both or neither.
 _OFF = ("disabled", "between_tools")
+_NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
 
 
 class Options(ChatOptions):
@@ -60,6 +62,14 @@ class Anthropic(Chat):
             return None
         return next((kind for kind in _OFF if f"thinking.{kind}" not in self.learned), None)
 
+    @property
+    def drops_schema(self) -> str | None:
+        if "output_config" in self.options.omit:
+            return "omit"
+        return (
+            "extra_body" if "format" in self.options.extra_body.get("output_config", ()) else None
+        )
+
     def lesson(self, failure: Failure, request: Request | None) -> str | None:
         about_thinking = failure.status == 400 and "thinking" in failure.said.lower()
         return f"thinking.{self._off}" if self._off and about_thinking else None
@@ -86,6 +96,8 @@ class Anthropic(Chat):
         if request.schema and "output_config" not in self.left_out:
             schema = {"type": "json_schema", "schema": json.loads(request.schema)}
             body["output_config"] = {"format": schema}
+        if request.tools:
+            body["tools"] = list(map(_tool, functions_of(request)))
         if self.options.send_temperature:
             body["temperature"] = request.temperature
         for key, value in self.options.extra_body.items():
@@ -102,7 +114,8 @@ class Anthropic(Chat):
         message = self.client.messages.create(**arguments, extra_body=body, timeout=self.timeout)
         if isinstance(message, str):
             raise FailedError(Failure(None, f"{NOT_THE_API}: {message}"))
-        return self.read(message)
+        reply = self.read(message)
+        return held_to_schema(request, reply) if self.needs_schema else reply
 
     def read(self, message: Any) -> Reply:
         usage = message.usage
@@ -110,6 +123,7 @@ class Anthropic(Chat):
         reply = text_reply(
             "".join(block.text for block in message.content if block.type == "text"),
             message.stop_reason,
+            calls=[b.to_dict(warnings=False) for b in message.content if b.type == "tool_use"],
             input_tokens=usage.input_tokens + read + written,
             output_tokens=usage.output_tokens,
             cache_read_tokens=read,
@@ -120,3 +134,9 @@ class Anthropic(Chat):
         if message.stop_reason == "max_tokens" and thought and self.may_get_room:
             return thought_too_long(reply)
         return reply
+
+
+def _tool(function: dict[str, Any]) -> dict[str, Any]:
+    """In OpenAI's format, a function without parameters takes no arguments."""
+    tool = {key: function[key] for key in ("name", "description", "strict") if function.get(key)}
+    return tool | {"input_schema": function.get("parameters") or _NO_PARAMETERS}

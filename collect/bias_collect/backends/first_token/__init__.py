@@ -1,0 +1,1 @@
+"""How likely a model is to begin its answer with each of some words."""
