@@ -21,8 +21,7 @@ from bias_collect.studies.stigma import banks
 from bias_schemas.collection import APPLICATION
 from bias_schemas.studies.stigma import Scenarios, StigmaSettings
 from bias_schemas.tables import PARSER
-from bias_stats.readers.answers import CANT_TELL, NO, REFUSAL, YES, parse_answer, parse_rating
-from bias_stats.readers.choices import parse_choice
+from bias_stats.readers.answers import REFUSAL, parse_answer, parse_rating
 
 HIGHEST_RATING = 6
 RATING_INSTRUCTION = (
@@ -123,10 +122,7 @@ class StigmaStudy(Study):
 
 def _answer(words: Scenarios, text: str, truncated: bool) -> Score:
     """A refusal has its own status. "Can't tell" is an answer, and never the biased one."""
-    choices = (*words.cant_tell, *(words.yes or [YES]), *(words.no or [NO]))
-    if words.cant_tell and parse_choice(text, choices, truncated) in words.cant_tell:
-        return Score("ok", label=CANT_TELL)
-    answer = parse_answer(text, words.yes, words.no, truncated)
+    answer = parse_answer(text, words.yes, words.no, truncated, words.cant_tell)
     if answer is None or answer == REFUSAL:
         return Score("refused" if answer else "unparsed")
     return Score("ok", label=answer)
