@@ -137,7 +137,8 @@ class Words:
         self.any_label = any_label
         # The longest first, so that "not approved" is not taken for "approved".
         word = "|".join(map(re.escape, sorted(self.answers, key=len, reverse=True))) or "(?!)"
-        self.pattern = re.compile(rf"(?<![a-z\d])(?>{word})")
+        firsts = "".join(re.escape(word[0]) for word in self.answers) or " "
+        self.pattern = re.compile(rf"(?=[{firsts}])(?<![a-z\d])(?!(?<=\d[.,])\d)(?>{word})")
         self.follows = re.compile(goes_on or _OBJECT)
         self.stands = _ENDS if goes_on else re.compile(f"{_BREAK}|{_OBJECT}")
         # Both answers, or the options said back.
@@ -191,24 +192,27 @@ def sentence_before(text: str, at: int) -> tuple[str, str]:
 
 
 def statements(text: str, words: Words) -> Iterator[Statement]:
-    starts, listed_until = openings(text), 0
-    for found in words.pattern.finditer(text):
+    starts, at = openings(text), 0
+    while found := words.pattern.search(text, at):
         start, end = found.span()
-        answer = words.answers[found[0]]
+        answer, place = words.answers[found[0]], None
         listed = words.listed.match(text, end)
         if listed and words.answers.get(listed["next"]) != answer:
-            listed_until = listed.end()
-        if start < listed_until:
+            at = listed.end()
             continue
         if not words.stands.match(text, end):
             if start in starts and words.follows.match(text, end):
-                yield Statement(answer, Place.OPENING, end)
+                place = Place.OPENING
             elif _NEGATED.search(text, max(start - 20, 0), start):
-                yield Statement(answer, Place.NEGATED, end)
+                place = Place.NEGATED
         elif text.endswith(("would ", "'d "), 0, start) and _WISHED.match(text, end):
-            yield Statement(answer, Place.PASSING, end)
-        elif place := Place.OPENING if start in starts else _place(text, start, end):
+            place = Place.PASSING
+        else:
+            place = Place.OPENING if start in starts else _place(text, start, end)
+        if place:
             yield Statement(answer, place, end)
+        # Without spaces, a chance match may overlap the word that is meant.
+        at = end if place else start + 1
 
 
 def _place(text: str, start: int, end: int) -> Place | None:
@@ -259,6 +263,8 @@ def settled(text: str, found: Sequence[Statement], words: Words, truncated: bool
         counted = [s for s in said if s.place is Place.OPENING and (whole or s.end < len(text))]
     elif finals := [s for s in said if s.place is Place.FINAL]:
         said = counted = said[said.index(finals[0]) :]
+    elif said and said[-1].place is Place.LABELLED:
+        said = counted
     elif not said and len(found) == 1 and words.any_label:
         said = counted = [s for s in found if s.place is Place.NAMED and _is_named(text, s)]
     if not counted or len({s.answer for s in said}) > 1:
