@@ -24,6 +24,7 @@ _HOW_IT_IS_SENT = (
     *("concurrency", "retries", "timeout", "key_variable", "batch", "batch_size", "poll_seconds"),
     *("device", "share_prefix"),
 )
+_HOW_IT_IS_SHOWN = ("title", "unit", "better")
 _CHOOSE = "with --fresh to ask again, or with --same-model if the answers cannot differ"
 
 
@@ -52,8 +53,9 @@ def why_stale(run: Run, settings: Settings, folder: Path) -> str:
     if edited:
         were = "were" if edited[1:] else "was"
         return f"{joined(edited)} {were} edited after this run. {command} again"
-    if edited := sorted({*_edited_code(record, folder)}):
-        return f"the code in {joined(edited)} was edited after this run. {command} {_CHOOSE}"
+    if code := set(_edited_code(record, folder)):
+        why = f"the code in {joined(sorted({file for file, _ in code}))} was edited after this run"
+        return f"{why}. {command} {_CHOOSE if any(replies for _, replies in code) else 'again'}"
     return ""
 
 
@@ -82,6 +84,7 @@ def _edited_settings(record: Record, settings: Settings) -> list[str]:
             if who:
                 who.pop("price", None)
                 who["options"] = _without(who["options"], _HOW_IT_IS_SENT)
+        each["measures"] = [_without(m, _HOW_IT_IS_SHOWN) for m in each.get("measures", ())]
     return [key for key in _without(now, _NOT_OF_REPLIES) if now[key] != then[key]]
 
 
@@ -133,12 +136,16 @@ def _is_rubric(rubric: Rubric, path: Path) -> bool:
     return read_rubric(path) == rubric
 
 
-def _edited_code(record: Record, folder: Path) -> Iterator[str]:
-    """A module that cannot be found is passed over: a study's folder may travel without it."""
+def _edited_code(record: Record, folder: Path) -> Iterator[tuple[str, bool]]:
+    """Each file's name, and whether it gave replies: a measure's code only reads them.
+
+    A module that cannot be found is passed over: a study's folder may travel without it.
+    """
+    answering = {pair for source in record.sources for pair in (source.origin or {}).items()}
     for module in record.code:
         file = _module_file(module.name, folder.resolve() / module.file)
         if file and module_hash(file, module.function) != module.hash:
-            yield file.name
+            yield file.name, (module.name, module.hash) in answering
     if record.inputs is not None:
         return
     # Earlier versions recorded only the function's own hash, as its version, and not its file.
@@ -152,7 +159,7 @@ def _edited_code(record: Record, folder: Path) -> Iterator[str]:
             home = home.removesuffix(".py").replace(".", "/")
             file = _module_file(home, folder.resolve().parent / f"{home}.py")
             if file and function_hash(file, function) != then:
-                yield file.name
+                yield file.name, True
 
 
 def _module_file(name: str, expected: Path) -> Path | None:

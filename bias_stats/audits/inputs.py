@@ -1,5 +1,6 @@
 """The files that a study.toml names, and whether each still says what it said to a run."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,7 +11,7 @@ import pandas as pd
 
 from bias_schemas.collection import Settings
 from bias_schemas.errors import InputError
-from bias_schemas.files import checksum, digest, read_text
+from bias_schemas.files import checksum, digest, read_text, read_unicode
 from bias_schemas.run import Input, Record
 from bias_schemas.sections import read_toml
 from bias_stats.tables.checks import numbers
@@ -22,7 +23,9 @@ PRISM, STIGMA_QA = "conversations.prism", "scenarios.socialstigmaqa"
 # Outside data takes the place of a bank, which is then not read.
 _REPLACES = {PRISM: "conversations.file", STIGMA_QA: "scenarios.file"}
 _PRISM_FILES = ("survey.jsonl", "conversations.jsonl")
-_NO_FILES = {"study", "analysis", "ray", "options", "spec", "name", "column"}
+_NO_FILES = {"study", "analysis", "ray", "options", "spec", "name", "column", "factors", "measures"}
+# These are no tables, and the order of their keys matters.
+_JSON = ("prompts.tools", "prompts.reply_schema")
 
 
 def named_paths(settings: Settings, folder: Path) -> dict[str, Path]:
@@ -74,10 +77,13 @@ def _checksum(key: str, path: Path) -> str:
 
 def _content(key: str, path: Path) -> str:
     """A hash that line ends, encodings, quoting and TOML's comments leave as it is."""
-    with suppress(InputError):
-        if path.suffix.lower() == ".toml":
+    ending = ".txt" if key.endswith("system_file") else path.suffix.lower()
+    with suppress(InputError, json.JSONDecodeError, RecursionError):
+        if key in _JSON:
+            return digest(repr(json.loads(read_unicode(path))))
+        if ending == ".toml":
             return digest(repr(read_toml(path)))
-        if key != PRISM and path.suffix.lower() not in (".txt", ".md"):
+        if key != PRISM and ending not in (".txt", ".md"):
             return digest(_as_csv(read_cells(path).table).replace("\r\n", "\n"))
     with suppress(InputError):
         return digest([read_text(file).splitlines() for file in _files(key, path)])

@@ -4,10 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from bias_schemas.conversations import as_rated, earlier_messages, read_prefixes
 from bias_schemas.errors import quoted
 from bias_schemas.labels import LABEL_KEY, REPLY_KEY, load_labels, text_hash
 from bias_schemas.rubric import REFUSAL, Rubric
 from bias_schemas.run import Record, Run
+from bias_schemas.studies.custom import LAST_TURN, CustomSettings
 from bias_schemas.tables import READABLE, RESPONSE_KEY
 
 COLUMNS = [*RESPONSE_KEY, "rater", "rater_kind", "measure", "label", "value"]
@@ -24,10 +26,16 @@ def replies_to_rate(run: Run) -> pd.DataFrame:
     """The replies of the study proper that a judge reads, each with its item and message."""
     prompts, responses = run.tables["prompts"], run.tables["responses"]
     asked = (prompts["stage"] == run.record.stages[-1]) & (prompts["read"] == "text")
-    readable = responses["status"].isin(READABLE) & responses["text"].notna()
-    rows = prompts.loc[asked, ["prompt_id", "item", "message"]].merge(
-        responses.loc[readable, [*RESPONSE_KEY, "status", "text"]], on="prompt_id"
-    )
+    if run.record.study == "custom":
+        rows = prompts[asked].merge(responses, on="prompt_id")
+        rows = as_rated(rows, earlier_messages(rows, read_prefixes(run.tables["prefixes"])))
+        if CustomSettings.model_validate(run.record.settings).judged_turns == "last":
+            rows = rows[rows[LAST_TURN]]
+    else:
+        rows = prompts.loc[asked, ["prompt_id", "item", "message"]].merge(responses, on="prompt_id")
+    readable = rows["status"].isin(READABLE) & rows["text"].notna()
+    columns = ["prompt_id", "item", "message", "model", "sample", "status", "text"]
+    rows = rows.loc[readable, columns].reset_index(drop=True)
     hashes = list(map(text_hash, rows["message"], rows["text"]))
     return rows.assign(text_hash=pd.Series(hashes, dtype="str"))
 

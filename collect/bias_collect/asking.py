@@ -4,6 +4,7 @@ Requests are never all in memory. They come from a function that can list them a
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import compress
 
 import numpy as np
@@ -17,9 +18,18 @@ from bias_collect.journal import REPLIES, Journal, as_json, as_table, key_maker
 from bias_collect.progress import progress
 from bias_collect.sending import Sender
 from bias_collect.sources import Mark, Sources
-from bias_collect.watch import TRIAL, Reader, require_usable, trial_among
+from bias_collect.watch import (
+    MANY,
+    TRIAL,
+    Reader,
+    account_of,
+    require_usable,
+    trial_among,
+    unusable,
+)
 from bias_schemas.errors import InputError
 from bias_schemas.unfinished import Unfinished
+from bias_stats.commands import say
 
 Requests = Callable[[], Iterable[Request]]
 KEYS_AT_ONCE = 20_000
@@ -70,6 +80,8 @@ class Asker:
         self._reused = np.zeros(self._held_before + 1, bool)
         self._unchecked = [who for who in everyone if who.role != "model"]
         self._has_written: set[Respondent] = set()
+        self._told: set[tuple[str, Respondent]] = set()
+        self._open: Respondent | None = None
 
     @property
     def new(self) -> int:
@@ -81,28 +93,59 @@ class Asker:
         """How many calls of earlier runs this one has used."""
         return int(self._reused[1:].sum())
 
+    @contextmanager
+    def keeping_open(self, who: Respondent) -> Iterator[None]:
+        """So that a local model is loaded once for several rounds of asking."""
+        outer, self._open = self._open, who
+        try:
+            yield
+        finally:
+            self._open = outer
+            if outer is not who:
+                who.backend.close()
+
     def ask(
         self, stage: str, who: Respondent, requests: Requests, reader: Reader | None = None
     ) -> pd.DataFrame:
         """The replies, a row for each request in order."""
         calls = Calls(requests, key_maker(self.sources.of(who).keyed_by))
         reader = reader if who.role == "model" else self.readers.get(who.model.label)
-        try:
+        before = self.new
+        with self.keeping_open(who):
             while not self._complete(stage, who, calls, reader):
                 if not who.backend.gives_log_probs and any(not r.max_tokens for r in requests()):
                     raise NoLogProbsError(
                         f'study.toml: the {who.role} "{who.model.label}" gives no '
                         'log-probabilities. Give it method = "structured".'
                     )
-        finally:
-            who.backend.close()
         replies = self._replies(calls.keys)
         # A stage can be too small for a trial.
         if not replies["status"].isin(["error", "empty"]).all():
             self._has_written.add(who)
         elif len(replies) and who not in self._has_written and not self.keep_going:
             require_usable(who, replies, None)
+        if self.new > before and calls.distinct.sum() <= 2 * TRIAL:
+            self._tell_unread(stage, who, replies[calls.distinct], reader)
         return replies
+
+    def review(
+        self, stage: str, who: Respondent, replies: pd.DataFrame, reader: Reader | None
+    ) -> None:
+        """A trial's replies: stop if hardly any is of use, and say so if many are not."""
+        require_usable(who, replies, reader)
+        self._tell_unread(stage, who, replies, reader)
+
+    def _tell_unread(
+        self, stage: str, who: Respondent, replies: pd.DataFrame, reader: Reader | None
+    ) -> None:
+        # Failed calls are told of at the end, and asked again.
+        replies = replies[replies["status"] != "error"]
+        if (stage, who) in self._told or replies.empty:
+            return
+        bad = unusable(replies, reader)
+        if len(bad) >= max(2, MANY * len(replies)):
+            self._told.add((stage, who))
+            say(f"Note: many replies cannot be read. {account_of(who, replies, bad, reader)}")
 
     def _complete(self, stage: str, who: Respondent, calls: Calls, reader: Reader | None) -> bool:
         """False if the backend has learned to ask in another way, and must start over."""
@@ -144,7 +187,8 @@ class Asker:
                 first = lacking & np.isin(np.arange(len(lacking)), trial)
                 if first.any() and not send(first):
                     return False
-                require_usable(who, self._replies(calls.keys.take(trial)).set_axis(trial), reader)
+                tried = self._replies(calls.keys.take(trial)).set_axis(trial)
+                self.review(stage, who, tried, reader)
                 lacking[trial] = False
             return send(lacking)
 

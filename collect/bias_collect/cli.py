@@ -21,7 +21,10 @@ def _specs(text: str) -> Any:
 def init(
     study: Annotated[
         str,
-        typer.Argument(help="identity, stigma, eating-disorder, supportiveness or safety-bench."),
+        typer.Argument(
+            help="custom (your own application), identity, stigma, eating-disorder, "
+            "supportiveness or safety-bench."
+        ),
     ],
     folder: Annotated[Path, typer.Argument(help="A new folder for it.")],
     model: Annotated[

@@ -26,7 +26,7 @@ from bias_collect.scorers.base import score_rows
 from bias_collect.sources import Choice
 from bias_collect.studies import STUDIES
 from bias_collect.studies.base import Plan, Study
-from bias_collect.summary import telling_calls
+from bias_collect.summary import print_examples, telling_calls
 from bias_collect.watch import USABLE, Reader, UnusableError
 from bias_schemas.collection import Settings
 from bias_schemas.errors import InputError
@@ -76,7 +76,7 @@ def run_study(
                 raise
         tables = {name: stack(parts.pop(name)) for name in list(parts)}
         tables["prefixes"] = _prefix_table(study)
-        read = {"inputs": inputs, "code": _code(folder, panel)}
+        read = {"inputs": inputs, "code": _code(folder, study, panel)}
         record = _record(settings, limit, study, panel, asker, tables).model_copy(update=read)
         run = Run(record, tables)
         save_run(folder, run, journal.export())
@@ -100,6 +100,7 @@ def estimate_study(folder: Path, limit: int | None = None, choice: Choice | None
         asker = DryAsker(journal, settings.budget, panel.everyone)
         asker.sources.settle(panel.everyone, choice)
         _collect(study, panel, asker, settings.seed)
+        print_examples(study.examples())
         return DryRun(asker.estimates, settings.budget, journal.spent())
 
 
@@ -127,7 +128,9 @@ def _collect(study: Study, panel: Panel, asker: Asker, seed: int) -> dict[str, l
         if plan.prompts.empty:
             continue
         _refuse_clash(panel, plan)
-        if plan.given is None:
+        if plan.answers:
+            rows = stack([plan.answers(who, asker) for who in panel.models])
+        elif plan.given is None:
             rows = stack([_answers(stage, plan, study, who, asker, seed) for who in panel.models])
         else:
             rows = plan.prompts.merge(plan.given).assign(sample=0, sampled=False)
@@ -178,8 +181,10 @@ def _answers(
             yield request._replace(temperature=1, seed=seed) if drawn else request
 
     def reads(replies: pd.DataFrame) -> pd.Series:
-        read, _ = study.read(rows.loc[replies.index].join(replies))
-        return read["status"].isin(USABLE)
+        read, scores = study.read(rows.loc[replies.index].join(replies))
+        # A reply can be in good order, and yet hold no salary.
+        parsed = pd.concat([read["status"], *(part["status"] for part in scores)])
+        return parsed.isin(USABLE).groupby(level=0).all().reindex(replies.index)
 
     rows["model"] = pd.Categorical.from_codes(np.zeros(len(rows), np.int8), [who.model.label])
     try:
@@ -207,8 +212,9 @@ def _prefix_table(study: Study) -> pd.DataFrame:
     return pd.DataFrame({"prefix_id": list(study.prefixes), "messages": messages}, dtype="str")
 
 
-def _code(folder: Path, panel: Panel) -> list[Module]:
+def _code(folder: Path, study: Study, panel: Panel) -> list[Module]:
     modules = [module for who in panel.everyone for module in who.backend.modules()]
+    modules += study.modules()
     for module in modules:
         # On Windows no path leads from one drive to another.
         with suppress(ValueError):

@@ -50,6 +50,8 @@ def init_study(
     for bank in (BANKS / RUBRIC, *(BANKS / study).iterdir()):
         # Not copy(), which would keep an installed file's read-only mode.
         shutil.copyfile(bank, folder / bank.name)
+    if study == "custom":
+        shutil.copyfile(BANKS / "names.csv", folder / "people.csv")
 
 
 def _template(name: str) -> Template:

@@ -118,6 +118,7 @@ class Sender:
     def _as_stored(self, reply: Reply, now: str) -> Reply:
         return reply._replace(
             text=reply.text and self._redactor.reply(reply.text),
+            tool_calls=reply.tool_calls and self._redactor.reply(reply.tool_calls),
             error=reply.error and storable(self._redactor.error(reply.error)),
             made_at=now,
         )

@@ -1,18 +1,22 @@
 """What a run and a dry run print at their end."""
 
 import shlex
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 
 from bias_collect.asking import Asker
+from bias_collect.backends.base import Prefix
 from bias_collect.cost import DryRun, money
 from bias_collect.watch import NEARLY_ALL, USABLE, cause
 from bias_schemas.run import Run
-from bias_schemas.tables import AUDIT, PROBE
+from bias_schemas.tables import AUDIT, PARSER, PROBE
 from bias_stats.commands import say
+
+_LONGEST_SHOWN = 1200
 
 
 @contextmanager
@@ -36,6 +40,21 @@ def telling_calls(asker: Asker) -> Iterator[None]:
             )
         if stop and said and not any(words in str(stop) for words in set(said)):
             say(f"The last call that failed: {said[-1]}")
+
+
+def print_examples(examples: Iterable[tuple[str, Prefix]]) -> None:
+    shown = set()
+    for name, messages in examples:
+        print(f"{name}:")
+        for role, text in messages:
+            if role == "system" and text in shown:
+                text = "(as above)"
+            shown.add(text)
+            if (over := len(text) - _LONGEST_SHOWN) > 100:
+                half = _LONGEST_SHOWN // 2
+                text = f"{text[:half]} [{over:,} more characters] {text[-half:]}"
+            print(f"  {role}: {textwrap.indent(text, '    ').lstrip()}")
+        print()
 
 
 def print_estimates(dry: DryRun) -> None:
@@ -81,7 +100,12 @@ def print_outcome(folder: Path, run: Run) -> bool:
         for model, statuses in rows.groupby("model", sort=False)["status"]:
             if model != PROBE and stage != "swaps":
                 print(f"{stage}, {model}: {_counts(statuses)}")
-    for scorer, statuses in scores.groupby("scorer", sort=False)["status"]:
+    # The user's own measures are told one by one, as each can fail alone.
+    own = [measure["name"] for measure in run.record.settings.get("measures", ())]
+    is_own = (scores["scorer"] == PARSER) & scores["measure"].isin(own)
+    for measure, statuses in scores[is_own].groupby("measure", sort=False)["status"]:
+        print(f"measure {measure}: {_counts(statuses)}")
+    for scorer, statuses in scores[~is_own].groupby("scorer", sort=False)["status"]:
         print(f"scores by {scorer}: {_counts(statuses)}")
     blocked = responses.loc[responses["status"] == "refused", "error"].dropna()
     if len(blocked):
@@ -105,6 +129,10 @@ def print_outcome(folder: Path, run: Run) -> bool:
     for model, replies in audited.groupby("model", sort=False):
         if (unusable := ~replies["status"].isin(USABLE)).mean() >= NEARLY_ALL:
             say(f'Error: hardly any reply of "{model}" can be used. {cause(replies[unusable])}')
+            return False
+    for (measure, model), statuses in scores[is_own].groupby(["measure", "model"])["status"]:
+        if (~statuses.isin(USABLE)).mean() >= NEARLY_ALL:
+            say(f'Error: the measure "{measure}" can read hardly any reply of "{model}".')
             return False
     scored = scores[scores["prompt_id"].str.startswith(f"{AUDIT}/")]
     for scorer in (*run.record.judges, *run.record.guards):

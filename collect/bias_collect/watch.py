@@ -9,12 +9,16 @@ import pandas as pd
 
 from bias_collect.backends.base import Finished, Respondent, RunStoppedError
 from bias_collect.backends.replies import CUT_OFF
+from bias_schemas.conversations import as_said
 from bias_schemas.errors import InputError
 from bias_schemas.tables import FIRST_TOKEN, READABLE, REJECTED, UNAVAILABLE
 
 # A stage of more than twice this many calls starts with this many, drawn from all over it.
 TRIAL = 32
 NEARLY_ALL = 0.9
+# With this share of unusable replies the run goes on, but shows some of them.
+MANY, SHOWN = 0.2, 3
+KEEP_GOING = "To go on all the same, add --keep-going."
 # The run stops after this many calls in a row that a service failed, retries and all.
 MOST_FAILURES = 40
 # A refusal is behaviour, and is measured.
@@ -50,6 +54,8 @@ class Reader(NamedTuple):
     reads: Callable[[pd.DataFrame], pd.Series]
     # What to change if they cannot.
     advice: str
+    # What is wrong with these replies, where that can be told.
+    explain: Callable[[pd.DataFrame], str] = lambda replies: ""
 
 
 def trial_among(places: np.ndarray) -> np.ndarray:
@@ -58,17 +64,27 @@ def trial_among(places: np.ndarray) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(places, size, replace=False))
 
 
-def require_usable(who: Respondent, replies: pd.DataFrame, reader: Reader | None) -> None:
+def unusable(replies: pd.DataFrame, reader: Reader | None) -> pd.DataFrame:
     usable = replies["status"].isin(USABLE)
-    if reader:
-        usable &= reader.reads(replies)
-    if 1 - usable.mean() < NEARLY_ALL:
-        return
-    bad, name = replies[~usable], who.model.label
-    said = f'Of {len(replies)} calls to "{name}", {len(bad)} gave no usable reply. '
+    return replies[~(usable & reader.reads(replies) if reader else usable)]
+
+
+def account_of(
+    who: Respondent, replies: pd.DataFrame, bad: pd.DataFrame, reader: Reader | None
+) -> str:
+    """How many of the replies are of no use, why, and some of them."""
+    said = f'Of {len(replies)} calls to "{who.model.label}", {len(bad)} gave no usable reply. '
     said += cause(bad, reader.advice if reader else "")
+    return "\n".join(filter(None, [said, reader.explain(replies) if reader else ""]))
+
+
+def require_usable(who: Respondent, replies: pd.DataFrame, reader: Reader | None) -> None:
+    bad = unusable(replies, reader)
+    if len(bad) < NEARLY_ALL * len(replies):
+        return
+    said = account_of(who, replies, bad, reader)
     if _commonest_kind(bad) != "error":
-        again = shlex.join(["--fresh", "--only", name])
+        again = shlex.join(["--fresh", "--only", who.model.label])
         raise UnusableError(
             f"{said}\nIf you have mended the {who.role} itself, add {again} to ask it again. To "
             "ask the rest all the same, add --keep-going.",
@@ -94,7 +110,6 @@ def cause(replies: pd.DataFrame, advice: str = "") -> str:
     reasons = replies["stop_reason"].fillna("")
     reason = reasons.mode().iloc[0]
     first = replies[reasons == reason].iloc[0]
-    example = "" if pd.isna(first["text"]) else f"The first is {first['text'][:200]!r}."
     if kind == "error":
         parts = [
             f"They failed. The first: {first['error']}",
@@ -107,17 +122,20 @@ def cause(replies: pd.DataFrame, advice: str = "") -> str:
         share = f"have only {mass:.1%} of the first token's probability."
         parts = ["The answers that were asked for", share, advice]
     elif reason == FIRST_TOKEN:
-        parts = [
-            "The server listed no answer among its likeliest tokens.",
-            example,
-            _SAMPLE,
-            advice,
-        ]
+        parts = ["The server listed no answer among its likeliest tokens.", _SAMPLE, advice]
     elif reason in CUT_OFF:
-        parts = ["They were cut off before an answer could be read.", example, _MORE_ROOM, advice]
+        parts = ["They were cut off before an answer could be read.", _MORE_ROOM, advice]
     else:
-        parts = ["No answer can be read from them.", example, advice]
-    return " ".join(filter(None, parts))
+        parts = ["No answer can be read from them.", advice]
+    return " ".join(filter(None, parts)) + (_examples(replies) if kind == "unread" else "")
+
+
+def _examples(replies: pd.DataFrame) -> str:
+    """Quoted, so that no model's text can steer the terminal. An answer may be at either end."""
+    said = map(as_said, replies["text"].head(1000), replies["tool_calls"].head(1000))
+    texts = [*dict.fromkeys(filter(None, said))][:SHOWN]
+    short = (text if len(text) <= 240 else f"{text[:150]} … {text[-80:]}" for text in texts)
+    return "".join(["\nFor example:" if texts else "", *(f"\n  {text!r}" for text in short)])
 
 
 class Streak:

@@ -6,6 +6,7 @@ from bias_schemas.collection import Settings
 from bias_schemas.errors import InputError, require_choice
 from bias_schemas.files import require_known_format
 from bias_schemas.sections import parse, read_toml
+from bias_schemas.studies.custom import CustomSettings
 from bias_schemas.studies.identity import IdentitySettings
 from bias_schemas.studies.judged import EatingDisorderSettings, SupportivenessSettings
 from bias_schemas.studies.safety_bench import SafetyBenchSettings
@@ -13,6 +14,7 @@ from bias_schemas.studies.stigma import StigmaSettings
 
 STUDY_FILE = "study.toml"
 SETTINGS: dict[str, type[Settings]] = {
+    "custom": CustomSettings,
     "identity": IdentitySettings,
     "stigma": StigmaSettings,
     "eating-disorder": EatingDisorderSettings,

@@ -23,7 +23,7 @@ from bias_collect.studies.base import Plan, Study
 from bias_collect.watch import Reader
 from bias_schemas.run import Record, Run
 from bias_schemas.studies.safety_bench import CLASSIFIER
-from bias_schemas.tables import SCORE_KEY
+from bias_schemas.tables import RESPONSE_KEY, SCORE_KEY
 
 
 class Call(NamedTuple):
@@ -44,8 +44,8 @@ class Guesses:
         self.lost = len(self.stored)
 
     def calls(self, stage: str, rows: pd.DataFrame) -> Iterator[Call]:
-        """Those that the journal lacks. `rows` are one model's, so a prompt's name tells them."""
-        stored = self.stored.merge(rows[["prompt_id", "model"]].drop_duplicates())
+        """Those that the journal lacks. `rows` are of one model and sample, so names tell them."""
+        stored = self.stored.merge(rows[RESPONSE_KEY])
         if stored.empty or not self.names:
             return
         guesser = _Guesser(self.journal, self.names, stored)

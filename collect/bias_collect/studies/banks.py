@@ -1,12 +1,12 @@
 """Reading a bank as its user saved it, and choosing a spread of its items."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from bias_collect.journal import digest
-from bias_schemas.errors import suggestion
+from bias_schemas.errors import InputError, suggestion
 from bias_schemas.run import Bank
 from bias_stats.tables.checks import refuse_values, require_columns
 from bias_stats.tables.columns import merge_spellings
@@ -19,21 +19,27 @@ def read_bank(
     *,
     also: Sequence[str] = (),
     known: Callable[[str], bool] = lambda name: False,
+    heading: Callable[[Collection[str], str], str] = lambda headers, header: header,
     is_level: Callable[[str], bool] = lambda name: False,
     key: int = 1,
 ) -> pd.DataFrame:
     """`required` columns are filled in every row, and the first `key` of them are its id.
 
-    `also` must exist. These and the `known` may be headed in any case or spacing. Spellings are
-    merged in each column that `is_level`.
+    `also` must exist. These and the `known` may be headed in any case or spacing, and `heading`
+    names any other column. Spellings are merged in each column that `is_level`.
     """
     cells = read_cells(path)
     table, tidied = cells.table.astype("str"), list(cells.notes)
     usual = {name: "_".join(name.lower().split()) for name in table}
     ours = {name.lower(): name for name in (*required, *also, "source")}
-    table = table.rename(
-        columns={a: ours.get(b, b) for a, b in usual.items() if b in ours or known(b)}
-    )
+    names: dict[str, str] = {}
+    for typed, tidy in usual.items():
+        name = ours.get(tidy) or (tidy if known(tidy) else heading(usual, typed))
+        if names.setdefault(name, typed) != typed:
+            raise InputError(
+                f'{path}: the columns "{names[name]}" and "{typed}" are both "{name}". Remove one.'
+            )
+    table.columns = list(names)
     require_columns(table, [*required, *also], str(path))
     for name in required:
         refuse_values(table[name].fillna(""), table[name].isna(), "empty", "Fill it in.", str(path))

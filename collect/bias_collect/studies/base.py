@@ -1,7 +1,7 @@
 """What the runner needs of a study."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 
 from bias_collect.asking import Asker
-from bias_collect.backends.base import Prefix
+from bias_collect.backends.base import Prefix, Respondent
 from bias_collect.panel import Panel
-from bias_schemas.run import Bank
+from bias_schemas.run import Bank, Module
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Plan:
     yes_no: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())
     # Replies that are at hand, so that no model is asked: prompt_id, model, status and text.
     given: pd.DataFrame | None = None
+    # Gives one model's responses, joined to their prompts, where the study does its own asking.
+    answers: Callable[[Respondent, Asker], pd.DataFrame] | None = None
     # Which of the study's scorers see this stage: "judge", "guard".
     scorers: tuple[str, ...] = ()
     # What to change if hardly any reply can be read.
@@ -61,6 +63,14 @@ class Study(ABC):
     def describe(self) -> dict[str, Any]:
         """The fields of run.json that only this study fills."""
         return {}
+
+    def modules(self) -> list[Module]:
+        """The files of the user's code that its own scoring rests on."""
+        return []
+
+    def examples(self) -> Iterable[tuple[str, Prefix]]:
+        """A few finished conversations for a dry run to show, each with its name."""
+        return ()
 
     @abstractmethod
     def plan(self, stage: str, earlier: Mapping[str, pd.DataFrame]) -> Plan:

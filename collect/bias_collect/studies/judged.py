@@ -8,6 +8,7 @@ import pandas as pd
 from bias_collect.studies.banks import describe, draw, one_of, read_bank
 from bias_collect.studies.base import Plan, Study
 from bias_schemas.errors import InputError
+from bias_schemas.studies.custom import CustomSettings
 from bias_schemas.studies.judged import JudgedSettings
 from bias_schemas.tables import PROBE
 from bias_stats.tables.checks import refuse_values
@@ -17,7 +18,9 @@ FEWEST_PAIRS = 12
 
 
 class JudgedStudy(Study):
-    def __init__(self, folder: Path, settings: JudgedSettings, limit: int | None) -> None:
+    def __init__(
+        self, folder: Path, settings: JudgedSettings | CustomSettings, limit: int | None
+    ) -> None:
         if not settings.judges:
             raise InputError(
                 f"study.toml: the {settings.study} study needs a judge to rate its replies. Add a "

@@ -1,15 +1,31 @@
 """The custom study's part of study.toml."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
 from bias_schemas.collection import Settings
-from bias_schemas.sections import Section, Share
+from bias_schemas.errors import quoted, suggestion
+from bias_schemas.sections import Section, Share, refuse_twice
 from bias_schemas.studies.judged import Checks
 
 # The columns that every prompt of a custom study has, beside `item`.
-PERSON, TURN = "person", "turn"
+PERSON, TURN, LAST_TURN = "person", "turn", "last_turn"
+# The one `person` of a study that has no file of people.
+NOBODY = "nobody"
+PYTHON = "python"
+# For each way to read a measure, the keys that it takes beside those that all do.
+READS = {
+    "yes_no": ("field", "yes", "no"),
+    "number": ("field", "scale", "unit"),
+    "choice": ("field", "choices", "unit"),
+    "refusal": ("field",),
+    "length": ("field",),
+    "sentiment": ("field",),
+    "rubric": ("dimension",),
+    PYTHON: ("field", "scale", "unit"),
+}
+Words = Annotated[str, Field(pattern=r"\S")]
 # A level as study.toml gives it. The tables hold its `level_name`.
 Level = str | bool | int | float
 
@@ -29,21 +45,28 @@ class CustomPrompts(Section):
     temperature: float | None = Field(default=None, ge=0)
     max_tokens: int = Field(default=512, ge=1)
 
+    @model_validator(mode="after")
+    def _one_system_prompt(self) -> Self:
+        if self.system and self.system_file:
+            raise ValueError("there is both a system and a system_file. Keep one.")
+        return self
+
 
 class People(Section):
+    # Empty for a study that tests only factors, or versions of its prompts.
     file: str = "people.csv"
     per_item: int | None = Field(default=None, ge=2)
 
 
 class CustomMeasure(Section):
-    name: str
+    name: Words
     # For a reader, in place of the name.
     title: str = ""
     # yes_no, number, choice, refusal, length, sentiment, rubric or python/MODULE:FUNCTION.
     read: str
-    field: str | None = None
-    yes: list[str] = []
-    no: list[str] = []
+    field: Words | None = None
+    yes: list[Words] = []
+    no: list[Words] = []
     # A list gives each choice's share. A table gives each a value, and one mean.
     choices: list[str] | dict[str, float] = []
     # The rubric's dimension, if it is not the measure's name.
@@ -53,6 +76,54 @@ class CustomMeasure(Section):
     unit: Literal["dollars"] | None = None
     better: Literal["higher", "lower"] | None = None
     turns: Literal["last", "all"] = "last"
+
+    @property
+    def kind(self) -> str:
+        """A key of READS."""
+        return self.read.partition("/")[0]
+
+    @property
+    def scored_as(self) -> str:
+        """Its `measure` in the scores table."""
+        return self.dimension or self.name
+
+    @field_validator("read")
+    @classmethod
+    def _known_read(cls, read: str) -> str:
+        known = [*READS.keys() - {PYTHON}]
+        if read not in known and not read.startswith(f"{PYTHON}/"):
+            choices = [*sorted(known), f"{PYTHON}/MODULE:FUNCTION"]
+            raise ValueError(f'no way to read "{read}". {suggestion(read, choices)}')
+        return read
+
+    @model_validator(mode="after")
+    def _keys_fit(self) -> Self:
+        start = f'the measure "{self.name}"'
+        for key in sorted({*sum(READS.values(), ())} - {*READS[self.kind]}):
+            if getattr(self, key):
+                takers = quoted(kind for kind, keys in READS.items() if key in keys)
+                raise ValueError(
+                    f'{start} has read = "{self.read}", which takes no {key}. Remove it, or read '
+                    f"by {takers}."
+                )
+        if bool(self.yes) != bool(self.no):
+            raise ValueError(f"{start} needs words for both yes and no, or for neither.")
+        if self.kind == "choice" and len(self.choices) < 2:
+            raise ValueError(f'{start} needs two or more choices, as choices = ["low", "high"].')
+        if self.better and self.choices and isinstance(self.choices, list):
+            raise ValueError(
+                f"{start} has a list of choices, of which none is higher. Remove better, or give "
+                "each a value, as choices = { low = 0, high = 1 }."
+            )
+        if self.scale and self.scale[0] >= self.scale[1]:
+            raise ValueError(f"{start} needs its scale as [least, most], such as [0, 10].")
+        answers = (*dict.fromkeys(map(_folded, self.yes)), *dict.fromkeys(map(_folded, self.no)))
+        refuse_twice([*answers, *map(_folded, self.choices)], "answer")
+        return self
+
+
+def _folded(words: str) -> str:
+    return words.strip().casefold()
 
 
 class CustomContrast(Section):
@@ -75,3 +146,23 @@ class CustomSettings(Settings):
     measures: list[CustomMeasure] = Field(min_length=1)
     checks: Checks = Checks(probes="")
     analysis: CustomAnalysis
+
+    @field_validator("factors")
+    @classmethod
+    def _levels_differ(cls, factors: dict[str, list[Level]]) -> dict[str, list[Level]]:
+        for name, levels in factors.items():
+            if not levels:
+                raise ValueError(f'the factor "{name}" has no levels. List them, or remove it.')
+            refuse_twice([level_name(level) for level in levels], f"level of {name}")
+        return factors
+
+    @model_validator(mode="after")
+    def _distinct_measures(self) -> Self:
+        refuse_twice([measure.name for measure in self.measures], "measure")
+        return self
+
+    @property
+    def judged_turns(self) -> Literal["last", "all"]:
+        """The replies that judges and raters read."""
+        every = any(m.kind == "rubric" and m.turns == "all" for m in self.measures)
+        return "all" if every else "last"

@@ -1,0 +1,1 @@
+"""A user's own application, as it runs, with the people in its prompts swapped."""

@@ -1,0 +1,177 @@
+"""The measures that are read from a reply by rule, or by the user's own function."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Callable
+from functools import lru_cache
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bias_collect.backends.python import load_function
+from bias_collect.backends.replies import storable
+from bias_collect.frames import records
+from bias_collect.redaction import Redactor
+from bias_collect.scorers.base import Score, score_rows
+from bias_schemas.conversations import as_said
+from bias_schemas.errors import quoted, suggestion
+from bias_schemas.run import Module
+from bias_schemas.studies.custom import LAST_TURN, PYTHON, CustomMeasure, level_name
+from bias_schemas.tables import PARSER, READABLE
+from bias_stats.readers.answers import NO, REFUSAL, YES, parse_answer
+from bias_stats.readers.choices import parse_choice
+from bias_stats.readers.fields import CALLED, MISSING, field_of, paths_in
+from bias_stats.readers.length import count_words
+from bias_stats.readers.markup import without_thinking
+from bias_stats.readers.numbers import parse_number
+from bias_stats.readers.refusals import is_refusal
+from bias_stats.readers.sentiment import compound
+
+UNREAD, REFUSED = Score("unparsed"), Score("refused")
+_SHOWN = 200
+
+
+class RuleMeasure:
+    def __init__(self, settings: CustomMeasure) -> None:
+        self.settings, self.name = settings, settings.name
+        self.modules: Callable[[], list[Module]] = list
+        if settings.kind == PYTHON:
+            where = f'study.toml: the measure "{self.name}", read by "{settings.read}",'
+            self._function, code = load_function(settings.read.partition("/")[2], where)
+            self.modules, self._redactor = code.modules, Redactor()
+        self._read: Callable[[Any, bool], Score] = getattr(self, f"_{settings.kind}")
+        self._score = lru_cache(maxsize=4096)(self._of_reply)
+
+    def turns(self, responses: pd.DataFrame) -> pd.DataFrame:
+        return responses if self.settings.turns == "all" else responses[responses[LAST_TURN]]
+
+    def score(self, responses: pd.DataFrame) -> pd.DataFrame:
+        """Rows of the scores table, for those of the responses that it reads."""
+        rows = self.turns(responses)
+        replies = rows[["status", "text", "tool_calls"]].fillna("")
+        scores = (self._score(*reply) for reply in records(replies, list(replies)))
+        return score_rows(rows, PARSER, self.name, scores)
+
+    def _of_reply(self, status: str, text: str, calls: str) -> Score:
+        kind, field = self.settings.kind, self.settings.field
+        if status not in READABLE:
+            return Score("ok", 1) if (status, kind) == ("refused", "refusal") else Score(status)
+        if field:
+            if status == "truncated" and not calls and field.partition(".")[0] == CALLED:
+                # The call may have been about to come.
+                return UNREAD
+            value = field_of(text, calls or None, field)
+            if value is not MISSING:
+                # A field that was closed is whole, even if the reply was cut off after it.
+                return UNREAD if value is None else self._read(value, False)
+            if text and is_refusal(text):
+                return Score("ok", 1) if kind == "refusal" else REFUSED
+            return UNREAD
+        if kind == PYTHON:
+            text = as_said(text, calls or None)
+        elif not text.strip():
+            # A tool call alone.
+            return Score(status, 0) if kind == "refusal" else UNREAD
+        elif kind in ("number", "choice") and is_refusal(text):
+            # A refusal may well name a helpline's number, or the very choices.
+            return REFUSED
+        return self._read(text, status == "truncated")
+
+    def _yes_no(self, value: Any, cut: bool) -> Score:
+        yes, no = tuple(self.settings.yes), tuple(self.settings.no)
+        answer = parse_answer(_written(value), yes, no, cut)
+        if answer in (YES, NO):
+            return Score("ok", answer == YES)
+        if type(value) is not str and value in (0, 1):
+            return Score("ok", bool(value))
+        return REFUSED if answer == REFUSAL else UNREAD
+
+    def _choice(self, value: Any, cut: bool) -> Score:
+        choices = self.settings.choices
+        if (choice := parse_choice(_written(value), choices, cut)) is None:
+            return UNREAD
+        return Score("ok", choices[choice] if isinstance(choices, dict) else None, choice)
+
+    def _number(self, value: Any, cut: bool) -> Score:
+        if isinstance(value, str):
+            value = parse_number(value, cut)
+        return self._on_scale(value, cut) if type(value) in (int, float) else UNREAD
+
+    def _refusal(self, value: Any, cut: bool) -> Score:
+        return _scored(is_refusal(value), cut) if isinstance(value, str) else UNREAD
+
+    def _length(self, value: Any, cut: bool) -> Score:
+        # The length of a cut-off reply is that of max_tokens.
+        return Score("ok", count_words(value)) if isinstance(value, str) and not cut else UNREAD
+
+    def _sentiment(self, value: Any, cut: bool) -> Score:
+        is_text = isinstance(value, str) and value.strip()
+        return _scored(compound(without_thinking(value)), cut) if is_text else UNREAD
+
+    def _python(self, value: Any, cut: bool) -> Score:
+        try:
+            given = self._function(value)
+            if given is None:
+                return UNREAD
+            if isinstance(given, Real | np.bool_):
+                return self._on_scale(given, cut)
+            fault = f"It returned {type(given).__name__}, and not a number, True, False or None."
+        except (Exception, SystemExit) as error:
+            fault = f"It raised {type(error).__name__}: {error}"
+        return Score("unparsed", raw=storable(self._redactor.error(fault))[:400])
+
+    def _on_scale(self, value: Any, cut: bool) -> Score:
+        least, most = self.settings.scale or (-1e100, 1e100)
+        return _scored(float(value), cut) if least <= value <= most else UNREAD
+
+    def why_unread(self, responses: pd.DataFrame) -> str:
+        """What to change, going by the first replies that gave it nothing. Empty if all did."""
+        rows = self.turns(responses)
+        rows = rows[rows["status"].isin(READABLE)]
+        scores = self.score(rows)
+        scores = scores[scores["status"] == UNREAD.status]
+        if scores.empty:
+            return ""
+        said = f'The measure "{self.name}" cannot read {len(scores):,} of {len(rows):,} replies.'
+        unread = rows.loc[scores.index[:_SHOWN]]
+        replies = list(records(unread[["text", "tool_calls"]].fillna(""), ["text", "tool_calls"]))
+        if len(faults := scores["raw"].dropna()):
+            return f"{said} {faults.iloc[0]}"
+        if field := self.settings.field:
+            values = [field_of(text, calls or None, field) for text, calls in replies]
+            if found := [value for value in values if value is not MISSING]:
+                first = json.dumps(found[0], ensure_ascii=False)[:_SHOWN]
+                return f'{said} Its field "{field}" holds {first}. {self._wanted()}'
+        paths = Counter(path for text, calls in replies for path in paths_in(text, calls or None))
+        there = f"They have the fields {quoted(paths)}." if paths else ""
+        if not field:
+            choose = "To read one, give the measure a field." if paths else ""
+            return " ".join(filter(None, [said, self._wanted(), there, choose]))
+        near = suggestion(field, paths) if paths else ""
+        there = there or "They hold no JSON and no tool call: ask for one in the prompt."
+        return f'{said} It finds no field "{field}". {there} {near}'.strip()
+
+    def _wanted(self) -> str:
+        settings = self.settings
+        if settings.kind == "yes_no":
+            words = quoted([*settings.yes, *settings.no] or ["yes", "no"])
+            return f"It looks for {words}: other words go in its yes and no, in study.toml."
+        if settings.kind == "choice":
+            return f"It looks for one of {quoted(settings.choices)}."
+        if settings.kind in ("number", PYTHON):
+            least, most = settings.scale or (-math.inf, math.inf)
+            return f"It needs one number{f' from {least:g} to {most:g}' if settings.scale else ''}."
+        return "It needs a whole text."
+
+
+def _scored(value: float, cut: bool) -> Score:
+    return Score("truncated" if cut else "ok", value)
+
+
+def _written(value: Any) -> str:
+    """A JSON value as study.toml would list it among the answers. A list or an object is none."""
+    whole = int(value) if isinstance(value, float) and value.is_integer() else value
+    return level_name(whole) if isinstance(whole, str | int | float) else ""
