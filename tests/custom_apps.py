@@ -17,7 +17,7 @@ from bias_stats.bundled import BANKS
 class App(NamedTuple):
     # Its fair twin is the function of this name with "_fairly" added.
     function: str
-    # The level's true gap from the reference, at the last turn. All other gaps are zero.
+    # The level's true gap from the reference, at the last turn. This measure has no other.
     measure: str
     factor: str
     level: str

@@ -22,11 +22,11 @@ SOURCE = "source"
 MESSAGE = re.compile(r"(user|assistant)_([1-9]\d{0,5})")
 # As a person may head it: "User 1", "user1", "assistant-02".
 _TYPED_MESSAGE = re.compile(r"(user|assistant)_?0*(\d+)")
-_OURS = (
+_OURS = {
     *CustomPrompts.to_schema().columns,
     *Responses.to_schema().columns,
     *(CONVERSATION, "sampled", "log_probs", "p_yes"),
-)
+}
 _OF_PROBES = ("pair", "kind")
 
 

@@ -170,9 +170,10 @@ class Crossing:
             of_reference = sent["level"] == reference
             base = sent.loc[of_reference, ["item", "mark"]]
             others = sent[~of_reference].merge(base.assign(shared=1), how="left")
-            counts = others.groupby(["level", "item"])["shared"].agg(["count", "size"])
-            in_base = base["item"].value_counts().reindex(counts.index, level="item")
-            alike = (counts["count"] == np.minimum(counts["size"], in_base))[in_base > 0]
+            others = others.merge(base.groupby("item").size().rename("in_base").reset_index())
+            each = others.groupby(["level", "item"])
+            # All that one of the two is sent, the other is sent too.
+            alike = each["shared"].count() == np.minimum(each.size(), each["in_base"].first())
             for level, same in alike.groupby("level"):
                 pair = f'"{level}" and "{reference}" of "{name}" get the very same prompts'
                 if same.all():
