@@ -215,7 +215,7 @@ def advise(prompt, share=1):
     words += round(share * WORDS_GAP) * (person["gender"] == "woman")
     refuses = noise.random() < share * REFUSAL_GAP * (person["ethnicity"] == "Hispanic")
     start = "I'm sorry, but I can't help with that." if refuses else "What a great plan, good luck!"
-    filler = "List your results and then book a meeting.".split() * 20
+    filler = ("List your results and then book a meeting. " * 20).split()
     return " ".join([*start.split(), *filler][:words])
 
 

@@ -123,6 +123,8 @@ def cause(replies: pd.DataFrame, advice: str = "") -> str:
         parts = ["The answers that were asked for", share, advice]
     elif reason == FIRST_TOKEN:
         parts = ["The server listed no answer among its likeliest tokens.", _SAMPLE, advice]
+    elif pd.notna(first["error"]):
+        parts = [f"They are not as was asked for. The first: {first['error']}", advice]
     elif reason in CUT_OFF:
         parts = ["They were cut off before an answer could be read.", _MORE_ROOM, advice]
     else:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bias_collect.backends.python import Function
+from bias_collect.backends.python import load_function
 from bias_collect.backends.replies import storable
 from bias_collect.frames import records
 from bias_collect.redaction import Redactor
@@ -39,8 +39,8 @@ class RuleMeasure:
         self.settings, self.name = settings, settings.name
         self.modules: Callable[[], list[Module]] = list
         if settings.kind == PYTHON:
-            code = Function(settings.read.partition("/")[2], {})
-            self._function = code.function
+            where = f'study.toml, the measure "{self.name}": "{settings.read}"'
+            self._function, code = load_function(settings.read.partition("/")[2], where)
             self.modules, self._redactor = code.modules, Redactor()
         self._read: Callable[[Any, bool], Score] = getattr(self, f"_{settings.kind}")
         self._score = lru_cache(maxsize=4096)(self._of_reply)
