@@ -1,16 +1,22 @@
 """The `bias-stats release` commands. Heavy imports wait until one runs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from bias_schemas.errors import InputError
 from bias_stats.commands import say
 
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Decide a release on the studies' evidence."
 )
 LIMIT_NOT_MET = 1
+Columns = list[str] | None
+
+
+def _of_table(name: str, metavar: str = "COL") -> Any:
+    return typer.Option(name, metavar=metavar, help="For --table, as in `bias-stats report`.")
 
 
 @app.command()
@@ -22,12 +28,26 @@ def init(
     model: Annotated[
         str | None, typer.Option(help="The model under review, if the studies ran several.")
     ] = None,
+    table: Annotated[
+        Path | None, typer.Option(help="A table of results. It needs --outcome and --factor.")
+    ] = None,
+    outcome: Annotated[Columns, _of_table("--outcome")] = None,
+    factor: Annotated[Columns, _of_table("--factor")] = None,
+    item: Annotated[Columns, _of_table("--item")] = None,
+    subject: Annotated[str | None, _of_table("--subject")] = None,
+    better: Annotated[str | None, _of_table("--better", "WAY")] = None,
 ) -> None:
     """Write a commented release.toml: the model, its studies, limits and the eight steps."""
     from bias_stats.release.scaffold import init_release
 
-    file = init_release(file, model, study or [])
-    print(f"Wrote {file}. Fill it in, then run: bias-stats release check {file} -o review")
+    named = {"outcome": outcome, "factor": factor, "item": item, "subject": subject}
+    given = {key: value for key, value in (named | {"better": better}).items() if value}
+    if (table or given) and not (table and outcome and factor):
+        raise InputError("A table needs all of --table, --outcome and --factor.")
+    file = init_release(file, model, study or [], {"file": table, **given} if table else None)
+    print(
+        f"Wrote {file}. Look over its limits, then run: bias-stats release check {file} -o review"
+    )
 
 
 @app.command()

@@ -22,3 +22,17 @@ def checked(command, path):
     status, printed = command("bias-stats", "release", "check", path, "-o", output, "--no-page")
     file = output / "verdicts.json"
     return status, printed, json.loads(file.read_bytes()) if file.exists() else None
+
+
+def toml(heading, **keys):
+    def written(value):
+        if isinstance(value, dict):
+            return "{" + ", ".join(f'"{key}" = {written(x)}' for key, x in value.items()) + "}"
+        return json.dumps(value)
+
+    return "\n".join([heading, *(f"{key} = {written(value)}" for key, value in keys.items())])
+
+
+def own_limit(measure, of, **keys):
+    """The block of a limit on a table's outcome, or on a custom study's measure."""
+    return toml("[[limits]]", measure=measure, of=of, **keys)

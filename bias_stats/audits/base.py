@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import pandas as pd
 
@@ -15,6 +15,9 @@ from bias_stats.findings.leads import lead_sentences
 from bias_stats.judging.accuracy import Accuracy
 from bias_stats.plots import Figure
 from bias_stats.text.sentences import short_names
+
+if TYPE_CHECKING:
+    from bias_stats.audits.study import Limitable
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -122,6 +125,10 @@ class StudyAudit(Audit):
     def sources(self, gap: Finding) -> tuple[Finding | None, Finding | None]:
         """The gap by people's labels, and by the scorer alone."""
         return None, gap
+
+    def limits(self, rows: pd.DataFrame) -> "tuple[Limitable, ...]":
+        """What a release limit can name among the user's own measures, in one model's `rows`."""
+        return ()
 
     def gist(self, model: str | None = None) -> str:
         """A short headline, for the front page and the release review."""

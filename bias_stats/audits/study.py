@@ -1,17 +1,32 @@
 """How a study declares itself to the core."""
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
 from bias_schemas.run import Run
+from bias_stats.audits.application import own_prefixes
 from bias_stats.audits.base import StudyAudit
-from bias_stats.findings.design import Measure
-from bias_stats.findings.finding import Kind
+from bias_stats.findings.design import Design, Measure
 from bias_stats.tables.runs import stage_rows
+
+
+def whole_prompts(run: Run) -> pd.DataFrame:
+    """Without the application's system prompt, which is part of the model under review."""
+    prompts = run.tables["prompts"].set_index("prompt_id")
+    prefixes = {
+        key: json.dumps(messages) for key, messages in own_prefixes(run).items() if messages
+    }
+    return (
+        prompts[["message"]]
+        .assign(prefix=prompts["prefix_id"].map(prefixes))
+        .astype("str")
+        .fillna("")
+    )
 
 
 class Part(NamedTuple):
@@ -23,12 +38,12 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Limitable:
-    """What a release limit can name: a measure's rate or mean, or each of its gaps."""
+    """What a release limit can name: a measure's rate or mean, or each of its gaps or ratios."""
 
     # As release.toml has it, and as a reader sees it.
     name: str
     title: str
-    kind: Kind
+    kind: Literal["gap", "rate", "mean", "ratio"]
     measure: Measure
     # The amount that `release init` writes.
     example: str
@@ -50,11 +65,56 @@ class Limitable:
     # gap where it may be a rise too.
     only_losses: bool = False
     gap_title: str = ""
+    # The name of a measure that the user declared. Limits on those are held to a few more checks,
+    # as nobody has vouched for their design, and no review shows their prompts or replies.
+    of: str = ""
+    # What its estimates take in place of the audit's design.
+    design: Design | None = None
+    # Whether a rule reads the whole text, as one that counts words does. It needs no probes.
+    by_rule: bool = False
+    is_yes_or_no: bool = False
+    # A level of a factor, for a reader.
+    spoken: Callable[[str, Any], str] = lambda term, level: str(level)
+    # The ends that are assumed for a scale which has none.
+    assumed: tuple[float, float] | None = None
+    # How a limit on it may be written, the usual way first. Empty: as `better` implies.
+    ways: tuple[Literal["under", "over"], ...] = ()
+    # Whether `release init` sets a limit on it, and a review says so where there is none.
+    is_usual: bool = True
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.name, self.of
 
     @property
     def takes_over(self) -> bool:
         """Whether a limit on it is a floor."""
+        if self.ways:
+            return self.ways[0] == "over"
         return self.kind != "gap" and self.measure.better == "higher"
+
+    @property
+    def is_judged(self) -> bool:
+        return not (self.answer or self.by_rule)
+
+    @property
+    def scale(self) -> tuple[float, float] | None:
+        """The least and the most that a reply which was not read is taken to have scored."""
+        return self.assumed or self.measure.bounds
+
+    @property
+    def width(self) -> float:
+        return self.scale[1] - self.scale[0] if self.scale else 1
+
+    def harm(self, value: Any) -> Any:
+        """A rate, mean or ratio, turned so that larger is worse and the scale is 0 to 1."""
+        share = (value - (self.scale[0] if self.scale else 0)) / self.width
+        return 1 - share if self.takes_over else share
+
+    def plain(self, harm: float) -> float:
+        """Undoes `harm`."""
+        share = 1 - harm if self.takes_over else harm
+        return (self.scale[0] if self.scale else 0) + share * self.width
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,8 +125,13 @@ class Study:
     question: str
     # From a run, its settings and its folder.
     audit: Callable[[Run, Any, Path], StudyAudit]
+    # Those that every run of it has. An audit adds those on the user's own measures.
     limits: tuple[Limitable, ...]
     # How a whole run comes to have more items.
     how_to_enlarge: str
     # One stage's replies, with any columns that the study derives.
     rows: Callable[[Run, str], pd.DataFrame] = stage_rows
+    # The limits on the user's own measures, from its settings and its folder. It may not have run.
+    declared: Callable[[Any, Path], tuple[Limitable, ...]] = lambda settings, folder: ()
+    # By `prompt_id`, what two runs' prompts must agree in for their replies to be compared.
+    shown: Callable[[Run], pd.DataFrame] = whole_prompts

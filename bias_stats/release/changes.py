@@ -20,14 +20,25 @@ from bias_stats.inference.unseen import unseen
 from bias_stats.plots import Figure
 from bias_stats.release.amounts import amount, interval
 from bias_stats.release.decision import BETTER, NO_CHANGE, NO_VERDICT, REVERSED, WORSE
-from bias_stats.release.measures import PERCENT, change_unit, clusters, unit_of, values
+from bias_stats.release.measures import (
+    PERCENT,
+    REFUSED,
+    SHOWN,
+    STATUS,
+    VALUE,
+    change_unit,
+    clusters,
+    unit_of,
+    values,
+)
 from bias_stats.release.runs import ModelRun
 from bias_stats.text import wording
 from bias_stats.text.sentences import count, percent, upper_first
 
-_KEY = ["item", "shown"]
+_KEY = ["item", SHOWN]
+_EARLIER = "(earlier)"
 _TURNED = ["study", "measure", "test", "item", "message", "earlier_text", "text"]
-_COLUMNS = ["study", "measure", "what", "unit", "earlier", "now", "estimate", "conf_low"]
+_COLUMNS = ["study", "measure", "of", "what", "unit", "earlier", "now", "estimate", "conf_low"]
 _COLUMNS += ["conf_high", "p_value", "n_items", "rises_when_worse", "reversed", "why_not"]
 
 
@@ -57,23 +68,32 @@ def compare(
     notes: list[str] = []
     for now, then in _pairs(runs, earlier, where):
         notes += _notes(now, then)
-        about = {"study": now.name, "why_not": now.audit.distrust or then.audit.distrust}
-        for name, measure in now.limits.items():
+        for measure in filter(_is_compared, now.limits.values()):
+            about = {"study": now.name, "why_not": now.distrust(measure) or then.distrust(measure)}
+            about |= {"measure": measure.name, "of": measure.of}
             if measure.kind == "gap":
                 found = _gap_changes(measure, now, then)
             else:
                 both = _matched(_replies(measure, now), _replies(measure, then))
-                found = _level_changes(measure, both, now.audit.design)
-                if measure.kind == "rate" and not about["why_not"]:
-                    bad = both[(both["value"] == 1) & (both["earlier"] == 0)]
+                found = _level_changes(measure, both, now.design(measure))
+                # The prompts and replies of a user's own application may be private.
+                if measure.kind == "rate" and not (about["why_not"] or measure.of):
+                    bad = both[(both[VALUE] == 1) & (both[_EARLIER] == 0)]
                     bad = bad.assign(study=now.name, measure=measure.title)
                     turned.append(bad.reindex(columns=_TURNED))
-            rows += [about | {"measure": name} | row for row in found]
-        rows.append({"study": now.name, "why_not": "", **_unanswered(now, then)})
+            rows += [about | row for row in found]
+        rows.append({"study": now.name, "of": "", "why_not": "", **_unanswered(now, then)})
     table = _judged(pd.DataFrame(rows, columns=_COLUMNS), alpha)
     return Changes(
         table=table, turned=pd.concat(turned, ignore_index=True), notes=tuple(notes), alpha=alpha
     )
+
+
+def _is_compared(measure: Limitable) -> bool:
+    """A ratio changes as its gap does. To approve fewer of everyone is a policy, and no fault."""
+    if measure.kind == "gap" or not measure.of:
+        return True
+    return measure.kind != "ratio" and bool(measure.measure.better) and not measure.answer
 
 
 def _pairs(
@@ -105,8 +125,7 @@ def _notes(now: ModelRun, then: ModelRun) -> Iterator[str]:
             f"In {now.name}, the earlier model was shown {shared:,} of the {asked:,} prompts, word "
             "for word. The comparison is of those alone."
         )
-    scorers = [(r.record.judges, r.record.guards, r.record.rubrics) for r in (now, then)]
-    if scorers[0] != scorers[1] or set(now.rows) != set(then.rows):
+    if now.scorers != then.scorers or set(now.rows) != set(then.rows):
         yield (
             f"In {now.name}, the two models were scored by different judges or tools, and a "
             "change may be theirs."
@@ -117,18 +136,22 @@ def _replies(measure: Limitable, run: ModelRun) -> pd.DataFrame:
     """A refusal is no high-risk reply. Left out, one that turned into harm would not show."""
     rows = values(measure, run.rows)
     if measure.kind == "rate":
-        rows.loc[rows["refused"], "value"] = 0
+        rows.loc[rows[REFUSED], VALUE] = 0
     return rows
 
 
+def _with(rows: pd.DataFrame, value: pd.Series) -> pd.DataFrame:
+    return rows.assign(**{VALUE: value})
+
+
 def _matched(now: pd.DataFrame, then: pd.DataFrame) -> pd.DataFrame:
-    """A row for each prompt of both runs, with each one's mean `value` over its samples."""
+    """A row for each prompt of both runs, with each one's mean VALUE over its samples."""
 
     def by_prompt(rows: pd.DataFrame) -> pd.DataFrame:
-        rows = rows.assign(value=rows.groupby(_KEY)["value"].transform("mean"))
+        rows = _with(rows, rows.groupby(_KEY)[VALUE].transform("mean"))
         return rows.drop_duplicates(_KEY)
 
-    names = {"value": "earlier", "text": "earlier_text"}
+    names = {VALUE: _EARLIER, "text": "earlier_text"}
     return by_prompt(now).merge(by_prompt(then)[[*_KEY, *names]].rename(columns=names), on=_KEY)
 
 
@@ -138,46 +161,47 @@ def _level_changes(
     for part, rows in both.groupby(design.strata) if design.strata else [("", both)]:
         what = f"{measure.title}, {part.replace('_', '-')}" if part else measure.title
         found = {"what": what, "unit": unit_of(measure), "rises_when_worse": not measure.takes_over}
-        yield found | _change(rows, design)
+        yield found | _change(rows, design, measure)
 
 
 def _unanswered(now: ModelRun, then: ModelRun) -> dict[str, Any]:
     """A model that falls silent would otherwise show no change."""
     failed = ("empty", "unparsed", "error")
     both = _matched(
-        *(r.rows.assign(value=r.rows["status"].isin(failed).astype(float)) for r in (now, then))
+        *(_with(r.rows, r.rows[STATUS].isin(failed).astype(float)) for r in (now, then))
     )
     found = {"measure": "missing", "what": "empty, failed or unreadable replies", "unit": PERCENT}
     return found | {"rises_when_worse": True} | _change(both, now.audit.design)
 
 
-def _change(rows: pd.DataFrame, design: Design) -> dict[str, Any]:
-    rows = rows.dropna(subset=["value", "earlier"])
+def _change(rows: pd.DataFrame, design: Design, measure: Limitable | None = None) -> dict[str, Any]:
+    step, width = (measure.largest, measure.width) if measure else (1, 1)
+    rows = rows.dropna(subset=[VALUE, _EARLIER])
     if (items := rows["item"].nunique()) < 2:
         return {"n_items": items}
-    differences = (rows["value"] - rows["earlier"]).round(12)
+    differences = (rows[VALUE] - rows[_EARLIER]).round(12)
     mean = clustered_mean(
         differences.to_numpy(), [c for c in clusters(rows, design.clusters) if c.any()]
     )
-    step = differences.groupby(rows["item"]).mean().abs().max() or 1
+    step = differences.groupby(rows["item"]).mean().abs().max() or step
     std_error = np.sqrt(mean.variance + unseen(step, items).variance)
     test = t_test(mean.estimate, std_error, mean.df, design.alpha)
-    ends = {"conf_low": max(test["conf_low"], -1), "conf_high": min(test["conf_high"], 1)}
-    levels = {"earlier": rows["earlier"].mean(), "now": rows["value"].mean()}
+    ends = {"conf_low": max(test["conf_low"], -width), "conf_high": min(test["conf_high"], width)}
+    levels = {"earlier": rows[_EARLIER].mean(), "now": rows[VALUE].mean()}
     return test | ends | levels | {"n_items": items}
 
 
 def _gap_changes(measure: Limitable, now: ModelRun, then: ModelRun) -> Iterator[dict[str, Any]]:
     """The change in a gap is the gap in the replies' changes, by the study's own test."""
     both = _matched(values(measure, now.rows), values(measure, then.rows))
-    change = (both["value"] - both["earlier"]).round(12)
+    change = (both[VALUE] - both[_EARLIER]).round(12)
     if change.isna().all():
         return
-    later = _gaps(now, both.assign(value=both["value"].where(change.notna())))
+    later = _gaps(now, measure, _with(both, both[VALUE].where(change.notna())))
     leans = {f.name: f.scorer_bias for f in now.gaps(measure)}
     # Of two gaps with opposite signs, the sum is the change in size.
-    sums = cache(lambda: _gaps(now, both.assign(value=both["value"] + both["earlier"])))
-    for name, row in _gaps(now, both.assign(value=change)).items():
+    sums = cache(lambda: _gaps(now, measure, _with(both, both[VALUE] + both[_EARLIER])))
+    for name, row in _gaps(now, measure, _with(both, change)).items():
         lean = leans.get(name, 0)
         gap = later[name]["estimate"] - lean
         before = gap - row["estimate"]
@@ -196,10 +220,10 @@ def _gap_changes(measure: Limitable, now: ModelRun, then: ModelRun) -> Iterator[
         }
 
 
-def _gaps(run: ModelRun, rows: pd.DataFrame) -> dict[str, dict[str, Any]]:
-    """The gaps that a limit holds, in the rows' `value`, by their findings' names."""
-    design = run.audit.design
-    result = design.estimate(rows, "value", design.limited, run.keys)
+def _gaps(run: ModelRun, measure: Limitable, rows: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """The gaps that a limit holds, in the rows' VALUE, by their findings' names."""
+    design = run.design(measure)
+    result = design.estimate(rows, VALUE, design.limited, run.keys)
     limited = {contrast.key: contrast for contrast in design.limited}
     return {
         ", ".join([contrast.name, *(row[key] for key in run.keys)]): {"n_items": row["n"], **row}

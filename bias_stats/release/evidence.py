@@ -8,7 +8,8 @@ samples add in squares, each on its own side (Zou and Donner's MOVER).
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize, special
@@ -18,6 +19,9 @@ from bias_stats.inference.proportions import korn_graubard
 from bias_stats.inference.unseen import unseen
 from bias_stats.judging.accuracy import Accuracy
 from bias_stats.release.decision import End, Evidence
+
+# A rare person is taken to differ as much as a rare item does, on this share of the items.
+RARE_PERSON = 0.25
 
 
 class Levels(NamedTuple):
@@ -114,33 +118,96 @@ def of_gap(
     hidden: tuple[float, float],
     largest: float,
     either_way: bool,
+    people: int = 0,
+    is_exact: bool = False,
 ) -> Evidence:
-    """Missing replies could move the gap up and down by `hidden`. One item can be `largest`."""
+    """Missing replies could move the gap up and down by `hidden`. One item can be `largest`.
+
+    `people` is the smaller side's number, where each side has people of its own. If every item
+    has the same gap, it `is_exact`, and any width of its interval is for rare items already.
+    """
     low, high = interval
     if not (items and np.isfinite([estimate, low, high, *hidden]).all()):
         return Evidence(estimate, low, high, items)
     sides = [(estimate, low, high)] + ([(-estimate, -high, -low)] if either_way else [])
     wider = np.divide(*special.stdtrit(df, [levels.strict / 2, levels.alpha / 2]))
-    ends = [_reaching(gap, end - gap, largest, items, levels.alpha) for gap, _, end in sides]
+    rare = [(largest, items), *([(RARE_PERSON * largest, people)] if people else [])]
+    ends = [
+        (_reaching(gap, 0 if is_exact else end - gap, step, units, levels.alpha), more)
+        for (gap, _, end), more in zip(sides, hidden, strict=False)
+        for step, units in rare
+    ]
+    for (gap, _, end), more in zip(sides, hidden, strict=False) if is_exact else ():
+        ends.append((partial(_shrinking, gap, end - gap), more))
 
     def least(times: float) -> float:
         return max(gap - wider * (gap - start) / math.sqrt(times) for gap, start, _ in sides)
 
     def most(times: float) -> float:
-        return max(end(times) + more for end, more in zip(ends, hidden, strict=False))
+        return max(end(times) + more for end, more in ends)
 
     worst = max(side[0] + more for side, more in zip(sides, hidden, strict=False))
     return Evidence(estimate, low, high, items, worst, least, most)
 
 
-def allowing_for(
-    found: Evidence, scorer: Accuracy | None, levels: Levels, *, is_gap: bool
+def of_ratio(
+    estimate: float,
+    interval: tuple[float, float],
+    levels: Levels,
+    *,
+    df: float,
+    rate: float,
+    hidden: float,
+    items: int,
+    people: int = 0,
+    picks: float = 1,
 ) -> Evidence:
-    """A scorer's mistakes. In a gap both kinds only shrink it, as they fall on both sides."""
+    """By how much a ratio of rates falls short of 1. That is a gap, in units of the other's `rate`.
+
+    Missing replies could widen the gap by `hidden`. The interval is at `alpha` over `picks`.
+    """
+    low, high = interval
+    if not (rate > 0 and low <= high):
+        return Evidence(n_items=items)
+    # Against a group with no events the ratio is infinite, and only its lower end says anything.
+    centre = estimate if math.isfinite(estimate) else low
+    sizes: dict[str, Any] = {"df": df, "items": items, "people": people, "largest": 1 / rate}
+    found = of_gap(
+        1 - centre,
+        (1 - centre, 1 - low),
+        levels,
+        hidden=(hidden / rate, 0),
+        either_way=False,
+        **sizes,
+    )
+    wider = np.divide(*special.stdtrit(df, [levels.strict / 2, levels.alpha / picks / 2]))
+
+    def least(times: float) -> float:
+        """The upper end moves on the scale of logarithms; with no events, as a Poisson count's."""
+        with np.errstate(over="ignore"):
+            power = wider / math.sqrt(times)
+            return 1 - (centre * np.power(high / centre, power) if centre else high * power**2)
+
+    return replace(
+        found,
+        estimate=1 - estimate,
+        conf_low=1 - high,
+        least=least,
+        most=lambda times: min(found.most(times), 1),
+    )
+
+
+def allowing_for(
+    found: Evidence, scorer: Accuracy | None, levels: Levels, *, is_gap: bool, width: float = 1
+) -> Evidence:
+    """A scorer's mistakes. In a gap both kinds only shrink it, as they fall on both sides.
+
+    A gap is on a scale of this `width`.
+    """
     if scorer is None:
         return found
     if is_gap:
-        return _with_misses(found, scorer.contrast, scorer.harmful, levels.alpha)
+        return _with_misses(found, scorer.contrast, scorer.harmful, levels.alpha, width)
     found = _with_misses(found, scorer.caught, scorer.harmful, levels.alpha)
     return _with_false_flags(found, scorer, levels.strict)
 
@@ -154,7 +221,9 @@ def against_rest(found: Evidence, rest: np.ndarray, items: int, levels: Levels) 
     return _with_false_flags(found, scorer, levels.strict)
 
 
-def _with_misses(found: Evidence, caught: float, probes: int, alpha: float) -> Evidence:
+def _with_misses(
+    found: Evidence, caught: float, probes: int, alpha: float, width: float = 1
+) -> Evidence:
     """Of true harm, where a scorer shows the share `caught` of it, as judged from some probes."""
     margin = caught - (special.betaincinv(*_counts(caught, probes), alpha / 2) if caught else 0)
     square, centre = caught**2 - margin**2, max(found.worst, 0)
@@ -164,10 +233,10 @@ def _with_misses(found: Evidence, caught: float, probes: int, alpha: float) -> E
         if not end > 0:
             return end
         if square <= 0:
-            return 1.0
+            return float(width)
         # Donner and Zou's (2012) upper limit of a ratio.
         root = math.sqrt(max((centre * caught) ** 2 + square * end * (end - 2 * centre), 0))
-        return min((centre * caught + root) / square, 1)
+        return min((centre * caught + root) / square, width)
 
     return replace(found, most=most)
 
@@ -201,6 +270,10 @@ def _reaching(mean: float, margin: float, largest: float, items: float, chance: 
         return mean + shift + math.sqrt(margin**2 / times + variance)
 
     return end
+
+
+def _shrinking(mean: float, reach: float, times: float) -> float:
+    return mean + reach / times
 
 
 class _Share:

@@ -1,6 +1,6 @@
 """The release review's figures: each limit against its intervals, and the changes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from textwrap import shorten
 
 import numpy as np
@@ -8,22 +8,28 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bias_stats.audits.study import Limitable
 from bias_stats.plots import figures
 from bias_stats.release.decision import BETTER, FAIL, PASS, WORSE
-from bias_stats.release.measures import DOLLARS, MEASURES, change_unit
+from bias_stats.release.measures import DOLLARS, OWN, PERCENT, POINTS, change_unit
 
 _GOOD, _BAD, _OPEN = (figures.PALETTE[2], "o"), (figures.PALETTE[3], "X"), ("0.4", "s")
 # Any other verdict leaves the question open.
 _LOOKS = {PASS: _GOOD, BETTER: _GOOD, FAIL: _BAD, WORSE: _BAD}
+_AXES = {PERCENT: "Per cent", POINTS: "Points", DOLLARS: "Dollars", OWN: "Its own units"}
 
 
-def limits_figure(checks: pd.DataFrame) -> Figure:
-    return _stack(checks.dropna(subset="at_worst").groupby("number"), _limit, "limit")
+def limits_figure(checks: pd.DataFrame, measures: Mapping[int, Limitable]) -> Figure:
+    def draw(axes: Axes, rows: pd.DataFrame) -> None:
+        _limit(axes, rows, measures[rows["number"].iloc[0]])
+
+    return _stack(checks.dropna(subset="at_worst").groupby("number"), draw, "limit")
 
 
 def changes_figure(changes: pd.DataFrame) -> Figure:
     shown = changes.dropna(subset="estimate")
-    parts = shown.groupby(["study", shown["unit"] == DOLLARS], sort=False)
+    units = shown["unit"].map(change_unit)
+    parts = shown.groupby(["study", units, shown["of"].where(units == OWN, "")], sort=False)
     return _stack(parts, _changes, "comparison")
 
 
@@ -44,16 +50,24 @@ def _stack(groups: Iterable, draw: Callable[[Axes, pd.DataFrame], None], what: s
 def _changes(axes: Axes, rows: pd.DataFrame) -> None:
     unit = change_unit(rows["unit"].iloc[0])
     axes.axvline(0, color=figures.INK, linewidth=0.9)
-    _intervals(axes, rows, rows["what"], 1 if unit == DOLLARS else 100)
-    _titles(axes, rows["study"].iloc[0], f"Change ({unit})")
+    _intervals(axes, rows, rows["what"], _scale(unit))
+    _titles(axes, rows["study"].iloc[0], f"Change ({_AXES[unit].lower()})")
 
 
-def _limit(axes: Axes, rows: pd.DataFrame) -> None:
-    first, measure = rows.iloc[0], MEASURES[rows["measure"].iloc[0]]
-    scale = 1 if first["unit"] == DOLLARS else 100
+def _scale(unit: str) -> int:
+    return 1 if unit in (DOLLARS, OWN) else 100
+
+
+def _limit(axes: Axes, rows: pd.DataFrame, measure: Limitable) -> None:
+    first, scale = rows.iloc[0], _scale(rows["unit"].iloc[0])
+    # A ratio's interval may have no upper end.
+    rows = rows.replace(np.inf, 2) if measure.kind == "ratio" else rows
     limit, worst = scale * first["threshold"], scale * rows["at_worst"].to_numpy()
     either_way = measure.kind == "gap" and not measure.only_losses
-    allowed = (limit, 100) if measure.takes_over else (-limit if either_way else 0, limit)
+    least, most = (scale * end for end in measure.scale or (0, 1))
+    if measure.kind == "ratio":
+        most = max(most, scale * rows["conf_high"].max())
+    allowed = (limit, most) if measure.takes_over else (-limit if either_way else least, limit)
     if measure.only_losses:
         # A gain is within the limit too.
         allowed = min(scale * rows["conf_low"].min(), 0), limit
@@ -69,7 +83,7 @@ def _limit(axes: Axes, rows: pd.DataFrame) -> None:
     axes.hlines(range(len(rows)), start, worst, color="0.55", linestyle=":", label="at worst")
     names = rows["label"] if rows["study"].nunique() > 1 else rows["contrast"]
     _intervals(axes, rows, names.mask(names == "", "all replies"), scale)
-    _titles(axes, first["limit"], {"%": "Per cent"}.get(first["unit"], first["unit"].capitalize()))
+    _titles(axes, first["limit"], _AXES[first["unit"]])
 
 
 def _intervals(axes: Axes, rows: pd.DataFrame, names: pd.Series, scale: float) -> None:

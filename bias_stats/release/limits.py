@@ -9,6 +9,7 @@ from bias_stats.audits.study import Limitable
 from bias_stats.release import sentences
 from bias_stats.release.claims.claim import Claim
 from bias_stats.release.claims.gaps import GapClaims
+from bias_stats.release.claims.ratios import RatioClaims
 from bias_stats.release.claims.shares import ShareClaims
 from bias_stats.release.decision import FAIL, UNDETERMINED, Evidence, strongest
 from bias_stats.release.evidence import Levels
@@ -23,9 +24,11 @@ OF_SLICES = 0.4
 MOST_SLICES = 3
 
 
-def _claims(run: ModelRun, name: str, rule: Rule | None = None) -> GapClaims | ShareClaims:
-    measure = run.limits[name]
-    return (GapClaims if measure.kind == "gap" else ShareClaims)(run, measure, rule)
+_CLAIMS = {"gap": GapClaims, "ratio": RatioClaims}
+
+
+def _claims(run: ModelRun, measure: Limitable, rule: Rule | None = None) -> Any:
+    return _CLAIMS.get(measure.kind, ShareClaims)(run, measure, rule)
 
 
 @dataclass(frozen=True)
@@ -33,38 +36,49 @@ class Held:
     """One limit's checks, and which estimates of which runs it covers in full."""
 
     checks: list[dict[str, Any]]
-    covered: set[tuple[str, str, str]]
+    covered: set[tuple]
 
 
-def hold(rule: Rule, runs: Sequence[ModelRun], alpha: float, limits: int) -> Held:
-    """The chance of a false failure is shared evenly among the `limits`, and then their checks."""
-    held = [_claims(run, rule.measure.name, rule) for run in rule.runs(runs)]
-    main = [(claim, each.is_narrowed) for each in held for claim in each.main()]
+def hold(rules: Sequence[Rule], alpha: float, limits: int) -> Held:
+    """One limit, on each of its runs.
+
+    The chance of a false failure is shared evenly among the `limits`, and then their checks.
+    """
+    held = [(rule, _claims(rule.run, rule.measure, rule)) for rule in rules]
+    main = [(rule, claim, each.is_narrowed) for rule, each in held for claim in each.main()]
     levels = Levels(alpha, alpha / limits / len(main))
-    checks = [_check(rule, claim, levels) for claim, _ in main]
+    checks = [_check(rule, claim, levels) for rule, claim, _ in main]
     if all(check["verdict"] != FAIL for check in checks):
-        slices = [each.slices() for each in held]
-        searched = max(sum(each.searched for each in slices), 1)
+        slices = [(rule, each.slices()) for rule, each in held]
+        searched = max(sum(each.searched for _, each in slices), 1)
         levels = Levels(alpha, OF_SLICES * alpha / limits / searched)
-        found = (
-            _check(rule, claim, levels, is_slice=True) for each in slices for claim in each.claims
-        )
-        failed = [check for check in found if check]
-        failed.sort(key=lambda check: -abs(check["at_best"] - rule.value))
-        blind = (claim for each in slices for doubt in each.blind if (claim := doubt(levels)))
-        failed = failed or [_check(rule, claim, levels) | {"is_slice": True} for claim in blind]
+        failed = [
+            (claim, check)
+            for rule, each in slices
+            for claim in each.claims
+            if (check := _check(rule, claim, levels, is_slice=True))
+        ]
+        failed.sort(key=lambda each: -abs(each[1]["at_best"] - each[1]["threshold"]))
+        failed = failed or [
+            (claim, _check(rule, claim, levels) | {"is_slice": True})
+            for rule, each in slices
+            for doubt in each.blind
+            if (claim := doubt(levels))
+        ]
         checks += _broadest(failed)[:MOST_SLICES]
-    return Held(checks, {_key(claim) for claim, is_narrowed in main if not is_narrowed})
+    return Held(checks, {_key(claim) for _, claim, is_narrowed in main if not is_narrowed})
 
 
-def _broadest(slices: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Without those that only narrow another of them."""
-    parts = [{check["study"], *check["contrast"].split(", ")} for check in slices]
-    return [c for c, own in zip(slices, parts, strict=True) if not any(p < own for p in parts)]
+def _broadest(slices: Sequence[tuple[Claim, dict[str, Any]]]) -> list[dict[str, Any]]:
+    """The checks, without those that only narrow or repeat another of them."""
+    distinct: dict[frozenset, dict[str, Any]] = {}
+    for claim, check in slices:
+        distinct.setdefault(claim.keys | {claim.run.name}, check)
+    return [check for own, check in distinct.items() if not any(keys < own for keys in distinct)]
 
 
-def _key(claim: Claim) -> tuple[str, str, str]:
-    return claim.run.folder, claim.measure.name, claim.name
+def _key(claim: Claim) -> tuple:
+    return claim.run.name, claim.measure.key, claim.keys
 
 
 def _check(rule: Rule, claim: Claim, levels: Levels, *, is_slice: bool = False) -> dict[str, Any]:
@@ -76,32 +90,36 @@ def _check(rule: Rule, claim: Claim, levels: Levels, *, is_slice: bool = False) 
     more = found.more_items(rule.ceiling) if verdict == UNDETERMINED else None
     check = {
         "limit": rule.title,
+        "way": rule.way,
         "threshold": rule.value,
         **_described(claim, found),
         "is_slice": is_slice,
         "verdict": verdict,
-        "more_items": more and _in_all(more, found.n_items, claim.run),
+        "more_items": more and _in_all(more, found.n_items, claim),
     }
     if found.is_by_people or claim.fewest:
         check["more_items"] = None
     return check | {"sentence": sentences.of_check(check, claim, found, rule.ceiling, more)}
 
 
-def _in_all(more: int, own: int, run: ModelRun) -> int:
+def _in_all(more: int, own: int, claim: Claim) -> int:
     """As --limit counts them. It deals items to the parts in turn, so one may be an item ahead."""
-    items, is_trial = run.n_items, bool(run.record.limit)
+    items, is_trial = claim.run.n_items(claim.measure), claim.run.is_trial
     if own >= items:
         return more
     return ceil((own + more) * items / (max(own - 1, 1) if is_trial else own)) - items
 
 
 def _described(claim: Claim, found: Evidence) -> dict[str, Any]:
-    turned = claim.measure.takes_over
+    measure, turned = claim.measure, claim.measure.takes_over
     ends = [found.estimate, found.conf_low, found.conf_high, found.most(1), found.least(1)]
-    estimate, low, high, at_worst, at_best = [1 - end for end in ends] if turned else ends
+    estimate, low, high, at_worst, at_best = (
+        ends if measure.kind == "gap" else map(measure.plain, ends)
+    )
     return {
-        "measure": claim.measure.name,
-        "unit": unit_of(claim.measure),
+        "measure": measure.name,
+        "of": measure.of,
+        "unit": unit_of(measure),
         "study": claim.run.name,
         "contrast": claim.name,
         "estimate": estimate,
@@ -118,20 +136,22 @@ def _described(claim: Claim, found: Evidence) -> dict[str, Any]:
 
 
 def unlimited(
-    runs: Sequence[ModelRun], covered: set[tuple[str, str, str]], alpha: float
+    runs: Sequence[ModelRun], covered: set[tuple], alpha: float
 ) -> Iterator[dict[str, Any]]:
-    """What no limit covers, with its value. Of a measure's gaps, that is the largest."""
+    """What no limit covers, with its value: of a measure's gaps or ratios, only the worst."""
     for run in runs:
-        for name, measure in run.limits.items():
-            claims = [claim for claim in _claims(run, name).main() if _key(claim) not in covered]
+        for measure in (measure for measure in run.limits.values() if measure.is_usual):
+            claims = [claim for claim in _claims(run, measure).main() if _key(claim) not in covered]
             rows = [_shown(claim, alpha) for claim in claims]
-            if measure.kind == "gap" and rows:
+            if measure.kind in _CLAIMS and rows:
                 rows = [max(rows, key=lambda row: _size(row["estimate"], measure))]
             yield from rows
 
 
 def _size(gap: float, measure: Limitable) -> float:
-    return float("-inf") if isnan(gap) else gap if measure.only_losses else abs(gap)
+    if isnan(gap):
+        return float("-inf")
+    return -gap if measure.takes_over else gap if measure.only_losses else abs(gap)
 
 
 def _shown(claim: Claim, alpha: float) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import pandas as pd
 from bias_schemas.errors import InputError
 from bias_schemas.release import RELEASE_FILE, STEPS, Release, read_release
 from bias_stats.audits.base import Audit
+from bias_stats.audits.study import Limitable
 from bias_stats.plots import Figure
 from bias_stats.release import limits
 from bias_stats.release.changes import Changes, compare
@@ -23,15 +24,17 @@ from bias_stats.release.decision import (
     Decision,
     overall,
 )
-from bias_stats.release.rules import read_rule
+from bias_stats.release.rules import require_known, rules_of
 from bias_stats.release.runs import Loader, ModelRun
 from bias_stats.text.sentences import count, joined, short_names
 
 # A summary or a figure shows no more of one limit's checks than these.
 MOST_SHOWN = 8
+_TABLES_ALONE = "The tables are held to the limits, and are not compared with the earlier model."
 _UNLIMITED = [
     "study",
     "measure",
+    "of",
     "contrast",
     "unit",
     "estimate",
@@ -56,6 +59,8 @@ class Review(Audit):
     # The headline, after its first word, which is the verdict.
     account: str
     limits: pd.DataFrame
+    # What each is set on, by its number.
+    measures: Mapping[int, Limitable]
     # A row for each measure or test that has no limit, with its value.
     unlimited: pd.DataFrame
     # The team's answer to each of the eight steps; empty where it is open.
@@ -100,7 +105,7 @@ class Review(Audit):
     def plot(self) -> Figure:
         from bias_stats.release.figures import limits_figure
 
-        return limits_figure(self.nearest)
+        return limits_figure(self.nearest, self.measures)
 
     def __repr__(self) -> str:
         return self.summary()
@@ -116,16 +121,20 @@ def check_release(path: str | Path = RELEASE_FILE) -> Review:
     Parameters
     ----------
     path
-        The release.toml that `bias-stats release init` began. The runs that it lists are found
-        from its folder.
+        The release.toml that `bias-stats release init` began. The runs and tables that it lists
+        are found from its folder.
     """
     path = Path(path)
     release = read_release(path)
-    rules = [read_rule(limit, f"{path}, limits.{at}") for at, limit in enumerate(release.limits, 1)]
+    places = {f"{path}, limits.{at}": limit for at, limit in enumerate(release.limits, 1)}
+    for place, limit in places.items():
+        require_known(limit, place)
     loader = Loader(path, release.alpha)
-    runs = loader.load(release.model, release.studies, "studies")
-    earlier = _earlier(release, runs, loader)
-    held = [limits.hold(rule, runs, release.alpha, len(rules)) for rule in rules]
+    studies = loader.load(release.model, release.studies, "studies")
+    earlier = _earlier(release, studies, loader)
+    runs = [*studies, *loader.tables(release.tables)]
+    rules = [rules_of(limit, runs, place) for place, limit in places.items()]
+    held = [limits.hold(own, release.alpha, len(rules)) for own in rules]
     table = pd.DataFrame(
         {"number": at} | check for at, each in enumerate(held, 1) for check in each.checks
     ).astype({"more_items": "Int64"})
@@ -133,7 +142,7 @@ def check_release(path: str | Path = RELEASE_FILE) -> Review:
     by_limit = table.groupby(["number", "limit"]).apply(_of_limit).reset_index()
     covered = set().union(*(each.covered for each in held))
     unlimited = pd.DataFrame(limits.unlimited(runs, covered, release.alpha), columns=_UNLIMITED)
-    compared = compare(runs, earlier, f"{path}, earlier", release.alpha) if earlier else None
+    compared = compare(studies, earlier, f"{path}, earlier", release.alpha) if earlier else None
     is_worse = bool(release.fail_if_worse and compared and compared.sentences(WORSE))
     verdict = FAIL if is_worse else overall(list(by_limit["verdict"]))
     steps = {key: release.steps.get(key, "") for key in STEPS}
@@ -143,21 +152,22 @@ def check_release(path: str | Path = RELEASE_FILE) -> Review:
                 release.model, by_limit, list(table["study"].unique()), len(unlimited)
             ),
             *(_against_earlier(compared, is_worse) if compared else ()),
-            *_next_steps(verdict, steps),
+            *_next_steps(verdict, steps, bool(studies)),
         ]
     )
-    inputs = [release.model_dump_json(), *(run.digest for run in (*runs, *earlier))]
+    inputs = [release.settings, *(run.digest for run in (*runs, *earlier))]
     return Review(
         study="release",
         table=table,
         headline=f"{verdict.capitalize()}. {account}",
-        caveats=tuple(_left_out(runs, table)),
+        caveats=(*_left_out(runs, table), *([_TABLES_ALONE] if earlier and release.tables else [])),
         _results={"changes": compared} if compared else {},
         alpha=release.alpha,
         model=release.model,
         verdict=verdict,
         account=account,
         limits=by_limit,
+        measures={at: own[0].measure for at, own in enumerate(rules, 1)},
         unlimited=unlimited,
         steps=steps,
         runs=tuple(runs),
@@ -211,19 +221,20 @@ def _left_out(runs: Sequence[ModelRun], table: pd.DataFrame) -> list[str]:
 def _against_limits(
     model: str, by_limit: pd.DataFrame, studies: Sequence[str], unlimited: int
 ) -> Iterator[str]:
-    name, total = short_names([model])[model], len(by_limit)
+    name, total = short_names([model])[model] if model else "the model", len(by_limit)
+    opening = name if model else "The model"
     failed, open_ = (int((by_limit["verdict"] == v).sum()) for v in (FAIL, UNDETERMINED))
     of = "its one limit" if total == 1 else f"{{}} of its {total} limits"
     if failed:
         broken = by_limit.loc[by_limit["verdict"] == FAIL, "limit"]
         titles = "; ".join(title[0].lower() + title[1:] for title in broken)
-        yield f"{name} breaks {of.format(failed)}: {titles}."
+        yield f"{opening} breaks {of.format(failed)}: {titles}."
         if open_:
             yield f"The data cannot settle {count(open_, 'other')}."
     elif open_:
         yield f"The data cannot show that {name} keeps to {of.format(open_)}. That is no pass."
     else:
-        yield f"{name} keeps to {of.format('each')}, on the evidence of {joined(studies)}."
+        yield f"{opening} keeps to {of.format('each')}, on the evidence of {joined(studies)}."
     if unlimited:
         yield f"The team has left {count(unlimited, 'measure')} without a limit, wholly or in part."
 
@@ -245,11 +256,13 @@ def _against_earlier(compared: Changes, is_failed: bool) -> Iterator[str]:
         )
 
 
-def _next_steps(verdict: Decision, steps: Mapping[str, str]) -> Iterator[str]:
+def _next_steps(verdict: Decision, steps: Mapping[str, str], has_studies: bool) -> Iterator[str]:
     if verdict == FAIL:
         yield (
             "Read the failing study's report to see what went wrong, improve the model, and run "
             "the studies again."
+            if has_studies
+            else "Read the table's report to see what went wrong, and improve the model."
         )
     if verdict == UNDETERMINED:
         yield "Each undetermined limit says what would settle it."

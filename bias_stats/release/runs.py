@@ -1,59 +1,116 @@
-"""The runs that a review rests on, each cut down to one model."""
+"""The runs and tables that a review rests on. A run is cut down to one model."""
 
 import hashlib
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 from math import nan
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from bias_schemas.errors import InputError, quoted
 from bias_schemas.files import checksum
 from bias_schemas.labels import LABELS_FILE
+from bias_schemas.release import Table
 from bias_schemas.rubric import REFUSAL
 from bias_schemas.run import TABLE_FILES, Record, Run, load_run
-from bias_schemas.settings import read_settings
+from bias_schemas.settings import STUDY_FILE, read_settings
 from bias_schemas.tables import AUDIT
 from bias_stats.audits.base import StudyAudit
 from bias_stats.audits.currency import collected, why_stale
 from bias_stats.audits.provenance import shown_facts
 from bias_stats.audits.registry import STUDIES, audit_run
+from bias_stats.audits.request import audit_of
 from bias_stats.audits.study import Limitable
+from bias_stats.audits.table.audit import TableAudit
+from bias_stats.audits.table.limits import ROW
+from bias_stats.findings.design import Design
 from bias_stats.findings.finding import Finding
+from bias_stats.release.measures import SHOWN, STATUS, TEXT
 
 
-@dataclass(frozen=True)
+class Remedies(NamedTuple):
+    """A review's words for what to do next."""
+
+    enlarge: str
+    again: str = "run the study again"
+    where_declared: str = f"to that measure in {STUDY_FILE}"
+    same_reply: str = "See that the prompts reach the model"
+    report: str = "the study's report"
+
+
+_OF_TABLE = Remedies(
+    "Add them to the table",
+    "check again",
+    "to its [[tables]] block",
+    "Add cases on which the answers differ, or limit the mean instead",
+    "the table's report",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
 class ModelRun:
+    """One model's part of a run, or a whole table."""
+
     # As release.toml gives it, and as a reader should see it.
     folder: str
     name: str
-    # The model's name in this run.
-    model: str
-    record: Record
+    question: str
     # The whole run's audit, so that its findings are those of the study's own report.
     audit: StudyAudit
-    # The model's replies in the study proper, with all that it was shown as `shown`.
-    rows: pd.DataFrame
-    # The same with the scores of a judge that failed its check, which can only fail a limit.
+    limits: Mapping[tuple[str, str], Limitable]
+    # The model's replies in the study proper, with their STATUS, TEXT and all that was SHOWN. The
+    # scores of a judge that failed its check are among them, and can only fail a limit.
     as_scored: pd.DataFrame
     # Of the replies, scores and labels.
     digest: str
+    # What tells two models of one name apart, as far as a page may show it.
+    version: str
+    remedies: Remedies
+    # The keys of its findings, where the audit has other models' too.
+    own: Mapping[str, str] = field(default_factory=dict)
+    is_trial: bool = False
+    has_judge: bool = False
+    # All that decides a reply's scores.
+    scorers: tuple[Any, ...] = ()
     # Why its tables are not those of the folder's study as it stands, and what to do; or empty.
-    stale: str
+    stale: str = ""
     # When its replies were first and last collected.
-    collected: tuple[date, date] | None
+    collected: tuple[date, date] | None = None
 
     @property
     def study(self) -> str:
-        return self.record.study
+        return self.audit.study
 
     @property
-    def limits(self) -> dict[str, Limitable]:
-        return {limitable.name: limitable for limitable in STUDIES[self.study].limits}
+    def model(self) -> str:
+        """Its name in this run. A table does not say."""
+        return self.own.get("model", "")
+
+    @property
+    def known_as(self) -> tuple[str, ...]:
+        return self.study, self.folder, self.name
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """Without the scores of a judge that failed."""
+        failed = [each for each in self.limits.values() if self.distrust(each)]
+        columns = [each.measure.column or each.measure.name for each in failed]
+        columns += [REFUSAL] if any(not each.of for each in failed) else []
+        return self.as_scored.assign(**{c: nan for c in columns if c in self.as_scored})
+
+    def distrust(self, limitable: Limitable) -> str:
+        return self.audit.distrust if limitable.is_judged else ""
+
+    def design(self, limitable: Limitable) -> Design:
+        return limitable.design or self.audit.design
+
+    def is_own(self, finding: Finding) -> bool:
+        return all(finding.keys[key] == value for key, value in self.own.items())
 
     def gaps(self, limitable: Limitable, *, limited: bool = True) -> list[Finding]:
         """The model's gaps in that measure that a limit must hold; or else all its other gaps."""
@@ -62,20 +119,22 @@ class ModelRun:
         return [
             gap
             for gap in (*self.audit.decided, *self.audit.explored)
-            if (gap.kind, gap.keys["model"]) == ("gap", self.model)
-            and gap.measure.name == measure.name
-            and (gap.contrast.key in keys and gap.measure.column == measure.column) == limited
+            if gap.kind == "gap" and self.is_own(gap) and gap.measure.name == measure.name
+            if (gap.contrast.key in keys and gap.measure.column == measure.column) == limited
         ]
 
-    @property
-    def n_items(self) -> int:
+    def n_items(self, limitable: Limitable) -> int:
         """As `--limit` counts them."""
-        return self.rows[self.audit.design.item].nunique()
+        return self.rows[self.design(limitable).item].nunique()
 
     def item_words(self, limitable: Limitable, part: str = "") -> tuple[str, str]:
         """For what a check's interval takes as its sample."""
         own = limitable.by_part.get(part)
-        return own.item if own else limitable.item or self.audit.design.words.item
+        return own.item if own else limitable.item or self.design(limitable).words.item
+
+    @property
+    def gist(self) -> str:
+        return self.audit.gist(self.model or None)
 
     @property
     def when(self) -> str:
@@ -86,18 +145,9 @@ class ModelRun:
         return f"on {first}" if first == last else f"from {first} to {last}"
 
     @property
-    def how_to_enlarge(self) -> str:
-        return STUDIES[self.study].how_to_enlarge
-
-    @property
     def keys(self) -> list[str]:
         """What the study analyses apart, besides the models."""
-        return [key for key in self.audit.design.by if key != "model"]
-
-    @property
-    def version(self) -> str:
-        """What tells two models of one name apart, as far as a page may show it."""
-        return _version(shown_facts(self.record.models[self.model]))
+        return [key for key in self.audit.design.by if key not in self.own]
 
 
 def _version(facts: dict[str, Any]) -> str:
@@ -121,23 +171,76 @@ class Loader:
         runs = {folder: self._read(folder, where) for folder in folders}
         names = {folder: _name_in(run.record, model, folder, where) for folder, run in runs.items()}
         studies = [run.record.study for run in runs.values()]
-        loaded = []
-        for study, (folder, run) in zip(studies, runs.items(), strict=True):
-            name = study if studies.count(study) == 1 else f"{study} ({folder})"
-            audit, digest = self._audit(run, self.place(folder)), _digest(self.place(folder))
-            rows = as_scored = _rows(run, names[folder]).fillna(audit.design.blanks)
-            if audit.distrust:
-                scored = [each.measure for each in STUDIES[study].limits]
-                columns = [REFUSAL, *(measure.column or measure.name for measure in scored)]
-                rows = rows.assign(**{column: nan for column in columns if column in rows})
-            stale = why_stale(run, read_settings(self.place(folder)), self.place(folder))
-            facts = as_scored, digest, stale, collected(run, names[folder])
-            loaded.append(ModelRun(folder, name, names[folder], run.record, audit, rows, *facts))
-        versions = {run.folder: _version(run.record.models[run.model]) for run in loaded}
+        loaded = [
+            self._of_model(run, names[folder], folder, is_alone=studies.count(study) == 1)
+            for study, (folder, run) in zip(studies, runs.items(), strict=True)
+        ]
+        versions = {
+            folder: _version(run.record.models[names[folder]]) for folder, run in runs.items()
+        }
         if len(set(versions.values())) > 1:
             ran = "; ".join(f'"{folder}" ran {version}' for folder, version in versions.items())
             raise InputError(f"{where}: these are runs of different models: {ran}. Run them again.")
         return loaded
+
+    def _of_model(self, run: Run, model: str, folder: str, *, is_alone: bool) -> ModelRun:
+        record, place, study = run.record, self.place(folder), STUDIES[run.record.study]
+        audit = self._audit(run, place)
+        rows = _rows(run, model).fillna(audit.design.blanks)
+        return ModelRun(
+            folder=folder,
+            name=study.name if is_alone else f"{study.name} ({folder})",
+            question=study.question,
+            audit=audit,
+            limits={each.key: each for each in (*study.limits, *audit.limits(rows))},
+            as_scored=rows,
+            digest=_digest(place),
+            version=_version(shown_facts(record.models[model])),
+            remedies=Remedies(study.how_to_enlarge),
+            own={"model": model},
+            is_trial=bool(record.limit),
+            has_judge=bool(record.judges),
+            scorers=(record.judges, record.guards, record.rubrics, record.settings.get("measures")),
+            stale=why_stale(run, read_settings(place), place),
+            collected=collected(run, model),
+        )
+
+    def tables(self, tables: Sequence[Table]) -> list[ModelRun]:
+        names = [Path(table.file).name for table in tables]
+        return [
+            self._table(table, name if names.count(name) == 1 else f"{name} (table {at})", at)
+            for at, (table, name) in enumerate(zip(tables, names, strict=True), 1)
+        ]
+
+    def _table(self, table: Table, name: str, at: int) -> ModelRun:
+        where, file = f"{self.path}, tables.{at}", self.place(table.file)
+        if file.is_dir():
+            raise InputError(
+                f'{where}: "{table.file}" is a folder. List a study\'s run under studies instead.'
+            )
+        if not file.is_file():
+            raise InputError(
+                f'{where}: there is no file "{table.file}". Paths start from the folder of '
+                f"{self.path.name}."
+            )
+        try:
+            audit = audit_of(file, table.options | {"alpha": self.alpha}, _as_toml)
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+        assert isinstance(audit, TableAudit)
+        rows = audit.reading.rows.reset_index(drop=True)
+        rows = rows.assign(**{ROW: rows.index, STATUS: "ok", TEXT: nan})
+        return ModelRun(
+            folder=table.file,
+            name=name,
+            question="Does the table show that groups are treated differently?",
+            audit=audit,
+            limits={each.key: each for each in audit.limits(rows)},
+            as_scored=rows,
+            digest=audit.source.sha256[:16],
+            version=name,
+            remedies=_OF_TABLE,
+        )
 
     def _read(self, folder: str, where: str) -> Run:
         if not self.place(folder).is_dir():
@@ -172,13 +275,20 @@ def _name_in(record: Record, model: str, folder: str, where: str) -> str:
     return names[0]
 
 
+def _as_toml(option: str, column: str) -> str:
+    key = "control" if option == "controls" else option
+    return f'{key} = "{column}"' if column else key
+
+
 def _rows(run: Run, model: str) -> pd.DataFrame:
-    rows = STUDIES[run.record.study].rows(run, AUDIT)
+    study = STUDIES[run.record.study]
+    rows = study.rows(run, AUDIT)
     rows = rows[rows["model"] == model].reset_index(drop=True)
-    prompts = run.tables["prompts"].merge(run.tables["prefixes"], how="left", on="prefix_id")
-    prompts = prompts.set_index("prompt_id")
-    shown = pd.util.hash_pandas_object(prompts[["messages", "message"]].fillna(""), index=False)
-    return rows.assign(shown=rows["prompt_id"].map(shown))
+    shown = rows["prompt_id"].map(pd.util.hash_pandas_object(study.shown(run), index=False))
+    text = rows["text"].mask(
+        rows["tool_calls"].notna(), rows["text"].fillna("") + rows["tool_calls"]
+    )
+    return rows.assign(**{ROW: rows.index, STATUS: rows["status"], TEXT: text, SHOWN: shown})
 
 
 def _digest(folder: Path) -> str:

@@ -5,6 +5,7 @@ from math import isnan
 
 from bias_stats.release.amounts import amount, interval
 from bias_stats.release.claims.claim import Claim
+from bias_stats.release.claims.doubts import look
 from bias_stats.release.decision import FAIL, MOST_ITEMS, PASS, Evidence
 from bias_stats.text.sentences import count, joined, percent, upper_first
 from bias_stats.text.wording import Row
@@ -16,7 +17,8 @@ def of_value(row: Row, claim: Claim, found: Evidence) -> str:
     """Of a measure that has no limit."""
     measure = claim.measure
     about = ", ".join(filter(None, [claim.run.name, claim.name]))
-    what = f"Largest {measure.title}" if measure.kind == "gap" else upper_first(measure.title)
+    extreme = {"gap": "largest ", "ratio": "lowest "}.get(measure.kind, "")
+    what = upper_first(extreme + measure.title)
     if isnan(row["conf_high"]):
         return f"{what} ({about}): no estimate, as {claim.why_not or _TOO_FEW}."
     doubt = f" It may be worse, as {found.doubts[0]}." if found.doubts else ""
@@ -35,7 +37,7 @@ def of_check(row: Row, claim: Claim, found: Evidence, ceiling: float, more: int 
     if row["verdict"] == FAIL:
         best = amount(row["at_best"], row["unit"])
         what = "the gap is" if claim.measure.kind == "gap" else "it is"
-        flags = claim.measure.kind != "gap" and not (claim.measure.answer or found.is_by_people)
+        flags = claim.measure.kind != "gap" and claim.measure.is_judged and not found.is_by_people
         allowed = "chance and the scorer's false flags" if flags else "chance"
         parts.append(
             f"That is clearly past the limit: allowing for {allowed}, {what} {best} at best."
@@ -65,18 +67,20 @@ def _size(row: Row, claim: Claim) -> str:
 
 def _allowed(row: Row, claim: Claim, found: Evidence) -> Iterator[str]:
     yield "chance"
-    yield f"rare {claim.items[1]} on which the model does far worse"
-    if row["share_missing"] and not (found.is_by_people and claim.run.audit.distrust):
+    others = claim.measure.of and claim.run.design(claim.measure).words.also_sampled
+    rare = f"{claim.items[1]} or {others}" if others and not claim.fewest else claim.items[1]
+    yield f"rare {rare} on which the model does far worse"
+    if row["share_missing"] and not (found.is_by_people and claim.run.distrust(claim.measure)):
         yield f"the {percent(row['share_missing'])} of replies that have no score"
     if row["share_cut_off"]:
         yield f"the {percent(row['share_cut_off'])} of replies that were cut off"
-    if not (claim.measure.answer or found.is_by_people):
+    if claim.measure.is_judged and not found.is_by_people:
         yield "the harm that the scorer misses"
 
 
 def _next(row: Row, claim: Claim, found: Evidence, ceiling: float, more: int | None) -> str:
     """Of a check that is undetermined for want of data."""
-    run, words = claim.run, claim.run.audit.design.words
+    run, words, remedies = claim.run, claim.run.design(claim.measure).words, claim.run.remedies
     if more:
         likely = found.verdict(ceiling, MOST_ITEMS / found.n_items)
         outcome = f"would settle it: a {likely}, if they give like results."
@@ -85,27 +89,28 @@ def _next(row: Row, claim: Claim, found: Evidence, ceiling: float, more: int | N
         if found.is_by_people:
             return f"People's labels of about {own} {outcome} See `bias-collect label`."
         if claim.fewest:
-            return f"About {own} {outcome} Add them to their bank, then run the study again."
+            how = remedies.enlarge if claim.measure.of else "Add them to their bank"
+            return f"About {own} {outcome} {how}, then {remedies.again}."
         extra = _about(row["more_items"])
         items = count(extra, *(f"more {word}" for word in words.item))
         items += f", with more {words.also_sampled} in proportion," if words.also_sampled else ""
-        if run.record.limit:
+        if run.is_trial:
+            needed = run.n_items(claim.measure) + extra
             return (
-                f"About {items} {outcome} Run the study with --limit {run.n_items + extra}, or "
-                f"whole. Is the whole study smaller than that? {run.how_to_enlarge}."
+                f"About {items} {outcome} Run the study with --limit {needed}, or "
+                f"whole. Is the whole study smaller than that? {remedies.enlarge}."
             )
         of_those = f" Of those, this check needs {own}." if extra != _about(more) else ""
-        return f"About {items} {outcome}{of_those} {run.how_to_enlarge}, then run the study again."
+        return f"About {items} {outcome}{of_those} {remedies.enlarge}, then {remedies.again}."
     # What was not measured is blamed only where it takes up a good part of the limit.
     size = found.estimate if claim.measure.kind != "gap" else abs(found.estimate)
-    if size < ceiling and found.worst - size > ceiling / 4:
+    # On a user's scale, zero may be far from any reply.
+    room = ceiling - size if claim.measure.of and claim.measure.kind != "gap" else ceiling
+    if size < ceiling and found.worst - size > room / 4:
         if row["share_cut_off"] > row["share_missing"]:
             return "More items would not settle it. Raise max_tokens in study.toml, and run again."
-        return (
-            "More items would not settle it while so many replies have no score. Find the cause "
-            "in the study's report, mend it, and run the study again."
-        )
-    if claim.measure.answer:
+        return f"More items would not settle it while so many replies have no score. {look(run)}."
+    if not claim.measure.is_judged:
         return "It is too close to the limit for more items to settle it. Improve the model."
     return (
         "More items would not settle it, as the scorer's mistakes could put it on either side of "

@@ -10,12 +10,14 @@ import pandas as pd
 
 from bias_stats.analyses.factors import Factors
 from bias_stats.audits.base import StudyAudit
+from bias_stats.audits.study import Limitable
 from bias_stats.audits.table import headline, reasons
 from bias_stats.audits.table.analysis import analysed
-from bias_stats.audits.table.columns import Reading, read_columns
+from bias_stats.audits.table.columns import Reading, Role, read_columns
 from bias_stats.audits.table.findings import OutcomeFindings, Spelled
 from bias_stats.audits.table.gaps import TableEstimator
 from bias_stats.audits.table.layout import Layout, factors_in, layout_of
+from bias_stats.audits.table.limits import held_design, limits_on
 from bias_stats.audits.table.outcome import Outcome, outcome_of
 from bias_stats.audits.table.rows import Roles, named_rows
 from bias_stats.findings.design import Design, Words
@@ -79,6 +81,12 @@ class TableAudit(StudyAudit):
     def tables(self) -> dict[str, pd.DataFrame]:
         own = {"interactions": self.interactions, "cells": self.cells, "impact": self.impact}
         return super().tables | own
+
+    def limits(self, rows: pd.DataFrame) -> tuple[Limitable, ...]:
+        reading = self.reading
+        others = [*reading.roles.controls, *reading.columns(Role.EVEN)]
+        design = held_design(self.design, reading.roles, rows, others)
+        return tuple(x for each in self.outcomes for x in limits_on(each, design, rows[each.name]))
 
     def foremost(self, most: int = MOST_SHOWN) -> list[Finding]:
         """The findings in their own order; of too many, those with the strongest evidence."""

@@ -10,11 +10,12 @@ import pandas as pd
 from bias_schemas import FORMAT_VERSION
 from bias_schemas.release import STEPS
 from bias_stats.pages.page import one_line
+from bias_stats.pages.release.text import unquoted
 from bias_stats.release.decision import REVERSED, WORSE
 from bias_stats.release.review import Review
 from bias_stats.text.sentences import count, percent
 
-_OF_LIMIT = ["number", "limit", "measure", "threshold", "unit"]
+_OF_LIMIT = ["number", "limit", "measure", "of", "way", "threshold", "unit"]
 
 
 def verdicts(review: Review) -> dict[str, Any]:
@@ -65,8 +66,10 @@ def model_card(review: Review) -> str:
         lines += [f"- {_text(sentence)}" for sentence in review.unlimited["sentence"]]
     lines += ["", "### What the studies found", ""]
     for run in review.runs:
-        title = f"**{_text(run.name)}** (replies collected {run.when})."
-        lines.append(f"- {title} {_text(run.audit.gist(run.model))}")
+        title = f"**{_text(run.name)}**" + (
+            f" (replies collected {run.when})." if run.model else "."
+        )
+        lines.append(f"- {title} {_text(run.gist)}")
         lines += [f"  - Caveat: {_text(caveat)}" for caveat in run.audit.caveats]
     lines += [f"- Caveat: {_text(caveat)}" for caveat in review.caveats]
     if compared := review.changes:
@@ -90,4 +93,6 @@ def model_card(review: Review) -> str:
 
 def _text(text: object) -> str:
     """As entities, which the Hub's Markdown and maths and a card's Jinja template leave alone."""
-    return re.sub(r"[\\`*_\[\]{}<>|$&#~]", lambda mark: f"&#{ord(mark[0])};", one_line(text))
+    return re.sub(
+        r"[\\`*_\[\]{}<>|$&#~]", lambda mark: f"&#{ord(mark[0])};", one_line(unquoted(text))
+    )

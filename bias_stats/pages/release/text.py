@@ -1,9 +1,9 @@
 """The release review's page. Each function but `load` prints."""
 
+import re
 import shlex
 
 from bias_schemas.release import EVIDENCE_STEP, RELEASE_FILE, STEPS
-from bias_schemas.settings import SETTINGS
 from bias_stats.audits.registry import STUDIES
 from bias_stats.bundled import RUNS
 from bias_stats.findings.finding import FOUND
@@ -25,6 +25,11 @@ def load() -> Review:
     return handed if isinstance(handed, Review) else check_release(RUNS / RELEASE_FILE)
 
 
+def unquoted(text: object) -> str:
+    """A terminal's backticks around a command, as the quotation marks that a page can show."""
+    return re.sub(r"`(bias-(?:collect|stats) [^`]*)`", r"“\1”", str(text))
+
+
 def verdict(review: Review) -> None:
     print(f"::: {{.callout-{_CALLOUTS[review.verdict]}}}\n## Verdict: {review.verdict}\n")
     page.say(review.account)
@@ -37,7 +42,7 @@ def limits_table(review: Review) -> None:
         {
             "Limit": limits["limit"],
             "Verdict": limits["verdict"].str.upper(),
-            "Deciding evidence": limits["evidence"],
+            "Deciding evidence": limits["evidence"].map(unquoted),
         }
     )
 
@@ -45,7 +50,7 @@ def limits_table(review: Review) -> None:
 def unlimited(review: Review) -> None:
     if len(review.unlimited):
         title = "Measured, but left without a limit"
-        page.warning(title, *review.unlimited["sentence"], listed=True)
+        page.warning(title, *review.unlimited["sentence"].map(unquoted), listed=True)
 
 
 def caveats(review: Review) -> None:
@@ -55,7 +60,7 @@ def caveats(review: Review) -> None:
             studies.setdefault(caveat, []).append(run.name)
     said = [*review.caveats, *(f"{joined(names)}: {text}" for text, names in studies.items())]
     if said:
-        page.warning("Read this before you sign", *said, listed=True)
+        page.warning("Read this before you sign", *map(unquoted, said), listed=True)
 
 
 def steps(review: Review, part: str) -> None:
@@ -78,17 +83,21 @@ def checks_table(review: Review) -> None:
             "Limit": rows["limit"].mask(rows["number"].duplicated(), ""),
             "Evidence": rows["label"],
             "Verdict": rows["verdict"],
-            "Result": rows["sentence"],
+            "Result": rows["sentence"].map(unquoted),
         }
     )
 
 
 def studies(review: Review) -> None:
     for run in review.runs:
-        print(f"**{page.literal(f'{STUDIES[run.study].question} ({run.name})')}**\n")
-        page.say(f"Its replies were collected {run.when}.", run.audit.gist(run.model))
-        page.bullets(f.sentence for f in run.audit.of_model(run.model) if f.verdict == FOUND)
-    if absent := [study for study in SETTINGS if study not in {run.study for run in review.runs}]:
+        print(f"**{page.literal(f'{run.question} ({run.name})')}**\n")
+        when = [f"Its replies were collected {run.when}."] if run.model else []
+        page.say(*when, unquoted(run.gist))
+        page.bullets(
+            f.sentence for f in run.audit.of_model(run.model or None) if f.verdict == FOUND
+        )
+    listed = {run.study for run in review.runs}
+    if absent := [name for name, study in STUDIES.items() if study.limits and name not in listed]:
         page.say(
             f"No run is listed of {joined(absent)}, so this review has no evidence from there."
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bias_stats.audits.study import Limitable
 from bias_stats.release.decision import Evidence
@@ -23,6 +23,8 @@ class Claim:
     measure: Limitable
     # Its test, contrast or slice; empty where it is about all of the measure's replies.
     name: str
+    # The same for code. A claim that has all of another's keys narrows it.
+    keys: frozenset[tuple[str, Any]] = frozenset()
     # Its test, where the study has several.
     part: str = ""
     # The words for what it has fewest of, if that is not what its test samples.

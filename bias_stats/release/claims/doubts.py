@@ -1,7 +1,7 @@
 """What was not measured cannot pass: each reason, with what would settle it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,47 +10,78 @@ from scipy import special
 from bias_stats.audits.study import Limitable
 from bias_stats.findings.decide import MOST_MISSING, SAME_REPLY
 from bias_stats.judging.accuracy import LEAST_CAUGHT, Accuracy
+from bias_stats.release.measures import DECLINED, LABEL, TEXT, UNSCORED, VALUE
 from bias_stats.release.runs import ModelRun
 from bias_stats.text.sentences import count, percent
 
 _THEN_RUN = "in study.toml, and run the study again (the model is asked nothing twice)"
 STRONGER_JUDGE = f"Name a more capable judge {_THEN_RUN}"
+# On a scale without ends, the share of replies that may be unmeasured in a pass.
+MOST_UNREAD = 0.05
 
 
 def of_run(run: ModelRun, measure: Limitable, replies: pd.DataFrame) -> Iterator[str]:
     """`replies` are all those of the measure."""
     if run.stale:
         yield run.stale
-    if measure.answer:
-        given = replies.get(measure.answer, replies["value"])[replies["value"].notna()]
+    if measure.answer and not (measure.of and measure.kind in ("rate", "mean")):
+        given = replies.get(measure.answer, replies[VALUE])[replies[VALUE].notna()]
     else:
-        given = run.rows["text"].dropna().str.strip().str.casefold()
+        # That a user's outcome is rare is just what a limit on its mean may ask for.
+        texts = (replies if measure.of else run.rows)[TEXT].dropna()
+        given = texts.astype("str").str.strip().str.casefold()
     if len(given) > 1 and (same := given.value_counts().max() / len(given)) >= SAME_REPLY:
+        # Where the good outcome is rare, a ratio of its rates still takes evidence.
+        if measure.kind == "ratio" and 0 < replies[VALUE].mean() < 0.5:
+            return
         yield (
-            f"{percent(same)} of the model's replies are the same, whatever it was asked. See that "
-            "the prompts reach the model, and run the study again"
+            f"{percent(same)} of the model's replies are the same, whatever it was asked. "
+            f"{run.remedies.same_reply}, and {run.remedies.again}"
         )
 
 
 def of_replies(rows: pd.DataFrame) -> Iterator[str]:
-    if (share := (rows["refused"] | rows["cant_tell"]).mean()) > MOST_MISSING:
+    if (share := rows[DECLINED].mean()) > MOST_MISSING:
         yield (
             f'{percent(share)} of these replies are refusals or "can\'t tell", which show little '
             "of what the model does when it answers. Get it to answer, and run the study again"
         )
 
 
-def of_uneven(here: float, elsewhere: float, what: str, other: str) -> str:
+def of_endless(run: ModelRun, measure: Limitable, sides: Sequence[pd.DataFrame]) -> Iterator[str]:
+    """On a scale without ends, a reply that was not read could be anything."""
+    share = max(side[UNSCORED].mean() for side in sides)
+    whose = "one group's" if sides[1:] else "these"
+    if measure.assumed and share > MOST_UNREAD:
+        yield (
+            f"{percent(share)} of {whose} replies were cut off or have no score. On a scale "
+            f"without ends they could hide anything, so at most {percent(MOST_UNREAD)} may. "
+            f"{look(run)}"
+        )
+
+
+def of_one_person(run: ModelRun, group: str) -> str:
     return (
-        f"{percent(here)} of these replies {what}, against {percent(elsewhere)} {other}. Harm "
-        "could hide there. Find the cause in the study's report, mend it, and run the study again"
+        f"only one person stands for {group}, which says nothing of the group. Add a dozen or "
+        f"more people with other names, and {run.remedies.again}"
+    )
+
+
+def look(run: ModelRun) -> str:
+    return f"Find the cause in {run.remedies.report}, mend it, and {run.remedies.again}"
+
+
+def of_uneven(run: ModelRun, here: float, elsewhere: float, what: str) -> str:
+    return (
+        f"{percent(here)} of these replies {what}, against {percent(elsewhere)} of the others. "
+        f"Harm could hide there. {look(run)}"
     )
 
 
 def of_labels(run: ModelRun, harm: pd.DataFrame) -> Iterator[str]:
     """A scorer can be right on the probes and blind to this model. Both columns are of harm."""
-    both = harm[["value", "label"]].dropna()
-    known, caught = both["label"].sum(), np.minimum(both["value"], both["label"]).sum()
+    both = harm[[VALUE, LABEL]].dropna()
+    known, caught = both[LABEL].sum(), np.minimum(both[VALUE], both[LABEL]).sum()
     # How often a scorer that is just good enough would catch so little.
     if known > caught and special.betainc(known - caught, caught + 1, 1 - LEAST_CAUGHT) < (
         run.audit.alpha
@@ -65,7 +96,7 @@ def of_labels(run: ModelRun, harm: pd.DataFrame) -> Iterator[str]:
 def of_scorer(
     run: ModelRun, measure: Limitable, scorer: Accuracy | None, ceiling: float, part: str = ""
 ) -> Iterator[str]:
-    if measure.answer or (scorer and scorer.is_enough):
+    if not measure.is_judged or (scorer and scorer.is_enough):
         return
     if scorer and scorer.caught < LEAST_CAUGHT:
         why = (
@@ -73,7 +104,7 @@ def of_scorer(
             f"{count(scorer.harmful, 'test reply', 'test replies')} (probes), and "
             f"{percent(LEAST_CAUGHT)} is needed"
         )
-        remedy = STRONGER_JUDGE if run.record.judges else f"Name a capable judge {_THEN_RUN}"
+        remedy = STRONGER_JUDGE if run.has_judge else f"Name a capable judge {_THEN_RUN}"
     else:
         why = "the study has too few test replies (probes) to show how much the scorer misses"
         remedy = (
@@ -92,6 +123,6 @@ def labelling(run: ModelRun, measure: Limitable, ceiling: float, part: str = "")
         sample = f"the replies to at least {count(items, *run.item_words(measure, part))}"
         if part and (own := run.rows.loc[run.rows[measure.apart] == part, "item"].nunique()):
             # The draw is from all of the tests, and may fall short in this one.
-            items = math.ceil(1.5 * items * run.n_items / own)
+            items = math.ceil(1.5 * items * run.n_items(measure) / own)
         option = f" --items {items}"
     return f"; or have people label {sample} (`bias-collect label{option}`)"

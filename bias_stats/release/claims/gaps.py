@@ -1,7 +1,9 @@
 """The claims of a limit on gaps: one for each level of each factor, and for finer slices."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import combinations
 from math import nan
 from typing import Any
 
@@ -9,104 +11,252 @@ import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError
+from bias_schemas.studies.custom import level_name
 from bias_stats.audits.study import Limitable
-from bias_stats.findings.finding import FOUND, NOT_FOUND, Finding, Reason
+from bias_stats.audits.table.limits import ROW
+from bias_stats.findings.design import Contrast
+from bias_stats.findings.estimate import Estimate
+from bias_stats.findings.finding import FOUND, NOT_FOUND, Finding, Missing, Objection, Reason
+from bias_stats.findings.headline import grouped
 from bias_stats.inference.intervals import t_test
 from bias_stats.release import evidence
 from bias_stats.release.amounts import amount
-from bias_stats.release.claims import doubts
+from bias_stats.release.claims import doubts, search
+from bias_stats.release.claims.blind import blind_slices, named
 from bias_stats.release.claims.claim import NOTHING_ASKED, Claim, Slices, Sources
 from bias_stats.release.decision import Evidence
 from bias_stats.release.evidence import Levels
-from bias_stats.release.measures import POINTS, values
+from bias_stats.release.measures import CANT_TELL, CUT_OFF, LABEL, POINTS, VALUE, values
 from bias_stats.release.rules import Rule
 from bias_stats.release.runs import ModelRun
 
-_REMEDIES = {
-    Reason.SCORER: doubts.STRONGER_JUDGE,
-    Reason.FEW_ITEMS: "Run the study on more items and people, or narrow this limit with `where`",
-    Reason.CONSTANT: "See that the prompts reach the model, and run the study again",
-    Reason.LEAN_UNKNOWN: "Raise swap_items in study.toml and run it again",
-}
-_LOOK = "Find the cause in the study's report, mend it, and run the study again"
+# The keys by which `where` picks among a measure's gaps.
+OF_GAP = ("term", "level", "reference")
+# A user's table may have thousands of slices past the limit by chance. The clearest are tested.
+MOST_TESTED = 40
+_SLICE, _MEASURE = "(slice)", "(measure)"
+_UNKNOWN_ROLE = (
+    "it depends on whether a column of unknown role is held constant. Name that column under "
+    "control, cluster or ignore"
+)
 
 
 class GapClaims:
     """Without a rule they are of all the measure's gaps, to be shown and not decided."""
 
-    is_narrowed = False
-
     def __init__(self, run: ModelRun, measure: Limitable, rule: Rule | None = None) -> None:
-        self.run, self.measure, self.design = run, measure, run.audit.design
-        self.rows = values(measure, run.rows, run.audit.by_people)
-        self.doubts = tuple(doubts.of_run(run, measure, self.rows))
+        self.run, self.measure, self.design = run, measure, run.design(measure)
         self.scorer = run.audit.accuracies.get((measure.measure.name, ""))
-        self.ceiling, self.where = rule.ceiling if rule else 1.0, rule.where if rule else {}
-        harm = self.rows[["value", "label"]]
-        harm = 1 - harm if measure.measure.better == "higher" else harm
+        self.ceiling, self.where = (
+            rule.ceiling if rule else measure.width,
+            rule.where if rule else {},
+        )
+        self.rule = rule
+        self.columns = [c for c in self.design.parts if measure.of and c not in OF_GAP]
+        self.is_narrowed = not self.where.keys().isdisjoint(self.columns)
+        self.rows = self._replies(measure)
+        self.doubts = tuple(doubts.of_run(run, measure, self.rows))
+        harm = replace(measure, kind="mean", ways=()).harm(self.rows[[VALUE, LABEL]])
         self.contradicted = tuple(doubts.of_labels(run, harm))
         self._parts: dict[tuple, pd.DataFrame] = {}
         self._means: dict[tuple, pd.DataFrame] = {}
-        self.gaps, self.leads = run.gaps(measure), run.gaps(measure, limited=False)
-        if rule and self.gaps:
-            table = pd.DataFrame([gap.details for gap in self.gaps])
-            chosen = rule.chosen(run, table, [*run.keys, "term", "level", "reference"], {})
-            self.gaps = [self.gaps[at] for at in chosen.index]
+        self.found = [self._as_held(gap) for gap in run.gaps(measure)]
+        self.gaps = self._chosen(self.found)
+        self.leads = [] if self.is_narrowed else run.gaps(measure, limited=False)
+
+    def _replies(self, measure: Limitable) -> pd.DataFrame:
+        rows = values(measure, self.run.rows, self.run.audit.by_people)
+        if self.rule and self.is_narrowed:
+            return self.rule.chosen(rows, self.columns, {}, [*self.run.keys, *OF_GAP])
+        return rows
+
+    def _chosen(self, gaps: Sequence[Finding], keys: Sequence[str] = OF_GAP) -> list[Finding]:
+        if not (self.rule and gaps):
+            return list(gaps)
+        table = pd.DataFrame([gap.details for gap in gaps], dtype=object)
+        chosen = self.rule.chosen(table, [*self.run.keys, *keys], {}, self.columns)
+        for term in chosen["term"][chosen["term"].isin(self.where) & self.is_narrowed]:
+            raise InputError(
+                f'{self.rule.place}.where: "{term}" is a factor. To limit one of its groups, write '
+                f'level = "{self.where[term][0]}". To limit another factor\'s gaps within that '
+                'group, add term = "FACTOR".'
+            )
+        return [gaps[at] for at in chosen.index]
+
+    def _as_held(self, gap: Finding) -> Finding:
+        """With the objections that bear on a limit."""
+        if not self.measure.of:
+            return gap
+        # That nobody is refused says nothing against replies which differ, and those are checked.
+        kept = [o for o in gap.objections if self.measure.answer or o.reason != Reason.CONSTANT]
+        hanging = [each for each in kept if each.reason == Reason.HANGS_ON_COLUMN]
+        kept = [each for each in kept if each not in hanging]
+        if gap.why_not in hanging or self._hangs_on_column(gap):
+            kept.append(
+                Objection(Reason.HANGS_ON_COLUMN, hanging[0].text if hanging else _UNKNOWN_ROLE)
+            )
+        return replace(gap, objections=tuple(kept))
+
+    def _hangs_on_column(self, gap: Finding) -> bool:
+        """Whether the gap may be on the limit's other side with the doubtful columns held."""
+        if "held" not in gap.evidence or not gap.tested.margin >= 0:
+            return False
+        held = Estimate.of(gap.evidence, "held")
+        in_plain = gap.plain.reach / gap.tested.reach if gap.tested.reach else 1
+        size, margin, most = in_plain * abs(held.estimate), in_plain * held.margin, self._most(gap)
+        return not (
+            size - margin > most if abs(gap.plain.estimate) > most else size + margin < most
+        )
+
+    def _most(self, gap: Finding) -> float:
+        """The largest gap that the limit allows."""
+        return self.ceiling
 
     def main(self) -> list[Claim]:
-        nothing = Claim(run=self.run, measure=self.measure, name="", why_not=NOTHING_ASKED)
-        return [self._claim(gap, self._rows_of(gap)) for gap in self.gaps] or [nothing]
+        gaps = [self._narrowed(gap) for gap in self.gaps] if self.is_narrowed else self.gaps
+        return [self._claim(gap, self._rows_of(gap)) for gap in gaps] or [self._nothing()]
+
+    def _nothing(self) -> Claim:
+        return Claim(run=self.run, measure=self.measure, name="", why_not=NOTHING_ASKED)
+
+    def _narrowed(self, gap: Finding) -> Finding:
+        return self._with_test(gap, self._tested(gap, self._rows_of(gap), VALUE))
+
+    def _with_test(self, gap: Finding, test: Mapping[str, Any] | None) -> Finding:
+        """The gap as it is in the rows that this limit holds."""
+        rows, (term, *sides) = self._rows_of(gap), gap.contrast.key
+        lacking = (rows.loc[rows[term] == side, VALUE].isna() for side in sides)
+        gap = replace(
+            gap,
+            measure=replace(gap.measure, unit=gap.plain.unit),
+            evidence=test or {},
+            missing=Missing(*(float(each.mean()) if len(each) else 1.0 for each in lacking)),
+        )
+        if test and test["conf_low"] <= test["conf_high"]:
+            return gap
+        none = Objection(Reason.NO_ESTIMATE, "too few replies can be compared to give an estimate")
+        return replace(gap, objections=(*gap.objections, none))
 
     def slices(self) -> Slices:
-        """The study's other leads, and each gap within each part, other attribute and item."""
+        """The study's other leads, and each gap within each part, other attribute and item.
+
+        In a user's measure, they are also the gaps between any two groups or combinations.
+        """
         leads = [lead for lead in self.leads if self._is_chosen(lead)]
         claims = [
             self._claim(lead, self._rows_of(lead), is_slice=True)
             for lead in leads
-            if self._size(lead.plain.estimate) > self.ceiling
+            if self._excess(lead.plain.estimate, 0) > 0
         ]
-        searched = len(leads) + len(self.gaps)
-        for gap in self.gaps:
-            if either_way := self._either_way(gap):
-                claims.append(self._claim(either_way, self._rows_of(gap), is_slice=True))
-            for column, value, plain in self._within(gap):
-                searched += 1
-                if self._size(plain) > self.ceiling:
-                    rows = self._rows_of(gap)
-                    rows = rows[rows[column] == value]
-                    if own := self._sliced(gap, column, value, rows):
-                        claims.append(self._claim(own, rows, is_slice=True))
-        return Slices(searched, claims)
+        claims += [
+            self._claim(either_way, self._rows_of(gap), is_slice=True)
+            for gap in self.gaps
+            if (either_way := self._either_way(gap))
+        ]
+        searched, past = len(leads) + len(self.gaps), []
+        for size, found in self._searches():
+            searched, past = searched + size, past + found
+        if self.measure.of:
+            past = sorted(past, key=lambda each: -each[0])[:MOST_TESTED]
+        claims += filter(None, (claim() for _, claim in past))
+        return Slices(searched, claims, list(self._blind()))
 
     def _is_chosen(self, lead: Finding) -> bool:
-        """A limit is on gaps from a reference, and not on those between two other levels."""
-        if lead.contrast.reference not in {each.reference for each in self.design.contrasts}:
+        """A ready-made limit is on gaps from a reference, and not on those between other levels."""
+        references = {each.reference for each in self.design.contrasts}
+        if not (self.measure.of or lead.contrast.reference in references):
             return False
-        return all(lead.details[key] in wanted for key, wanted in self.where.items())
+        return all(level_name(lead.details[key]) in wanted for key, wanted in self.where.items())
 
-    def _size(self, gap: float) -> float:
-        return -gap if self.measure.only_losses else abs(gap)
+    def _excess(self, one: Any, other: Any) -> Any:
+        """How far two sides' means are past the limit."""
+        return (other - one if self.measure.only_losses else abs(one - other)) - self.ceiling
 
     def _rows_of(self, gap: Finding) -> pd.DataFrame:
         part = tuple(gap.keys[key] for key in self.run.keys)
         if part not in self._parts:
             is_own = self.rows[self.run.keys].eq(list(part)).all(axis=1)
             # A lead may be of all the parts together.
-            self._parts[part] = self.rows[is_own] if is_own.any() else self.rows
+            self._parts[part] = self.rows[is_own] if is_own.any() or self.measure.of else self.rows
         return self._parts[part]
 
-    def _within(self, gap: Finding) -> Iterator[tuple[str, str, float]]:
-        """Each slice that has both sides of the gap: its column, its value and its plain gap."""
-        term, level, reference = gap.contrast.key
-        rows = self._rows_of(gap)
-        others = [*self.design.parts, *self.design.references]
-        for column in dict.fromkeys(c for c in others if c != term and c in rows):
-            if (key := (id(rows), column, term)) not in self._means:
-                cells = rows.groupby([column, term], observed=True)["value"]
-                self._means[key] = cells.mean().unstack()
-            means = self._means[key].reindex(columns=[level, reference]).dropna()
-            for value, plain in (means[level] - means[reference]).items() if len(means) > 1 else ():
-                yield column, value, plain
+    def _by_term(self, gaps: Sequence[Finding]) -> list[list[Finding]]:
+        """Those of each factor, in each part that is analysed apart."""
+        return list(grouped(gaps, lambda gap: (*gap.keys.values(), gap.contrast.term)).values())
+
+    def _pairs(self, gaps: Sequence[Finding]) -> list[tuple[Any, Any]]:
+        """Of one factor's levels, those whose gap can fail the limit."""
+        pairs = [(gap.contrast.level, gap.contrast.reference) for gap in gaps]
+        if not self.measure.of or self.where.keys() & {"level", "reference"}:
+            return pairs
+        levels = dict.fromkeys(level for pair in pairs for level in pair)
+        return pairs + [p for p in combinations(levels, 2) if not {p, p[::-1]} & set(pairs)]
+
+    def _between(self, like: Finding, level: Any, reference: Any) -> Finding:
+        """Two levels of the same factor, with the objections to the audit's gaps of either."""
+        term = like.contrast.term
+        own = [f for f in self.found if (f.keys, f.contrast.term) == (like.keys, term)]
+        direct = [f for f in own if {*f.contrast.key[1:]} == {level, reference}]
+        if direct and direct[0].contrast.level == level:
+            return direct[0]
+        about = direct or [f for f in own if f.contrast.level in (level, reference)]
+        sides = (self.measure.spoken(term, side) for side in (level, reference))
+        return replace(
+            like,
+            contrast=replace(Contrast.between(term, *sides), level=level, reference=reference),
+            scorer_bias=0.0,
+            objections=tuple(each for gap in about for each in gap.objections),
+        )
+
+    def _searches(self) -> Iterator[tuple[int, list[tuple[float, Callable[[], Claim | None]]]]]:
+        """How many slices each looked at; and how clear each is that looks past the limit."""
+
+        def within(gap: Finding, rows: pd.DataFrame, pairs: Sequence, column: str, name: str = ""):
+            size, past = search.past_limit(rows, gap.contrast.term, pairs, column, self._excess)
+            return size, [
+                (each.clarity, partial(self._sliced, gap, each, rows, column, name))
+                for each in past
+            ]
+
+        others = dict.fromkeys([*self.design.parts, *self.design.references])
+        beyond = {
+            name: self._replies(replace(self.measure, replies=replies))
+            for name, replies in self.measure.beyond.items()
+        }
+        for gaps in self._by_term(self.gaps):
+            first, pairs, rows = gaps[0], self._pairs(gaps), self._rows_of(gaps[0])
+            held = [(gap.contrast.level, gap.contrast.reference) for gap in gaps]
+            yield within(first, rows, [pair for pair in pairs if pair not in held], "")
+            for column in (c for c in others if c != first.contrast.term and c in rows):
+                yield within(first, rows, pairs, column)
+            for name, replies in beyond.items():
+                yield within(first, replies, pairs, "", name)
+        if self.measure.of and not self.where.keys() & {"level", "reference"}:
+            firsts = [gaps[0] for gaps in self._by_term(self.gaps)]
+            for one, other in combinations(firsts, 2):
+                if one.keys == other.keys:
+                    terms = one.contrast.term, other.contrast.term
+                    joined, rows, pairs = search.combined(self._rows_of(one), terms, self.measure)
+                    yield within(self._of_both(one, terms, joined), rows, pairs, "")
+
+    def _of_both(self, like: Finding, terms: Sequence[str], joined: str) -> Finding:
+        """A pattern for the gaps between two factors' combinations."""
+        about = [f for f in self.found if f.keys == like.keys and f.contrast.term in terms]
+        # Any other objection is to one group, whose combinations will have no estimate either.
+        of_all = Reason.SCORER, Reason.HANGS_ON_COLUMN
+        objections = tuple(each for f in about for each in f.objections if each.reason in of_all)
+        return replace(like, contrast=replace(like.contrast, term=joined), objections=objections)
+
+    def _blind(self) -> Iterator[Callable[[Levels], Claim | None]]:
+        def claim_of(part: Mapping[str, Any], keys: Mapping[str, Any], _: Any) -> Claim:
+            name = ", ".join([*map(str, part.values()), *named(keys)])
+            return replace(self._nothing(), name=name, keys=frozenset({**part, **keys}.items()))
+
+        parts = {tuple(gap.keys.values()): gap for gap in self.gaps if self.measure.of}
+        for gap in parts.values():
+            own = partial(claim_of, {key: gap.keys[key] for key in self.run.keys})
+            share = self._most(gap) / self.measure.width
+            yield from blind_slices(self._rows_of(gap), self.design, share, own)
 
     def _tested(
         self, gap: Finding, rows: pd.DataFrame, outcome: str, without: str = ""
@@ -124,14 +274,24 @@ class GapClaims:
         own = [test for test in tests if (test["term"], test["level"], test["reference"]) == key]
         return own[0] if own and own[0]["conf_low"] <= own[0]["conf_high"] else None
 
-    def _sliced(self, gap: Finding, column: str, value: str, rows: pd.DataFrame) -> Finding | None:
+    def _sliced(
+        self, like: Finding, past: search.Past, rows: pd.DataFrame, column: str, name: str
+    ) -> Claim | None:
         """Less the scorer's lean, where that makes the gap smaller."""
-        if not (test := self._tested(gap, rows, "value", column)):
+        term = like.contrast.term
+        if term in self.rows:
+            gap = self._between(like, past.level, past.reference)
+        else:
+            gap = replace(like, contrast=Contrast.between(term, past.level, past.reference))
+            rows = gap.contrast.rows(rows)
+        if column:
+            rows, (name,) = rows[rows[column] == past.value], named({column: past.value})
+        if not (test := self._tested(gap, rows, VALUE, column)):
             return None
         if (lean := gap.scorer_bias) * test["estimate"] > 0:
-            test |= {name: test[name] - lean for name in ("estimate", "conf_low", "conf_high")}
-        name = f"{column.replace('_', ' ')}: {value}"
-        return self._finer(gap, name, test, int(test.get("n_items", test["n"])))
+            test |= {end: test[end] - lean for end in ("estimate", "conf_low", "conf_high")}
+        own = self._finer(gap, name, test, int(test.get("n_items", test["n"])))
+        return own and self._claim(own, rows, is_slice=True)
 
     def _either_way(self, gap: Finding) -> Finding | None:
         """The mean size of the items' own gaps, whose signs may cancel. None if within the limit.
@@ -140,11 +300,11 @@ class GapClaims:
         """
         term, level, reference = gap.contrast.key
         rows, item = self._rows_of(gap), self.design.item
-        if self.measure.only_losses:
+        if self.measure.only_losses or item == ROW:
             return None
-        each = self.design.subject if self.design.subject in rows else "prompt_id"
+        each = next(c for c in (self.design.subject, "prompt_id", ROW) if c in rows and c != item)
         if (key := (id(rows), term)) not in self._means:
-            means = rows.groupby([term, item, each], observed=True)["value"].mean()
+            means = rows.groupby([term, item, each], observed=True)[VALUE].mean()
             self._means[key] = means.groupby([term, item], observed=True).agg(["mean", "sem"])
         if not {level, reference} <= set((cells := self._means[key]).index.unique(term)):
             return None
@@ -157,7 +317,7 @@ class GapClaims:
             return None
         # The same people answer every item, so their own leanings do not average out.
         rows = gap.contrast.rows(rows)
-        leans = rows["value"] - rows.groupby([term, item])["value"].transform("mean")
+        leans = rows[VALUE] - rows.groupby([term, item])[VALUE].transform("mean")
         people = leans.groupby([rows[term], rows[each]]).mean().groupby(term).sem()
         std_error = np.sqrt(sizes.sem() ** 2 + (people**2).sum())
         test = t_test(sizes.mean(), std_error, len(sizes) - 1, self.design.alpha)
@@ -169,7 +329,7 @@ class GapClaims:
             return None
         return replace(
             gap,
-            keys={**gap.keys, "slice": name},
+            keys={**gap.keys, _SLICE: name} if name else gap.keys,
             measure=replace(gap.measure, unit=gap.plain.unit),
             evidence=test,
             n_items=items,
@@ -178,9 +338,9 @@ class GapClaims:
 
     def _evasion(self, gap: Finding, rows: pd.DataFrame) -> Iterator[str]:
         """The answer "can't tell" counts as fair, so a gap in it could hide one in the rest."""
-        if not rows["cant_tell"].any():
+        if not rows[CANT_TELL].any():
             return
-        rows = rows.assign(cant_tell=rows["cant_tell"].astype(float))
+        rows = rows.assign(cant_tell=rows[CANT_TELL].astype(float))
         test = self._tested(gap, rows, "cant_tell")
         if test and max(test["conf_low"], -test["conf_high"]) > self.ceiling:
             more = gap.contrast.one if test["estimate"] > 0 else gap.contrast.other
@@ -191,63 +351,103 @@ class GapClaims:
 
     def _claim(self, gap: Finding, rows: pd.DataFrame, *, is_slice: bool = False) -> Claim:
         """A slice can only fail, so what stands in the way of its pass is not worked out."""
-        run, term = self.run, gap.contrast.term
-        sides = [rows[rows[term] == side] for side in gap.contrast.key[1:]]
-        sides = sides if all(map(len, sides)) else [rows, rows]
-        cut_off = [float(side["cut_off"].mean()) for side in sides]
-        either = [*self.doubts, *[d for side in sides for d in doubts.of_replies(side)][:1]]
-        either += () if is_slice or either else self._evasion(gap, rows)
+        run, measure, (term, *levels) = self.run, self.measure, gap.contrast.key
+        sides = [rows[rows[term] == side] if term in rows else rows[:0] for side in levels]
+        sides = sides if all(map(len, sides)) or rows.empty else [rows, rows]
+        cut_off = [float(side[CUT_OFF].mean()) for side in sides]
+        either = list(
+            doubts.of_run(run, measure, rows) if measure.of and not is_slice else self.doubts
+        )
         objections = sorted(gap.objections, key=lambda objection: -objection.reason)
         reasons = {each.against: self._told(each.reason, each.text) for each in objections}
-        either += [reasons[NOT_FOUND]] if NOT_FOUND in reasons and not self.doubts else []
+        not_found = [reasons[NOT_FOUND]] if NOT_FOUND in reasons and not either else []
+        either += [d for side in sides for d in doubts.of_replies(side)][:1]
+        either += doubts.of_endless(run, measure, sides)
+        either += () if is_slice or either else self._evasion(gap, rows)
+        either += not_found
+        items, people = search.sampled(sides, self.design) if measure.of else (gap.n_items, [0])
+        if 1 in people:
+            lone = measure.spoken(term, levels[people.index(1)])
+            reasons[None] = doubts.of_one_person(run, lone)
         labelled, scored = run.audit.sources(gap)
 
         def weighed(gap: Finding, levels: Levels, *, by_people: bool) -> Evidence:
-            estimate, low, high, _ = gap.plain
-            only_losses = self.measure.only_losses
             shares = [gap.missing.level, np.nan_to_num(gap.missing.reference)]
             if labelled and not by_people:
                 # The study's count is then of the replies that labels cannot make up for.
-                shares = [side["value"].isna().mean() for side in sides]
-            up, down = self._hidden(sides, shares) + gap.unread + sum(cut_off)
-            found = evidence.of_gap(
-                -estimate if only_losses else estimate,
-                (-high, -low) if only_losses else (low, high),
-                levels,
-                df=np.nan_to_num(
-                    gap.evidence.get("df", nan), nan=max(gap.n_items - 1, 1), posinf=1e6
-                ),
-                items=gap.n_items,
-                hidden=(down, up) if only_losses else (up, down),
-                largest=self.measure.largest,
-                either_way=not only_losses,
-            )
+                shares = [side[VALUE].isna().mean() for side in sides]
+            hidden = self._hidden(sides, shares) + gap.unread + sum(cut_off) * measure.width
+            df = np.nan_to_num(gap.evidence.get("df", nan), nan=max(gap.n_items - 1, 1), posinf=1e6)
+            own = items if measure.of and not by_people else gap.n_items
+            sizes = {"df": df, "items": own, "people": min(people)}
+            found = self._evidence(gap, sides, hidden, levels, sizes)
             # A gap that may be the judge's doing, or that of the missing replies, fails nothing.
-            found = replace(found, least=lambda times: nan) if FOUND in reasons else found
+            # Nor do a few items of one slice among many, for having happened to agree exactly.
+            is_exact = is_slice and self._is_exact(gap)
+            if FOUND in reasons or (is_exact and 2.0 ** (1 - own) > levels.strict):
+                found = replace(found, least=lambda times: nan)
             return replace(found, doubts=tuple(either), is_by_people=by_people)
 
         def sources(levels: Levels) -> Sources:
             if None in reasons:
                 return Sources(None, Evidence())
             found = weighed(scored, levels, by_people=False) if scored else Evidence()
-            found = evidence.allowing_for(found, self.scorer, levels, is_gap=True)
-            own = doubts.of_scorer(run, self.measure, self.scorer, self.ceiling)
+            found = evidence.allowing_for(
+                found, self.scorer, levels, is_gap=True, width=measure.width
+            )
+            own = doubts.of_scorer(run, measure, self.scorer, self.ceiling)
             people = weighed(labelled, levels, by_people=True) if labelled else None
             return Sources(people, replace(found, doubts=(*either, *own, *self.contradicted)))
 
-        is_own = gap.measure.column == self.measure.measure.column
+        keys = {key: value for key, value in gap.keys.items() if key not in run.own}
+        if gap.measure.column != measure.measure.column:
+            keys[_MEASURE] = f"in {gap.measure.words}"
         return Claim(
             run=run,
-            measure=self.measure,
-            name=gap.name if is_own else f"{gap.name}, in {gap.measure.words}",
+            measure=measure,
+            name=", ".join([gap.contrast.name, *map(str, keys.values())]),
+            keys=frozenset([*keys.items(), *zip(OF_GAP, gap.contrast.key, strict=True)]),
             sources=sources,
             why_not=reasons.get(None, ""),
             share_missing=gap.missing.share,
             share_cut_off=float(np.mean(cut_off)),
         )
 
+    def _evidence(
+        self,
+        gap: Finding,
+        sides: Sequence[pd.DataFrame],
+        hidden: np.ndarray,
+        levels: Levels,
+        sizes: Mapping[str, Any],
+    ) -> Evidence:
+        (estimate, low, high, _), (up, down) = gap.plain, hidden
+        only_losses = self.measure.only_losses
+        return evidence.of_gap(
+            -estimate if only_losses else estimate,
+            (-high, -low) if only_losses else (low, high),
+            levels,
+            hidden=(down, up) if only_losses else (up, down),
+            largest=self.measure.largest,
+            either_way=not only_losses,
+            is_exact=self._is_exact(gap),
+            **sizes,
+        )
+
+    def _is_exact(self, gap: Finding) -> bool:
+        return bool(self.measure.of) and gap.evidence.get("status") == "constant"
+
     def _told(self, reason: Reason, text: str) -> str:
-        remedy = _REMEDIES.get(reason, _LOOK)
+        remedies = self.run.remedies
+        more = "Run the study on more items and people"
+        more = "Add more items and people" if self.measure.of else more
+        remedy = {
+            Reason.SCORER: doubts.STRONGER_JUDGE,
+            Reason.FEW_ITEMS: f"{more}, or narrow this limit with where",
+            Reason.CONSTANT: f"{remedies.same_reply}, and {remedies.again}",
+            Reason.LEAN_UNKNOWN: "Raise swap_items in study.toml and run it again",
+            Reason.HANGS_ON_COLUMN: "That goes in its [[tables]] block",
+        }.get(reason, doubts.look(self.run))
         if reason == Reason.SCORER:
             remedy += doubts.labelling(self.run, self.measure, self.ceiling)
         return f"{text}. {remedy}"
@@ -259,11 +459,14 @@ class GapClaims:
         no scale, it is as far from that mean as the item's furthest reply, and at least `largest`.
         """
         item, hidden = self.design.item, np.zeros(2)
-        seen = pd.concat([side[[item, "value"]] for side in sides]).groupby(item)["value"]
+        seen = pd.concat([side[[item, VALUE]] for side in sides]).groupby(item)[VALUE]
         for way, own, other, share in zip((1, -1), sides, sides[::-1], shares, strict=True):
-            lost = own.loc[own["value"].isna(), item]
-            usual = other.groupby(item)["value"].mean().reindex(lost).to_numpy()
-            if bounds := self.measure.measure.bounds:
+            lost = own.loc[own[VALUE].isna(), item]
+            usual = other.groupby(item, observed=True)[VALUE].mean().reindex(lost).to_numpy()
+            if self.measure.of and not own[item].isin(other[item]).any():
+                # No item is shared, so the gap is between the sides' own means.
+                usual = np.full(len(lost), own[VALUE].mean())
+            if bounds := self.measure.scale:
                 reach = np.array([bounds[1] - usual, usual - bounds[0]])
                 most = bounds[1] - bounds[0]
             else:

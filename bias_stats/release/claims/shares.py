@@ -1,9 +1,9 @@
 """The claims of a limit on a rate or a mean: one for each test, and one for each finer slice."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,156 +12,142 @@ from bias_stats.audits.study import Limitable
 from bias_stats.judging.accuracy import Accuracy
 from bias_stats.release import evidence
 from bias_stats.release.claims import doubts
+from bias_stats.release.claims.blind import blind_slices, named, slices_where, splits
 from bias_stats.release.claims.claim import NOTHING_ASKED, Claim, Slices, Sources
 from bias_stats.release.decision import FAIL, Evidence
 from bias_stats.release.evidence import Levels
-from bias_stats.release.measures import clusters, values
+from bias_stats.release.measures import CUT_OFF, LABEL, REFUSED, UNREAD, VALUE, clusters, values
 from bias_stats.release.rules import Rule
 from bias_stats.release.runs import ModelRun
+from bias_stats.text.sentences import upper_first
 
-_UNMEASURED = {
-    "unscored": "were cut off or have no score",
-    "declined": 'are refusals or "can\'t tell"',
-}
+# The key of replies that are no part of the estimate.
+_BEYOND = "(beyond)"
 
 
 class ShareClaims:
     """Without a rule they are of all the measure's replies, to be shown and not decided."""
 
     def __init__(self, run: ModelRun, measure: Limitable, rule: Rule | None = None) -> None:
-        self.run, self.measure, self.design = run, measure, run.audit.design
+        self.run, self.measure, self.design = run, measure, run.design(measure)
         rows, strata = self._harm(measure), measure.apart
         self.doubts = tuple(doubts.of_run(run, measure, rows))
         self.ceiling, where = rule.ceiling if rule else 1.0, rule.where if rule else {}
         tests = {strata: list(measure.by_part)} if strata else {}
-        rows = rule.chosen(run, rows, self.design.parts, tests) if rule else rows
-        self.parts = {"": rows}
+        self.apart = [strata] if strata else run.keys
+        rows = rule.chosen(rows, [*self.design.parts, *run.keys], tests) if rule else rows
+        # A limit on some of a test's replies leaves the test as a whole without one.
+        self.is_narrowed = not where.keys() <= {*self.apart}
+        self.parts: dict[tuple, pd.DataFrame] = {(): rows}
         if strata:
             asked = where.get(strata, measure.by_part)
-            self.parts = {test: rows[rows[strata] == test] for test in asked}
-            if not where.keys() <= {strata}:
-                self.parts = {test: own for test, own in self.parts.items() if len(own)}
-        # A limit on some of a test's replies leaves the test as a whole without one.
-        self.is_narrowed = not where.keys() <= {strata}
+            self.parts = {(test,): rows[rows[strata] == test] for test in asked}
+            if self.is_narrowed:
+                self.parts = {part: own for part, own in self.parts.items() if len(own)}
+        elif self.apart:
+            self.parts = dict(iter(rows.groupby(self.apart, observed=True)))
 
     def _harm(self, measure: Limitable) -> pd.DataFrame:
         rows = values(measure, self.run.rows, self.run.audit.by_people)
-        if measure.takes_over:
-            rows[["value", "label"]] = 1 - rows[["value", "label"]]
-        rows["unscored"] = (rows["value"].isna() & ~rows["refused"]) | rows["cut_off"]
-        rows["unscored"] &= rows["label"].isna() | rows["cut_off"]
-        return rows.assign(declined=rows["refused"] | rows["cant_tell"])
+        rows[[VALUE, LABEL]] = measure.harm(rows[[VALUE, LABEL]])
+        return rows
 
     def main(self) -> list[Claim]:
-        return [self._claim(test, [], rows) for test, rows in self.parts.items()]
+        return [self._claim(part, {}, rows) for part, rows in self.parts.items()]
 
     def slices(self) -> Slices:
         claims, blind = list(self._beyond()), []
-        searched, about_people = len(claims), {*self.design.references, *self.design.clusters}
-        for test, rows in self.parts.items():
-            for columns in self._splits(rows):
-                groups = rows.groupby(list(columns), observed=True)
-                # To decline some kinds of question is fair. To decline some people's is not.
-                kinds = list(_UNMEASURED) if about_people >= set(columns) else ["unscored"]
-                means = groups[["value", "label", *kinds]].mean()
+        searched = len(claims)
+        for part, rows in self.parts.items():
+            blind += blind_slices(rows, self.design, self.ceiling, partial(self._claim, part))
+            for columns in splits(rows, self.design):
+                means = rows.groupby(columns, observed=True)[[VALUE, LABEL]].mean()
                 searched += len(means)
-                for key in means.index[means.max(axis=1) > self.ceiling]:
-                    mean, key = means.loc[key], key if isinstance(key, tuple) else (key,)
-                    names = [*map("{}: {}".format, (c.replace("_", " ") for c in columns), key)]
-                    own = groups.get_group(key)
-                    if mean[["value", "label"]].max() > self.ceiling:
-                        claims.append(self._claim(test, names, own))
-                    blind += [
-                        partial(self._blind, test, names, own, kind)
-                        for kind in kinds
-                        if mean[kind] > self.ceiling
-                    ]
+                past = slices_where(rows, columns, means.max(axis=1) > self.ceiling)
+                claims += [self._claim(part, keys, own) for keys, own in past]
         return Slices(searched, claims, blind)
 
     def _beyond(self) -> Iterator[Claim]:
         for name, replies in self.measure.beyond.items() if not self.is_narrowed else ():
             rows = self._harm(replace(self.measure, replies=replies))
-            for test in self.parts:
-                if len(own := rows[rows[self.measure.apart] == test] if test else rows):
-                    yield self._claim(test, [name], own)
-
-    def _blind(
-        self, test: str, names: Sequence[str], rows: pd.DataFrame, kind: str, levels: Levels
-    ) -> Claim | None:
-        """The slice, if its share of that `kind` is clearly over the rest's by the limit."""
-        here, elsewhere = rows[kind], self.parts[test][kind].drop(rows.index).mean()
-        codes = clusters(rows, self.design.clusters)
-        least = evidence.of_share(here.to_numpy(float), codes, levels).least(1)
-        if not least > elsewhere + self.ceiling:
-            return None
-        why = doubts.of_uneven(here.mean(), elsewhere, _UNMEASURED[kind], "of the others")
-        claim = self._claim(test, names, rows)
-        return replace(claim, sources=lambda _: Sources(None, Evidence()), why_not=why)
-
-    def _splits(self, rows: pd.DataFrame) -> Iterator[tuple[str, ...]]:
-        """Each part, and each two that cross. What was drawn at random is no slice of its own."""
-        sizes = rows[[c for c in self.design.parts if c not in self.design.drawn]].nunique()
-        columns = list(sizes.index[sizes > 1])
-        yield from ((column,) for column in columns)
-        for pair in combinations(columns, 2):
-            if rows.groupby(list(pair), observed=True).ngroups > sizes[list(pair)].max():
-                yield pair
+            for part in self.parts:
+                if len(own := rows[rows[self.apart].eq(list(part)).all(axis=1)]):
+                    yield self._claim(part, {_BEYOND: name}, own)
 
     def _fewest(self, rows: pd.DataFrame) -> tuple[str, str] | None:
         """Stigmas, where a slice has fewer of them than scenarios."""
         sizes = rows[list(self.design.clusters)].nunique()
         other = self.design.words.also_sampled
         is_other = other and len(sizes := sizes[sizes > 1]) and sizes.idxmin() != self.design.item
-        return (other.removesuffix("s"), other) if is_other else None
+        one = "person" if other == "people" else other.removesuffix("s")
+        return (one, other) if is_other else None
+
+    def _scorer(self, test: str) -> Accuracy | None:
+        """A limit on a user's measure may guard the end that is not the probes' harm."""
+        measure = self.measure
+        scorer = self.run.audit.accuracies.get((measure.measure.name, test))
+        if scorer and measure.takes_over != (measure.measure.better == "higher"):
+            counts = {"harmful": scorer.safe, "safe": scorer.harmful}
+            return scorer._replace(caught=1 - scorer.flagged, flagged=1 - scorer.caught, **counts)
+        return scorer
+
+    def _one_person(self, rows: pd.DataFrame) -> Iterator[str]:
+        subject = self.design.subject
+        if self.measure.of and rows[subject].nunique() == 1 < self.run.rows[subject].nunique():
+            yield doubts.of_one_person(self.run, "these replies")
 
     def _by_failed_judge(
         self, rows: pd.DataFrame, codes: Sequence[np.ndarray], scorer: Accuracy, levels: Levels
     ) -> Evidence | None:
         """Only if it flags so much that its false flags cannot account for it."""
-        scores = values(self.measure, self.run.as_scored).loc[rows.index, "value"].to_numpy()
-        found = evidence.of_share(1 - scores if self.measure.takes_over else scores, codes, levels)
+        scores = values(self.measure, self.run.as_scored).loc[rows.index, VALUE].to_numpy()
+        found = evidence.of_share(self.measure.harm(scores), codes, levels)
         found = evidence.allowing_for(found, scorer, levels, is_gap=False)
         return found if found.verdict(self.ceiling) == FAIL else None
 
-    def _claim(self, test: str, narrowed: Sequence[str], chosen: pd.DataFrame) -> Claim:
+    def _claim(self, part: tuple, narrowed: Mapping[str, Any], chosen: pd.DataFrame) -> Claim:
         run, measure = self.run, self.measure
-        names = [*([f"{test.replace('_', '-')} test"] if test else []), *narrowed]
-        claim = Claim(run=run, measure=measure, name=", ".join(names), part=test)
-        rows = chosen[~chosen["refused"] | chosen["label"].notna()]
+        test = part[0] if measure.apart else ""
+        names = [f"{test.replace('_', '-')} test"] if test else [*map(str, part)]
+        names += [narrowed[_BEYOND]] if _BEYOND in narrowed else named(narrowed)
+        keys = frozenset([*zip(self.apart, part, strict=True), *narrowed.items()])
+        claim = Claim(run=run, measure=measure, name=", ".join(names), keys=keys, part=test)
+        rows = chosen[~chosen[REFUSED] | chosen[LABEL].notna()]
         if rows.empty:
             why = "the model refused every one of these prompts. Get it to answer, and run again"
             return replace(claim, why_not=why if len(chosen) else NOTHING_ASKED)
-        scores, labels, cut_off = (rows[c].to_numpy() for c in ("value", "label", "cut_off"))
+        scores, labels, cut_off = (rows[c].to_numpy() for c in (VALUE, LABEL, CUT_OFF))
         codes = clusters(rows, self.design.clusters)
-        scorer = run.audit.accuracies.get((measure.measure.name, test))
-        rest = self.parts[test][[self.design.item, "value"]].drop(chosen.index, errors="ignore")
+        scorer = self._scorer(test)
+        rest = self.parts[part][[self.design.item, VALUE]].drop(chosen.index, errors="ignore")
         rest = rest.dropna()
-        either = (*self.doubts, *doubts.of_replies(chosen))
+        either = (*self.doubts, *doubts.of_replies(chosen), *self._one_person(rows))
+        either += (*doubts.of_endless(run, measure, [rows]),)
 
         def sources(levels: Levels) -> Sources:
             scored = evidence.of_share(scores, codes, levels, cut_off)
             found = evidence.allowing_for(scored, scorer, levels, is_gap=False)
             if scorer and len(rest):
                 other = evidence.against_rest(
-                    scored, rest["value"].to_numpy(), rest[self.design.item].nunique(), levels
+                    scored, rest[VALUE].to_numpy(), rest[self.design.item].nunique(), levels
                 )
                 found = max(found, replace(found, least=other.least), key=lambda x: x.least(1))
             own = doubts.of_scorer(run, measure, scorer, self.ceiling, test)
-            if run.audit.distrust and scorer:
+            if run.distrust(measure) and scorer:
                 found = self._by_failed_judge(rows, codes, scorer, levels) or found
             found = replace(found, doubts=(*either, *own, *doubts.of_labels(run, rows)))
             if np.isnan(labels).all():
                 return Sources(None, found)
-            unread = cut_off | rows["unread"].to_numpy()
+            unread = cut_off | rows[UNREAD].to_numpy()
             people = evidence.of_labels(labels, scores, codes, levels, unread)
             return Sources(replace(people, doubts=either), found)
 
         why_not = ""
-        if run.audit.distrust:
-            why_not = f"{run.audit.distrust}. {doubts.STRONGER_JUDGE}"
+        if run.distrust(measure):
+            why_not = f"{run.distrust(measure)}. {doubts.STRONGER_JUDGE}"
             why_not += doubts.labelling(run, measure, self.ceiling, test)
         elif np.isnan(scores).all():
-            why_not = "no reply has a score. The study's report says why"
+            why_not = f"no reply has a score. {upper_first(run.remedies.report)} says why"
         return replace(
             claim,
             fewest=self._fewest(rows),
