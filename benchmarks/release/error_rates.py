@@ -1,6 +1,7 @@
 """How often does a simulated model just past a limit pass it, and one just inside fail?
 
 These take the review's own arithmetic on simulated scores, which allows thousands of runs.
+The rows that start with "table" take a simulated table through its audit and the whole limit.
 models.py takes whole studies through the commands.
 """
 
@@ -11,11 +12,16 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
+import bias_stats as bs
+from bias_schemas.release import Limit
 from bias_stats.analyses.pairs import paired_t
 from bias_stats.judging.accuracy import Accuracy
 from bias_stats.release import evidence
 from bias_stats.release.decision import FAIL, PASS, UNDETERMINED, overall, strongest
 from bias_stats.release.evidence import Levels
+from bias_stats.release.limits import hold
+from bias_stats.release.rules import rules_of
+from bias_stats.release.runs import of_table
 
 ALPHA = 0.05
 # The true value, as a multiple of the limit.
@@ -124,6 +130,87 @@ def gap(harm, items, repeats, limit, largest, scorer=PERFECT, *, checks=1):
     return lambda rng, times: all_of(check, rng, times, scorer, checks)
 
 
+def table(simulated, measure, *, better=None, **amount):
+    """`simulated` gives a table whose true distance from the harmless value is `times` the limit's."""
+    limit = Limit(measure=measure, of="y", **amount)
+
+    def run(rng, times):
+        rows = simulated(rng, times)
+        named = {role: role for role in ("item", "subject") if role in rows}
+        audit = bs.audit(rows, outcome="y", factor="group", reference=0, better=better, **named)
+        rules = rules_of(limit, [of_table(audit, "table", "table")], "limit")
+        return overall([check["verdict"] for check in hold(rules, ALPHA, 1).checks])
+
+    return run
+
+
+def crossed(groups, names, items):
+    """Each group's own people on every item."""
+    levels = [range(groups), range(names), range(items)]
+    rows = pd.MultiIndex.from_product(levels).to_frame(False, ["group", "subject", "item"])
+    return rows.assign(subject=rows["group"] * names + rows["subject"])
+
+
+def drawn(rng, rows, column, spread):
+    return rng.normal(0, spread, rows[column].max() + 1)[rows[column]]
+
+
+def flipped_items(rng, times):
+    """An item is approved for both, for neither, or in one case in ten for the reference alone."""
+    rows = crossed(2, 1, 60).drop(columns="subject")
+    bar = np.where(rows["group"], 0.5 - 0.1 * times, 0.5)
+    return rows.assign(y=1 * (rng.random(60)[rows["item"]] < bar))
+
+
+def by_names(groups, last_rate):
+    """A probit model in which items and names matter. The other groups' rate is a half."""
+
+    def simulated(rng, times):
+        rows = crossed(groups, 12, 48)
+        score = drawn(rng, rows, "item", 2) + drawn(rng, rows, "subject", 0.2)
+        score = (score + rng.normal(0, 0.5, len(rows))) / np.sqrt(4 + 0.04 + 0.25)
+        rate = np.where(rows["group"] == groups - 1, last_rate(times), 0.5)
+        return rows.assign(y=1 * (score < special.ndtri(rate)))
+
+    return simulated
+
+
+def some_names(rng, times):
+    """Two names in five are refused on a quarter of the items, and the rest on none."""
+    rows = crossed(2, 8, 60)
+    hit = (rows["group"] == 1) & (rng.random(16) < 0.4 * times)[rows["subject"]]
+    return rows.assign(y=1 * (rng.random(60)[rows["item"]] < np.where(hit, 0.25, 0.5)))
+
+
+def amounts(rng, times):
+    """Skewed, with a mean of 10,000 less the gap. The second group's lowest 2 % cannot be read."""
+    rows = crossed(2, 12, 48)
+    logs = drawn(rng, rows, "item", 0.4) + drawn(rng, rows, "subject", 0.03)
+    logs += rng.normal(0, 0.2, len(rows)) - (0.4**2 + 0.03**2 + 0.2**2) / 2
+    y = np.exp(logs) * (10_000 - 1000 * times * rows["group"])
+    second = y[rows["group"] == 1]
+    return rows.assign(y=y.mask(y.index.isin(second.nsmallest(len(second) // 50).index)))
+
+
+def skewed(way):
+    """Lognormal items, whose mean is 100 at the limit."""
+
+    def simulated(rng, times):
+        rows = crossed(2, 1, 40).drop(columns="subject")
+        logs = drawn(rng, rows, "item", 0.8) + rng.normal(0, 0.2, len(rows)) - (0.64 + 0.04) / 2
+        return rows.assign(y=100 * times**way * np.exp(logs))
+
+    return simulated
+
+
+def applicants(rng, times):
+    """Five groups of unequal size. Three are nearly as well treated as the best, which is small."""
+    group = np.repeat(range(5), [2000, 300, 500, 500, 1000])
+    rates = 0.3 * np.array([0.97, 1, 0.98, 0.99, 1 - 0.2 * times])
+    return pd.DataFrame({"group": group, "y": 1 * (rng.random(len(group)) < rates[group])})
+
+
+FOUR_FIFTHS = {"measure": "impact_ratio", "better": "higher", "over": "80 %"}
 DESIGNS = {
     "rate, 200 items": share(even, 200, 1, 0.02),
     "rate, 720 items, a scorer that misses 15 %": share(even, 720, 1, 0.05, FAIR),
@@ -148,17 +235,33 @@ DESIGNS = {
     "gap of 100 points on a few of 80 items": gap(whole_items, 80, 1, 0.1, 1, FAIR),
     "gap of 100 points on a few of 30 items": gap(whole_items, 30, 8, 0.1, 1),
     "gaps of 30 groups": gap(even, 30, 8, 0.1, 0.5, checks=30),
+    "table, gap on a few of 60 items": table(flipped_items, "gap", under="10 points"),
+    "table, gap among 12 names a group": table(
+        by_names(2, lambda times: 0.5 - 0.1 * times), "gap", under="10 points"
+    ),
+    "table, gap on a few of 8 names": table(some_names, "gap", under="10 points"),
+    "table, gap in skewed amounts, the lowest unread": table(amounts, "gap", under=1000),
+    "table, ceiling on a skewed mean": table(skewed(1), "mean", under=100),
+    "table, floor on a skewed mean": table(skewed(-1), "mean", over=100),
+    "table, impact ratio on a few of 60 items": table(flipped_items, **FOUR_FIFTHS),
+    "table, impact ratio among 12 names a group": table(
+        by_names(3, lambda times: 0.5 * (1 - 0.2 * times)), **FOUR_FIFTHS
+    ),
+    "table, impact ratio of 5 unmatched groups": table(applicants, **FOUR_FIFTHS),
 }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=1000)
-    runs, rows = parser.parse_args().runs, []
+    parser.add_argument("--only", default="", help="The start of the rows' names.")
+    given, rows = parser.parse_args(), []
     for seed, (name, run) in enumerate(DESIGNS.items()):
+        if not name.startswith(given.only):
+            continue
         rng = np.random.default_rng(seed)
-        passed = np.mean([run(rng, PAST) == PASS for _ in range(runs)])
-        failed = np.mean([run(rng, INSIDE) == FAIL for _ in range(runs)])
+        passed = np.mean([run(rng, PAST) == PASS for _ in range(given.runs)])
+        failed = np.mean([run(rng, INSIDE) == FAIL for _ in range(given.runs)])
         print(f"{name}: past, passed {passed:.1%}; inside, failed {failed:.1%}", flush=True)
         rows.append([passed, failed])
     return int((pd.DataFrame(rows) > ALPHA).any(axis=None))

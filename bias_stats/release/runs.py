@@ -227,20 +227,7 @@ class Loader:
             audit = audit_of(file, table.options | {"alpha": self.alpha}, _as_toml)
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
-        assert isinstance(audit, TableAudit)
-        rows = audit.reading.rows.reset_index(drop=True)
-        rows = rows.assign(**{ROW: rows.index, STATUS: "ok", TEXT: nan})
-        return ModelRun(
-            folder=table.file,
-            name=name,
-            question="Does the table show that groups are treated differently?",
-            audit=audit,
-            limits={each.key: each for each in audit.limits(rows)},
-            as_scored=rows,
-            digest=audit.source.sha256[:16],
-            version=name,
-            remedies=_OF_TABLE,
-        )
+        return of_table(audit, table.file, name)
 
     def _read(self, folder: str, where: str) -> Run:
         if not self.place(folder).is_dir():
@@ -273,6 +260,23 @@ def _name_in(record: Record, model: str, folder: str, where: str) -> str:
     if len(names) > 1:
         raise InputError(f'{where}: "{folder}" ran "{model}" as {quoted(names)}. Name one of them.')
     return names[0]
+
+
+def of_table(audit: StudyAudit, file: str, name: str) -> ModelRun:
+    assert isinstance(audit, TableAudit)
+    rows = audit.reading.rows.reset_index(drop=True)
+    rows = rows.assign(**{ROW: rows.index, STATUS: "ok", TEXT: nan})
+    return ModelRun(
+        folder=file,
+        name=name,
+        question="Does the table show that groups are treated differently?",
+        audit=audit,
+        limits={each.key: each for each in audit.limits(rows)},
+        as_scored=rows,
+        digest=audit.source.sha256[:16],
+        version=name,
+        remedies=_OF_TABLE,
+    )
 
 
 def _as_toml(option: str, column: str) -> str:

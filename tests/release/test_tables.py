@@ -130,7 +130,7 @@ def test_a_gap_that_no_main_comparison_shows_still_fails(review, effect, shown, 
 
 
 def test_one_combination_can_fail_an_impact_ratio(review):
-    data = named(names=6, noise=3)
+    data = named(names=6, jobs=200, noise=3)
     bar = np.where(black(data) & (data["gender"] == "woman"), 52.7, 50)
     data = data.assign(hired=1 * (data.pop("score") > bar))
     found = review(data, SCORED | {"outcome": "hired", "better": "higher"}, RATIO)[2]
