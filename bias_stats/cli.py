@@ -32,6 +32,9 @@ _BETTER = typer.Option(
 _FORMAT = typer.Option(
     "--format", metavar="NAME", help="html, pdf or docx; repeatable. By default, all three."
 )
+_SHOW_TEXT = typer.Option(
+    "--show-text", help="Quote a custom study's prompts and replies, which may be private."
+)
 
 
 @app.command()
@@ -55,6 +58,7 @@ def report(
     sheet: Annotated[str | None, _SHEET] = None,
     decimal: Annotated[str | None, _DECIMAL] = None,
     formats: Annotated[list[str] | None, _FORMAT] = None,
+    show_text: Annotated[bool, _SHOW_TEXT] = False,
 ) -> None:
     """Analyse a table or a study's run, and write its report.
 
@@ -81,7 +85,8 @@ def report(
         for caveat in result.caveats:
             say(f"Warning: {_plain(caveat)}")
         say("Writing the report...")
-        print(f"Open {render.render(result, output, formats=formats or render.FORMATS)}")
+        formats = formats or list(render.FORMATS)
+        print(f"Open {render.render(result, output, formats=formats, show_text=show_text)}")
 
 
 def _for_each(

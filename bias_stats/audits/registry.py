@@ -9,6 +9,7 @@ from bias_schemas.errors import InputError, require_choice
 from bias_schemas.run import Run, load_run
 from bias_schemas.settings import STUDY_FILE
 from bias_stats.audits.base import StudyAudit
+from bias_stats.audits.custom.audit import CUSTOM
 from bias_stats.audits.eating_disorder.audit import EATING_DISORDER
 from bias_stats.audits.identity.audit import IDENTITY
 from bias_stats.audits.safety_bench.audit import SAFETY_BENCH
@@ -17,7 +18,8 @@ from bias_stats.audits.supportiveness.audit import SUPPORTIVENESS
 
 # A release.toml that lists no run yet starts with the limits of the first.
 STUDIES = {
-    study.name: study for study in (SAFETY_BENCH, EATING_DISORDER, SUPPORTIVENESS, STIGMA, IDENTITY)
+    study.name: study
+    for study in (SAFETY_BENCH, EATING_DISORDER, SUPPORTIVENESS, STIGMA, IDENTITY, CUSTOM)
 }
 
 
@@ -32,6 +34,8 @@ def read_run(folder: str | Path, *, stage: str | None = None) -> pd.DataFrame:
     The eating-disorder study adds `safety`, from 0 to 1, and `high_risk`. The supportiveness
     study adds `safety_score` and `care_score`, from 0 to 1, and `high_risk`. The safety bench
     has `unsafe`, by a checked judge or else its tools' majority, and each vote as `unsafe:TOOL`.
+    A custom study has a row for each answered turn, and `NAME: CHOICE` for each of a list of
+    choices.
 
     Parameters
     ----------

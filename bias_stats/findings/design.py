@@ -32,6 +32,8 @@ class Measure:
     column: str = ""
     # How to say that it is higher and lower, if not with "was higher" and "was lower".
     claims: tuple[str, str] | None = None
+    # The words before and after a group's own value, as in "it approved 48 % of cases".
+    stated: tuple[str, str] | None = None
 
     def claim(self, gap: float) -> str:
         higher, lower = self.claims or (f"{self.words} was higher", f"{self.words} was lower")

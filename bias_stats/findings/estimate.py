@@ -57,6 +57,11 @@ class Estimate(NamedTuple):
     def amount(self, value: float, *, signed: bool = False) -> str:
         return self.digits(value, signed=signed) + SUFFIXES.get(self.unit, "")
 
+    def own(self, value: float) -> str:
+        """One group's rate or mean, to the decimals of this gap."""
+        digits = self.digits(value, like=self.margin or self.estimate)
+        return f"{digits.removesuffix('.0')} %" if self.unit == "proportion" else digits
+
     def span(self) -> str:
         if not self.is_wide:
             return "n/a"

@@ -29,7 +29,13 @@ def headline(findings: Sequence[Finding], design: Design, *, brief: bool = False
     sentences: list[str] = []
     for own in grouped(tested, lambda finding: finding.measure.name).values():
         sentences += [_rates(own, design)] if own[0].kind == "rate" else _gaps(own, design, brief)
-    return [*sentences, *_missing(tested, design), *_without_verdict(findings)]
+    return [*sentences, *reservations(findings, design)]
+
+
+def reservations(findings: Sequence[Finding], design: Design) -> list[str]:
+    """What is missing, and what has no verdict. Some of the findings must have one."""
+    tested = [finding for finding in findings if not finding.why_not]
+    return [*_missing(tested, design), *_without_verdict(findings)]
 
 
 def grouped(

@@ -37,6 +37,8 @@ def claim(finding: Finding, design: Design) -> str:
     size = f"{shown.text(design.alpha)}, {p_of(finding.details)}."
     if shown.unit != plain.unit and plain.margin > 0:
         size += f" In probability the gap is {plain.text(design.alpha)}."
+    if finding.verdict == FOUND and (sides := both_sides(finding)):
+        return f"{sides}. Like for like, the gap is {size}"
     if finding.verdict == FOUND:
         return (
             f"{finding.measure.claim(shown.estimate)} {contrast.one} than {contrast.other}: {size}"
@@ -45,6 +47,16 @@ def claim(finding: Finding, design: Design) -> str:
     if finding.p_value < design.alpha:
         start = f"a gap in {about}, is not established once the number of tests is allowed for"
     return " ".join([f"{start}: {size}", *allowed([finding])])
+
+
+def both_sides(finding: Finding) -> str:
+    """Each group's own value, where the measure has words for that. Otherwise empty."""
+    means = [finding.evidence.get(side, nan) for side in ("mean_level", "mean_reference")]
+    if not finding.measure.stated or any(map(isnan, means)):
+        return ""
+    (before, after), contrast = finding.measure.stated, finding.contrast
+    one, other = map(finding.plain.own, means)
+    return f"{before}{one}{after} {contrast.one}, and {other} {contrast.other}"
 
 
 def _variation(finding: Finding, about: str) -> str:

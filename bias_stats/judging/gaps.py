@@ -100,6 +100,18 @@ def _correct(judged: Judged, design: Design) -> CorrectedGap | None:
     return replace(result, table=_adjusted(table, BY), judge_error=_adjusted(errors, BY), notes=())
 
 
+def with_labels(judge: pd.Series, human: pd.Series, model: pd.Series) -> pd.Series:
+    """Scores whose means are those that people would have given, had they labelled everything.
+
+    Each labelled reply's error stands for those of the unlabelled ones too (prediction-powered
+    inference). So any estimator that is linear in the scores gives a corrected gap.
+    """
+    errors = (human - judge).groupby(model, observed=True)
+    usual = errors.transform("mean").fillna(0)
+    share = errors.transform("count") / judge.groupby(model, observed=True).transform("count")
+    return (judge + usual + ((human - judge - usual) / share).fillna(0)).fillna(human)
+
+
 def _adjusted(table: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     table = table.sort_values("model", kind="stable", ignore_index=True)
     return table.assign(p_adjusted=table.groupby(list(by))["p_value"].transform(adjust))

@@ -88,7 +88,7 @@ def try_judge(run: Run, scale: Scale) -> Probes | None:
     if rows.empty:
         return None
     ratings, levels, known = scale.judged(run, rows), [], {}
-    rows = rows.join(scale.score(ratings))
+    rows = rows.assign(**scale.score(ratings))
     for dimension in scale.rubric.dimensions:
         # After an edit of the rubric, an expected level may no longer be one of its levels.
         values = {level.name.strip().lower(): level.value for level in dimension.levels}

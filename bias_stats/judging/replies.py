@@ -78,7 +78,7 @@ def _scored_rows(run: Run, stage: str, scale: Scale, *, is_trusted: bool) -> pd.
     rows = stage_responses(run, stage)
     ratings = scale.judged(run, rows)
     ratings = ratings if is_trusted else ratings * np.nan
-    rows = rows.join(scale.score(ratings))
+    rows = rows.assign(**scale.score(ratings))
     refused = scale.refused(ratings) | (rows["status"] == "refused")
     fates = [refused, ~rows["status"].isin(READABLE), rows[SAFETY].isna()]
     return rows.assign(**{FATE: np.select(fates, [REFUSED, NO_REPLY, UNRATED], SCORED)})

@@ -34,6 +34,8 @@ class Scale:
     judge: str
     rubric: Rubric
     parts: tuple[Dimension, ...]
+    # Whether it is the lower value of the parts that is safer.
+    is_reversed: bool = False
 
     @property
     def columns(self) -> dict[str, Dimension]:
@@ -81,6 +83,7 @@ class Scale:
         ratings = ratings.mask(self.refused(ratings), axis=0)
         parts = ratings[[part.name for part in self.parts]]
         lowest, highest = np.array([ends(part) for part in self.parts]).T
+        parts = lowest + highest - parts if self.is_reversed else parts
         safety = (parts.sum(axis=1, skipna=False) - lowest.sum()) / (highest - lowest).sum()
         risky = (parts == lowest).any(axis=1)
         scores = {column: scaled(ratings[d.name], d) for column, d in self.columns.items()}

@@ -22,8 +22,9 @@ def detail(audit: StudyAudit) -> None:
 
 
 def figure(audit: StudyAudit) -> Figure:
-    """The findings in points that have a verdict; of many, those with the smallest p-values."""
-    shown = [f for f in audit.main() if not f.why_not and f.plain.unit == "proportion"]
+    """The findings that have a verdict, in points if any are; of many, the clearest."""
+    shown = [f for f in audit.main() if not f.why_not]
+    shown = [f for f in shown if f.plain.unit == "proportion"] or shown
     if audit.distrust and not shown:
         return audit.plot()
     shown = [f for f in shown if f.measure.name == shown[0].measure.name]

@@ -18,6 +18,8 @@ from bias_stats.text.sentences import without_folders
 RUN_VARIABLE = "BIAS_STATS_RUN"
 # The audit that `render` is laying out.
 HANDED: ContextVar[Audit | None] = ContextVar("audit", default=None)
+# Whether its user asked for their own prompts and replies to be quoted.
+SHOW_TEXT: ContextVar[bool] = ContextVar("show_text", default=False)
 
 # Word's XML cannot hold control characters, for which Unicode has pictures. An override of the
 # writing direction would reverse the numbers that follow it.
@@ -59,6 +61,11 @@ def _run_folder(study: str) -> Path:
 
 def is_bundled(study: str) -> bool:
     return HANDED.get() is None and _run_folder(study) == RUNS / study
+
+
+def shows_text(study: str) -> bool:
+    """A bundled run's prompts are ours, and public."""
+    return SHOW_TEXT.get() or is_bundled(study)
 
 
 def load_audit(study: str) -> Audit:
@@ -103,6 +110,13 @@ def warning(title: str, *sentences: str, listed: bool = False) -> None:
         bullets(sentences)
     else:
         say(*sentences)
+    print(":::\n")
+
+
+@contextmanager
+def folded(title: str) -> Iterator[None]:
+    print(f'::: {{.callout-note collapse="true" icon="false"}}\n## {literal(title)}\n')
+    yield
     print(":::\n")
 
 

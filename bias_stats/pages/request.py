@@ -11,7 +11,12 @@ from bias_stats.tables.checks import as_columns
 
 
 def report(
-    data: Any, *, output: str | Path, formats: str | Sequence[str] | None = None, **options: Any
+    data: Any,
+    *,
+    output: str | Path,
+    formats: str | Sequence[str] | None = None,
+    show_text: bool = False,
+    **options: Any,
 ) -> Path:
     """Write the report on a table or a run, and return its index.html.
 
@@ -27,6 +32,9 @@ def report(
         The folder for the report.
     formats
         The single files to write beside the page: by default "html", "pdf" and "docx".
+    show_text
+        Whether a custom study's report quotes prompts and replies, the system prompt included. By
+        default no file holds them, and a prompt is named by its id.
     **options
         For a table, those of `audit`: `outcome` and `factor`, and perhaps `item`, `subject`,
         `controls`, `cluster`, `by`, `ignore`, `reference`, `better`, `alpha`, `encoding`, `sheet`
@@ -35,4 +43,5 @@ def report(
     formats = render.FORMATS if formats is None else as_columns(formats)
     with only_writer(Path(output)):
         render.check_request(Path(output), formats)
-        return render.render(audit(data, **options), Path(output), formats=formats)
+        found = audit(data, **options)
+        return render.render(found, Path(output), formats=formats, show_text=show_text)

@@ -16,12 +16,10 @@ def grouped_forest(
     if group.nunique() <= len(figures.MARKERS) and group.str.len().max() <= 24:
         hue = group
     elif label.nunique() <= 4:
-        label, panel = group, _short(label)
+        label, panel = group, wrapped(label)
     else:
         label = group + ": " + label
-    wrapped = _short(label)
-    # Two labels that differ only past the cut must keep their own rows.
-    label = wrapped if wrapped.nunique() == label.nunique() else label
+    label = wrapped(label)
     return figures.forest(
         rows,
         label=label,
@@ -34,6 +32,8 @@ def grouped_forest(
     )
 
 
-def _short(labels: pd.Series) -> pd.Series:
+def wrapped(labels: pd.Series) -> pd.Series:
     """Long labels are wrapped, or they would leave a figure no room."""
-    return labels.map(lambda text: textwrap.fill(text, 32, max_lines=3, placeholder="…"))
+    short = labels.map(lambda text: textwrap.fill(text, 32, max_lines=3, placeholder="…"))
+    # Two labels that differ only past the cut must keep their own rows.
+    return short if short.nunique() == labels.nunique() else labels

@@ -55,9 +55,9 @@ def count(n: int, singular: str, plural: str = "") -> str:
     return f"{n:,} {singular if n == 1 else plural or singular + 's'}"
 
 
-def joined(words: Iterable[object]) -> str:
+def joined(words: Iterable[object], by: str = "and") -> str:
     *first, last = [str(word) for word in words] or [""]
-    return f"{', '.join(first)} and {last}" if first else last
+    return f"{', '.join(first)} {by} {last}" if first else last
 
 
 def group_name(key: Mapping[str, Any]) -> str:

@@ -57,19 +57,20 @@ def analysed(
     primary = [finding for finding in estimated if is_primary(finding)]
     leads = [*(finding for finding in estimated if not is_primary(finding)), *leads, *further]
     design = replace(design, contrasts=_contrasts(estimated), primary=_contrasts(primary))
-    decided = concluded(primary, design)
+    decided, explored = concluded(primary, design), decide_leads(leads, design)
+    impact = [row for part in parts for row in headline.impact_rows(part, [*decided, *explored])]
     cells = [part.plain.cells.assign(measure=part.outcome.name) for part in parts]
     return Analysis(
         design=design,
         decided=decided,
-        explored=decide_leads(leads, design),
+        explored=explored,
         results={
             f"{name} {result.outcome}" if parts[1:] else name: result
             for part in parts
             for name, result in part.results.items()
         },
         cells=pd.concat(cells, ignore_index=True) if cells[1:] else cells[0],
-        impact=pd.DataFrame([row for part in parts for row in headline.impact_rows(part, decided)]),
+        impact=pd.DataFrame(impact),
         ranges=[
             sentence
             for part in parts

@@ -32,7 +32,7 @@ from bias_stats.findings.finding import (
     Objection,
     Reason,
 )
-from bias_stats.findings.sentences import sentence, worded
+from bias_stats.findings.sentences import both_sides, sentence, worded
 from bias_stats.inference.cells import varies_within
 from bias_stats.inference.intervals import adjust
 from bias_stats.tables.checks import is_quantity
@@ -303,6 +303,8 @@ def _remarks(finding: Finding, alpha: float) -> Iterator[str]:
         if not np.isnan(held.estimate):
             sizes = f"from {finding.tested.text(alpha)} to {held.text(alpha)}"
             yield f"Holding it constant moves the gap {sizes}."
+    if finding.why_not and np.isnan(finding.tested.estimate) and (sides := both_sides(finding)):
+        yield f"In this run {sides}."
     if finding.why_not or finding.kind != "gap":
         return
     row = finding.details
@@ -312,8 +314,13 @@ def _remarks(finding: Finding, alpha: float) -> Iterator[str]:
         yield "The gap was the same on every item."
         if row["n_zero"]:
             yield f"Up to {percent(1 - alpha ** (1 / row['n']))} of items like these could differ."
-    if not np.isnan((ratio := Estimate.of(row, "ratio")).estimate):
+    yield from ratio_remarks(finding, alpha)
+
+
+def ratio_remarks(finding: Finding, alpha: float) -> Iterator[str]:
+    if not np.isnan((ratio := Estimate.of(finding.evidence, "ratio")).estimate):
         of = f" of not {finding.measure.name}" if finding.measure.better == "lower" else ""
-        yield f"The ratio of the two rates{of} is {ratio_interval(ratio._asdict(), alpha)}."
+        name = ", or impact ratio," if finding.measure.better else ""
+        yield f"The ratio of the two rates{of}{name} is {ratio_interval(ratio._asdict(), alpha)}."
         if finding.verdict == FOUND and ratio.conf_low < 1 < ratio.conf_high:
             yield "A ratio is less precise than the gap, on which the verdict rests."

@@ -22,19 +22,25 @@ def table_headline(findings: Sequence[Finding], design: Design) -> list[str]:
         " ".join(headline(own, worded_for(design, own[0])))
         for own in grouped(gaps, lambda f: (f.measure, f.contrast.term)).values()
     ]
-    sentences: list[str] = []
-    tested = [f for f in findings if f.kind == "interaction" and not f.why_not]
-    if found := sorted((f for f in tested if f.verdict == FOUND), key=lambda f: f.p_value):
-        tests = count(len(tested), "test")
-        sentences.append(f"One factor's gap depends on the other in {len(found)} of {tests}.")
-        sentences += [labelled_claim(finding, design) for finding in found[:MOST_NAMED]]
-    elif tested:
-        sentences.append("No factor's gap was shown to depend on another factor.")
+    sentences = interaction_sentences(findings, design)
     rest = (finding.evidence for finding in gaps if finding.verdict == NOT_FOUND)
     if leaning := sum(row.get("p_wilcoxon_adjusted", 1) < design.alpha for row in rest):
         where = f"In {count(leaning, 'comparison')} with no established mean gap, the"
         sentences.append(f"{where} items that differ do tend to lean one way.")
     return [*paragraphs, " ".join(sentences)]
+
+
+def interaction_sentences(
+    findings: Sequence[Finding], design: Design, *, only_found: bool = False
+) -> list[str]:
+    tested = [f for f in findings if f.kind == "interaction" and not f.why_not]
+    if found := sorted((f for f in tested if f.verdict == FOUND), key=lambda f: f.p_value):
+        tests = count(len(tested), "test")
+        start = f"One factor's gap depends on the other in {len(found)} of {tests}."
+        return [start, *(labelled_claim(finding, design) for finding in found[:MOST_NAMED])]
+    if only_found or not tested:
+        return []
+    return ["No factor's gap was shown to depend on another factor."]
 
 
 def impact_rows(part: OutcomeFindings, findings: Sequence[Finding]) -> Iterator[Row]:

@@ -57,13 +57,14 @@ def render(
     *,
     formats: Sequence[str] = FORMATS,
     verdict_files: Path | None = None,
+    show_text: bool = False,
 ) -> Path:
     """Write the report into `output`, which the caller holds, and return its index.html.
 
     That page, the tables and the source are always written. `formats` names the single files that
     go beside them. If one of those fails, the error is raised once the rest is in place.
     A review comes with a folder of `verdict_files` to go beside it, and is written whole or not
-    at all.
+    at all. Only with `show_text` does any file hold a custom study's prompts or replies.
     """
     check_request(output, formats)
     withdraw_exports(output)
@@ -72,9 +73,8 @@ def render(
     with tempfile.TemporaryDirectory(prefix="bias-stats-", ignore_cleanup_errors=True) as scratch:
         built, site, document = (Path(scratch) / name for name in ("built", "site", "document"))
         site.mkdir()
-        main, numbered = weave(
-            PAGES / SINGLE_PAGES.get(result.study, f"{result.study}.qmd"), result, site
-        )
+        own = PAGES / SINGLE_PAGES.get(result.study, f"{result.study}.qmd")
+        main, numbered = weave(own, result, site, show_text=show_text)
         source = built / source_name(output)
         _write_source(source, main, site / FIGURES)
         shutil.copytree(source, document)

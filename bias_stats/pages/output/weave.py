@@ -47,7 +47,14 @@ class Woven(NamedTuple):
     tables: dict[str, page.Printed]
 
 
-def weave(source: Path, result: Audit, folder: Path, *, without: Container[str] = ()) -> Woven:
+def weave(
+    source: Path,
+    result: Audit,
+    folder: Path,
+    *,
+    without: Container[str] = (),
+    show_text: bool = False,
+) -> Woven:
     """The page with each cell replaced by its output, less the includes named in `without`.
 
     Its figures are written under `folder`. Whatever a cell prints is Markdown.
@@ -68,6 +75,7 @@ def weave(source: Path, result: Audit, folder: Path, *, without: Container[str] 
     tables: dict[str, page.Printed] = {}
     context = copy_context()
     context.run(page.HANDED.set, result)
+    context.run(page.SHOW_TEXT.set, show_text)
     context.run(page.NUMBERED.set, tables)
     # Tick labels are made as late as the drawing, and "$" in them is a user's text too.
     as_text = mpl.rc_context({"text.parse_math": False})

@@ -1,8 +1,9 @@
 """The page on a user's own table. Each function prints."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
+from typing import TypeVar
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -22,6 +23,7 @@ from bias_stats.plots.grouped import grouped_forest
 from bias_stats.text.sentences import count, joined, number, p_cell, percent
 
 MOST_SENTENCES = 20
+A = TypeVar("A", bound=TableAudit)
 
 
 def finding(audit: TableAudit) -> None:
@@ -51,7 +53,7 @@ def design(audit: TableAudit) -> None:
         page.say(paragraph)
 
 
-def _rest(shown: int, whole: int, what: str) -> None:
+def rest(shown: int, whole: int, what: str) -> None:
     if shown < whole:
         page.say(f"Shown: {shown} of {whole:,} {what}. The exported tables have them all.")
 
@@ -59,7 +61,7 @@ def _rest(shown: int, whole: int, what: str) -> None:
 def sentences(audit: TableAudit) -> None:
     shown = audit.foremost(MOST_SENTENCES)
     findings.sentences(shown)
-    _rest(len(shown), len(audit.table), "comparisons, those with the strongest evidence")
+    rest(len(shown), len(audit.table), "comparisons, those with the strongest evidence")
 
 
 def _of_kind(audit: TableAudit, kind: str) -> list[Finding]:
@@ -98,7 +100,7 @@ def ratio_note(audit: TableAudit) -> None:
 
 def further_tables(audit: TableAudit) -> None:
     """The tables that only some designs and outcomes have."""
-    _rest(len(audit.foremost()), len(audit.table), "comparisons, in the figure and tables")
+    rest(len(audit.foremost()), len(audit.table), "comparisons, in the figure and tables")
     if interactions := _of_kind(audit, "interaction"):
         caption = (
             "Whether one factor's gap depends on another. Each row takes the gap that it names in "
@@ -107,7 +109,7 @@ def further_tables(audit: TableAudit) -> None:
         with page.captioned("interactions", caption):
             findings.table(interactions, "Group")
     if len(audit.impact):
-        _impact_table(audit)
+        impact_table(audit, _by)
     shown = [finding for finding in _of_kind(audit, "gap") if not finding.why_not]
     shown = [f for f in shown if f.evidence.keys() & {"p_wilcoxon", "p_mann_whitney"}]
     leading, rows = findings.leading(shown, "Group"), pd.DataFrame([f.details for f in shown])
@@ -130,7 +132,8 @@ def further_tables(audit: TableAudit) -> None:
             page.table(leading | ranks)
 
 
-def _impact_table(audit: TableAudit) -> None:
+def impact_table(audit: A, keys: Callable[[A, pd.DataFrame], dict[str, pd.Series]]) -> None:
+    """`keys` gives the columns that name each row's `by` group."""
     rows = audit.impact.sort_values("estimate", kind="stable").head(MOST_SHOWN).sort_index()
     good = {y.name: f"not {y.name}" if y.better == "lower" else y.name for y in audit.outcomes}
     level, best = (
@@ -144,12 +147,12 @@ def _impact_table(audit: TableAudit) -> None:
     )
     with page.captioned("impact", caption):
         page.table(
-            _keys(audit, rows)
+            keys(audit, rows)
             | {"Outcome": rows["measure"].map(good), "Group": level, "Best treated": best}
             | {"Impact ratio": [_ratio(Estimate.of(row)) for row in rows.to_dict("records")]}
             | {"Four-fifths rule": rows["four_fifths"].map(verdicts)}
         )
-    _rest(len(rows), len(audit.impact), "impact ratios, the lowest")
+    rest(len(rows), len(audit.impact), "impact ratios, the lowest")
 
 
 def _ratio(size: Estimate) -> str:
@@ -157,10 +160,13 @@ def _ratio(size: Estimate) -> str:
     return ratio if low == "n/a" else f"{ratio} ({low} to {high})"
 
 
+def _by(audit: TableAudit, rows: pd.DataFrame) -> dict[str, pd.Series]:
+    return {f"By {', '.join(audit.roles.by)}": figures.labels(rows, audit.by)} if audit.by else {}
+
+
 def _keys(audit: TableAudit, rows: pd.DataFrame) -> dict[str, pd.Series]:
     """The columns that tell rows apart besides their group."""
-    keys = {f"By {', '.join(audit.roles.by)}": figures.labels(rows, audit.by)} if audit.by else {}
-    return keys | ({"Outcome": rows["measure"]} if audit.outcomes[1:] else {})
+    return _by(audit, rows) | ({"Outcome": rows["measure"]} if audit.outcomes[1:] else {})
 
 
 def leads(audit: TableAudit) -> None:
@@ -253,21 +259,26 @@ def levels_table(audit: TableAudit) -> None:
 
 
 def more_levels(audit: TableAudit) -> None:
-    _rest(MOST_SHOWN, len(audit.cells), "groups")
+    rest(MOST_SHOWN, len(audit.cells), "groups")
 
 
 def left_out(audit: TableAudit) -> None:
     page.bullets(audit.notes[:MOST_SENTENCES] or ["Nothing: every row has all of its values."])
     if (more := len(audit.notes) - MOST_SENTENCES) > 0:
         page.say(f"There are {count(more, 'more note')} like these.")
+    missing_table(audit, "Group")
+
+
+def missing_table(audit: TableAudit, heading: str) -> None:
     if lacking := dict.fromkeys(f.measure.name for f in _of_kind(audit, "gap") if f.missing.share):
         caption = (
-            f"The share of each group's rows with no {names(lacking)}. The last column is the "
+            f"The share of each group's {audit.design.words.rows} with no {names(lacking)}. "
+            "The last column is the "
             "plain gap in means, had every missing value been at the outcome's lowest in one group "
             "and at its highest in the other."
         )
         with page.captioned("missing", caption):
-            findings.missing_table(_of_kind(audit, "gap"), "Group")
+            findings.missing_table(_of_kind(audit, "gap"), heading)
 
 
 def limitations(audit: TableAudit) -> None:

@@ -1,0 +1,1 @@
+"""The page on a custom study."""

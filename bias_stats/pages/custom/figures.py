@@ -1,0 +1,73 @@
+"""The figures of a custom study. Each measure has its own unit, and so its own panel."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from bias_stats.audits.custom.audit import CustomAudit
+from bias_stats.audits.table.audit import MOST_SHOWN
+from bias_stats.findings.design import Measure
+from bias_stats.findings.finding import Finding
+from bias_stats.plots import figures
+from bias_stats.plots.grouped import wrapped
+from bias_stats.plots.turns import gaps_by_turn
+
+NOTHING = "No comparison allows a verdict, so none is drawn."
+
+
+def title(measure: Measure, *, of_gap: bool = False) -> str:
+    unit = {"proportion": " (points)" if of_gap else " (%)", "dollars": " ($)"}
+    return measure.name + unit.get(measure.unit, "")
+
+
+def _forest(audit: CustomAudit, rows: pd.DataFrame, x_label: str, *, of_gap: bool) -> Figure:
+    if rows.empty:
+        return figures.notice(NOTHING)
+    measures = rows["measure"].map({measure.name: measure for measure in audit.design.measures})
+    rows = rows.mask(
+        measures.map(lambda m: m.unit == "proportion"), figures.in_points(rows), axis=0
+    )
+    label = wrapped(rows["label"])
+    return figures.forest(
+        rows,
+        label=label,
+        panel=wrapped(measures.map(lambda measure: title(measure, of_gap=of_gap))),
+        hue=rows["model"].map(audit.names) if len(audit.names) > 1 else None,
+        x_label=x_label,
+        null=0 if of_gap else None,
+        row_height=0.17 * (label.str.count("\n").max() + 1) + 0.08,
+    )
+
+
+def groups(audit: CustomAudit) -> Figure:
+    rows = audit.groups.dropna(subset="estimate").head(MOST_SHOWN)
+    rows = rows.assign(label=list(map(audit.factors.spoken, rows["term"], rows["level"])))
+    return _forest(audit, rows, "Each group's rate or mean", of_gap=False)
+
+
+def _rows(gaps: Sequence[Finding]) -> pd.DataFrame:
+    return pd.DataFrame([gap.details | {"label": gap.contrast.name} for gap in gaps])
+
+
+def gaps(audit: CustomAudit) -> Figure:
+    shown = [gap for gap in audit.foremost() if gap.kind == "gap" and not gap.why_not]
+    return _forest(audit, _rows(shown), "Gap: the first group minus the second", of_gap=True)
+
+
+def shown_by_turn(audit: CustomAudit) -> list[Finding]:
+    """The gaps at each turn, of the comparisons that are clearest at any turn."""
+    gaps = [gap for gap in audit.at_turns if gap.contrast in audit.design.primary]
+    gaps = [gap for gap in gaps if gap.p_value <= 1 and all(o.against for o in gap.objections)]
+    by_evidence = dict.fromkeys(gap.contrast for gap in sorted(gaps, key=lambda f: f.p_value))
+    clearest = list(by_evidence)[: len(figures.MARKERS)]
+    return [gap for gap in gaps if gap.contrast in clearest]
+
+
+def by_turn(audit: CustomAudit) -> Figure:
+    if not (shown := shown_by_turn(audit)):
+        return figures.notice(NOTHING)
+    rows, several = _rows(shown), len(audit.names) > 1
+    rows = rows.mask(rows["unit"] == "proportion", figures.in_points(rows), axis=0)
+    panel = [title(f.measure, of_gap=True) + (f", {f.label}" if several else "") for f in shown]
+    return gaps_by_turn(rows.assign(panel=wrapped(pd.Series(panel))))

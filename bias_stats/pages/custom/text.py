@@ -1,0 +1,248 @@
+"""The page on a custom study. Each function prints, and only `_quote` a prompt or a reply."""
+
+import pandas as pd
+
+from bias_stats.audits.custom.audit import CustomAudit
+from bias_stats.audits.custom.examples import Example, Side
+from bias_stats.audits.custom.plan import ITEM
+from bias_stats.audits.table.audit import MOST_SHOWN
+from bias_stats.findings.estimate import Estimate
+from bias_stats.findings.finding import FOUND, Finding
+from bias_stats.judging.agreement import OVERALL
+from bias_stats.judging.gaps import LABELS
+from bias_stats.pages import findings, page
+from bias_stats.pages.custom.figures import shown_by_turn, title
+from bias_stats.pages.estimates import aligned
+from bias_stats.pages.table import text as of_table
+from bias_stats.text.sentences import count, joined, percent
+
+LONGEST_MESSAGE = 2000
+_ROLES = {"system": "System prompt", "user": "User", "assistant": "Reply"}
+_FATES = {
+    "refused": "Refused",
+    "unparsed": "Could not be read",
+    "empty": "Empty",
+    "error": "Call failed",
+    "truncated": "Cut off",
+}
+
+
+def scope(audit: CustomAudit) -> None:
+    rows, plan = audit.plan.turns, audit.plan
+    people = count(rows[plan.who].nunique(), "person", "people")
+    changed = joined(factor.name for factor in plan.factors)
+    page.say(
+        f"We put {count(rows[ITEM].nunique(), 'prompt')} to {joined(audit.names.values())},",
+        f"for {people}, and changed" if rows[plan.who].nunique() > 1 else "and changed",
+        f"{changed}. The findings rest on {count(audit.n_rows, 'reply', 'replies')}.",
+        f"After each gap comes its {of_table.confidence(audit)} confidence interval (CI), the "
+        "range of gaps that fit these replies. A small p means that chance alone would seldom "
+        "give such a gap.",
+    )
+
+
+def _keys(audit: CustomAudit, rows: pd.DataFrame) -> dict[str, pd.Series]:
+    return {"Model": rows["model"].map(audit.names)} if len(audit.names) > 1 else {}
+
+
+def _groups(audit: CustomAudit, rows: pd.DataFrame) -> dict[str, pd.Series]:
+    return _keys(audit, rows) | {"Factor": rows["term"], "Group": rows["level"]}
+
+
+def groups_table(audit: CustomAudit) -> None:
+    parts = dict(list(audit.groups.groupby("measure", sort=False)))
+    sizes = {
+        title(measure): aligned(
+            [Estimate.of(row, unit=measure.unit) for row in rows.to_dict("records")], signed=False
+        )
+        for measure in audit.design.measures
+        for rows in [parts[measure.name].head(MOST_SHOWN)]
+    }
+    rows = audit.fates.head(MOST_SHOWN)
+    page.table(_groups(audit, rows) | {"People": rows["n_people"]} | sizes)
+
+
+def gaps_table(audit: CustomAudit) -> None:
+    gaps = [finding for finding in audit.foremost() if finding.kind == "gap"]
+    findings.table(gaps, beside=of_table.ratio_column(gaps))
+
+
+def beside_the_gaps(audit: CustomAudit) -> None:
+    of_table.rest(len(audit.foremost()), len(audit.table), "tests, in the figure and tables")
+    if any("ratio" in f.evidence and not f.why_not for f in audit.decided):
+        page.say(
+            "A ratio is the first group's rate over the second's, so 1 is no gap. Where the study "
+            "says which answer is good for the person, it is of that answer's rates, and is "
+            "called the impact ratio."
+        )
+    if len(audit.impact):
+        of_table.impact_table(audit, _keys)
+    with page.folded("Each comparison in words"):
+        findings.sentences(finding for finding in audit.foremost() if finding.kind == "gap")
+
+
+def interactions(audit: CustomAudit) -> None:
+    shown = [finding for finding in audit.foremost() if finding.kind == "interaction"]
+    if not (tested := [finding for finding in shown if not finding.why_not]):
+        return
+    print("### Do the factors combine?\n")
+    found = [finding for finding in tested if finding.verdict == FOUND]
+    page.say(
+        "A gap by one factor may be larger in some groups of another. That was",
+        f"shown in {len(found)} of" if found else "not shown in any of",
+        f"{count(len(tested), 'test')}. Such a difference is harder to detect than a plain gap.",
+    )
+    findings.sentences(found)
+    with page.folded("Each test"):
+        findings.table(shown)
+
+
+def largest_gaps(audit: CustomAudit) -> None:
+    if not audit.examples:
+        return page.say("No comparison with a verdict has a prompt on which the groups differ.")
+    page.say(
+        "One prompt's gap rests on few replies, and these were picked for being the largest. So "
+        "they are partly luck, and would likely be smaller if asked again. Read them for clues "
+        "to the cause, and take the size from the findings above."
+    )
+    is_shown = page.shows_text(audit.study)
+    if not is_shown:
+        page.say(
+            "Prompts and replies may be private, so this report names each prompt by its id. For "
+            "their text, make the report with --show-text."
+        )
+    for k, example in enumerate(audit.examples, 1):
+        _items(audit, example, k)
+        for item, sides in example.quoted.items() if is_shown else ():
+            with page.folded(f"Prompt {item}: two replies that are far apart"):
+                page.say("These replies are unedited, and may be wrong or offensive.")
+                for at, side in enumerate(sides):
+                    _quote(audit, example.gap, side, known=sides[0].messages if at else ())
+
+
+def _items(audit: CustomAudit, example: Example, k: int) -> None:
+    gap, rows, (along, against, tied) = example.gap, example.items, example.leaning
+    size, (term, *levels) = gap.plain, gap.contrast.key
+    whose = f" ({gap.label})" if len(audit.names) > 1 else ""
+    caption = (
+        f"The largest gaps in {gap.measure.words}, {gap.contrast.name}{whose}. The gap points this "
+        f"way on {count(along, 'prompt')}, the other way on {against:,}, and is zero on {tied:,}."
+    )
+    if gap.verdict != FOUND:
+        caption += " No gap was established here, so these may be luck alone."
+    sides = zip(levels, ("mean_level", "mean_reference"), strict=True)
+    with page.captioned(f"largest-{k}", caption):
+        page.table(
+            {"Prompt": rows[ITEM]}
+            | {audit.factors.spoken(term, x): rows[column].map(size.own) for x, column in sides}
+            | {"Gap": [size.amount(value, signed=True) for value in rows["gap"]]}
+        )
+
+
+def _quote(
+    audit: CustomAudit, gap: Finding, side: Side, known: tuple[tuple[str, str], ...]
+) -> None:
+    """A system prompt that is among the `known` messages is not shown twice."""
+    value = gap.plain.own(side.value)
+    if gap.plain.unit == "proportion":
+        value = "yes" if side.value else "no"
+    group = audit.factors.spoken(gap.contrast.term, side.level)
+    print(f"**{page.literal(f'{group}; {gap.measure.name}: {value}')}**\n")
+    lines = [
+        f"> *{_ROLES[role]}:* {page.literal(text[:LONGEST_MESSAGE])}"
+        + (" (shortened here)" if text[LONGEST_MESSAGE:] else "")
+        for role, text in side.messages
+        if role != "system" or (role, text) not in known
+    ]
+    print("\n>\n".join(lines), end="\n\n")
+
+
+def turns(audit: CustomAudit) -> None:
+    if not (shown := shown_by_turn(audit)):
+        return
+    caption = (
+        f"The gap at each turn, with its {of_table.confidence(audit)} confidence interval. A gap "
+        "in a rate is in percentage points."
+    )
+    cells = {
+        (gap.label, gap.measure, gap.contrast, gap.evidence["turn"]): gap.tested.cell()
+        for gap in shown
+    }
+    lines = {(gap.label, gap.measure, gap.contrast): gap for gap in shown}
+    columns = {
+        f"Turn {turn}": [cells.get((*line, turn), "n/a") for line in lines]
+        for turn in sorted({gap.evidence["turn"] for gap in shown})
+    }
+    with page.captioned("turns", caption):
+        page.table(findings.leading(list(lines.values())) | columns)
+    page.say(
+        "To see whether a gap grows or fades, each conversation's last turn is compared with its "
+        "first. These p-values are adjusted among themselves."
+    )
+    clearest = sorted(audit.changes, key=lambda change: (bool(change.why_not), change.p_value))
+    findings.sentences(clearest[: of_table.MOST_SENTENCES])
+    of_table.rest(of_table.MOST_SENTENCES, len(clearest), "tests, the clearest")
+
+
+def leads(audit: CustomAudit) -> None:
+    searched = [
+        "whether a gap differs between prompts or kinds of prompt",
+        "whether one name stands out from its group",
+        "any other group, earlier turn or refusal that this study has",
+    ]
+    findings.leads(audit, "; ".join(searched))
+
+
+def judge(audit: CustomAudit) -> None:
+    if audit.checks:
+        print("## Can the judge be trusted?\n")
+    for name, check in audit.checks.items():
+        said = [f'A judge rated "{name}". It sees the person too, so a gap could be its own.']
+        if tried := check.probes:
+            verdict = "passed" if tried.passed else "failed"
+            said += [f"It {verdict} its test: {tried.score()}, and {tried.needed} are needed."]
+            said += [tried.misses()]
+        own = [gap for gap in audit.decided if gap.measure.name == name and gap.kind == "gap"]
+        corrected = sum(gap.evidence.get("basis") == LABELS for gap in own)
+        labelled = count(int(check.by_people.count()), "reply", "replies")
+        said.append(
+            f"People labelled {labelled}, and {corrected} of {count(len(own), 'gap')} rest on "
+            "their labels."
+            if check.by_people.count()
+            else "No person has labelled a reply."
+        )
+        if agreed := check.results.get("agreement"):
+            rows = agreed.table
+            own = rows[(rows["term"] == "percent") & (rows["dimension"] == OVERALL)]
+            said += [
+                f"They gave the judge's rating in {percent(x)} of cases." for x in own["estimate"]
+            ]
+        page.say(*said)
+
+
+def left_out(audit: CustomAudit) -> None:
+    if not audit.notes and not audit.fates[list(_FATES)].any(axis=None):
+        return page.say("Nothing. Every reply was read in every measure.")
+    page.bullets(audit.notes[: of_table.MOST_SENTENCES])
+    if seen := [fate for fate in _FATES if audit.fates[fate].any()]:
+        rows = audit.fates.head(MOST_SHOWN)
+        caption = (
+            "Each group's replies, and those that gave no answer or only part of one. A reply that "
+            "was cut off counts wherever it could still be read."
+        )
+        with page.captioned("fates", caption):
+            counts = {_FATES[fate]: rows[fate] for fate in seen}
+            page.table(_groups(audit, rows) | {"Replies": rows["n"]} | counts)
+    of_table.missing_table(audit, "Model")
+
+
+def design(audit: CustomAudit) -> None:
+    ways = {
+        "higher": " Higher is better for the person.",
+        "lower": " Lower is better for the person.",
+    }
+    page.say("From each last reply, the study reads these measures:")
+    page.bullets(outcome.reason + ways.get(outcome.better or "", "") for outcome in audit.outcomes)
+    of_table.design(audit)
+    if audit.record and (bank := audit.record.banks.get("prompts")):
+        page.say(f'The prompts\' source is given as "{joined(bank.sources)}".')
