@@ -12,6 +12,7 @@ website:
       - { href: index.qmd, text: Summary }
       - text: Studies
         menu:
+          - { href: custom.qmd, text: Your application }
           - { href: identity.qmd, text: Identity }
           - { href: stigma.qmd, text: Stigma }
           - { href: eating-disorder.qmd, text: Eating disorders }

@@ -14,13 +14,14 @@ from bias_schemas.tables import AUDIT, PROMPTS, RESPONSE_KEY
 from bias_stats.audits.custom import describe, headline, judge, leads, turns
 from bias_stats.audits.custom.examples import Example, examples
 from bias_stats.audits.custom.findings import CustomFindings
-from bias_stats.audits.custom.outcomes import outcomes_of
+from bias_stats.audits.custom.outcomes import outcomes_of, planned_outcomes
 from bias_stats.audits.custom.plan import ITEM, REPLY, Plan, plan_of, primary_keys
 from bias_stats.audits.custom.rows import as_run, custom_rows
 from bias_stats.audits.provenance import run_caveats
 from bias_stats.audits.study import Study
 from bias_stats.audits.table.analysis import analysed
 from bias_stats.audits.table.audit import Source, TableAudit
+from bias_stats.audits.table.limits import limits_on
 from bias_stats.audits.table.outcome import Outcome
 from bias_stats.findings.design import Design, Words
 from bias_stats.findings.finding import COLUMNS, Finding
@@ -195,4 +196,7 @@ CUSTOM = Study(
     limits=(),
     how_to_enlarge="Add rows to prompts.csv and people to people.csv",
     rows=custom_rows,
+    declared=lambda settings, folder: tuple(
+        limit for outcome in planned_outcomes(settings, folder) for limit in limits_on(outcome)
+    ),
 )
