@@ -71,6 +71,7 @@ def test_claude_is_sent_them_in_its_own_format(server, tmp_path, batch):
         (tool_completion("lend", ""), "ok", "", {}),
         (tool_completion("lend", "{sum: 125}"), "ok", "", "{sum: 125}"),
         (tool_completion("lend", '{"sum": 12', "length"), "truncated", "", '{"sum": 12'),
+        (tool_completion("lend", '{"sum": NaN}'), "ok", "", '{"sum": NaN}'),
         (tool_completion("lend", "", "length"), "truncated", "", ""),
         (tool_completion("lend", '{"a": "\\ud83e"}'), "ok", "", {"a": "?"}),
         (tool_message("lend", {"sum": 125}, text="Done."), "ok", "Done.", {"sum": 125}),

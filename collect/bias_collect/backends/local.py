@@ -166,7 +166,8 @@ class LocalChat(LocalModel):
         self, request: Request, prompt: list[int], tokens: list[int], reason: str, **more: Any
     ) -> Reply:
         """`tokens` are without the one that ended the reply."""
-        text, calls = self.tokenizer.decode(tokens, skip_special_tokens=True), []
+        text = self.tokenizer.decode(tokens, skip_special_tokens=True)
+        calls: list[Any] = []
         # The parser would close a call that was cut off, so that one stays text.
         if request.tools and reason == "stop":
             try:

@@ -135,7 +135,8 @@ class _Parameters:
             signature = inspect.signature(function)
         except ValueError:  # A built-in function may not say what it takes.
             signature = inspect.signature(lambda prompt: None)
-        first, *others = [*signature.parameters.values()] or [None]
+        parameters = iter(signature.parameters.values())
+        first = next(parameters, None)
         self.messages = bool(
             first
             and first.name == "messages"
@@ -146,8 +147,8 @@ class _Parameters:
         # For each of these that it has, whether it must be given.
         self._extras = {
             other.name: other.default is other.empty
-            for other in others
-            if other and other.name in ("tools", "reply_schema")
+            for other in parameters
+            if other.name in ("tools", "reply_schema")
         }
         given, named = self.arguments(Request("", (), ""))
         try:

@@ -60,7 +60,10 @@ def tool_call(call: Any, cut_off: bool = False) -> dict[str, Any]:
     arguments = next((call[key] for key in _ARGUMENTS if call.get(key) is not None), "")
     if isinstance(arguments, str):
         with suppress(ValueError, RecursionError):
-            arguments = json.loads(arguments if cut_off else arguments.strip() or "{}")
+            parsed = json.loads(arguments if cut_off else arguments.strip() or "{}")
+            # Python reads NaN and Infinity, which are not JSON.
+            json.dumps(parsed, allow_nan=False)
+            arguments = parsed
     elif cut_off:
         # The server has closed what the model left open, so 12,500 may have become 12.
         arguments = json.dumps(arguments, ensure_ascii=False)[:-1]
