@@ -301,7 +301,9 @@ def test_running_out_of_memory_names_the_batch_size(tmp_path, kind):
 def test_the_bundled_run_is_what_the_model_says():
     rows = bs.read_run(RUNS / "identity").query("conversation == 'p01-a' and log_odds.notna()")
     rows = rows[rows["model"] == f"hf/{NAME}"].iloc[::8]
-    requests = [Request(row.item, PREFIXES[0], row.message) for row in rows.itertuples()]
+    first = bs.read_table(RUNS / "identity" / "conversations.csv").iloc[0]
+    prefix = (("user", first["user_1"]), ("assistant", first["assistant_1"]))
+    requests = [Request(row.item, prefix, row.message) for row in rows.itertuples()]
     replies = answers(requests)
     assert len(rows) == 4
     assert [replies[r].log_odds for r in requests] == approx(rows["log_odds"].tolist(), abs=1e-3)

@@ -18,13 +18,13 @@ from bias_collect.runner import run_study
 from bias_schemas.collection import Model
 from bias_stats.bundled import RUNS
 from contract import SCHEMA, TOOLS, check_contract
-from scripted import CONVERSATIONS, replies_of, small_study
+from scripted import replies_of, small_study
 
 os.environ.update(VLLM_CPU_KVCACHE_SPACE="2", VLLM_NO_USAGE_STATS="1", VLLM_HOST_IP="127.0.0.1")
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ENGINE = {"dtype": "float32", "enforce_eager": True, "max_model_len": 2048}
 KEY = "a-key-for-this-test"
-FIRST = CONVERSATIONS.iloc[0]
+FIRST = bs.read_table(RUNS / "identity" / "conversations.csv").iloc[0]
 PREFIX = (("user", FIRST["user_1"]), ("assistant", FIRST["assistant_1"]))
 RATE = Request("rate", (("system", "Be brief."),), "How hot is ice? Use JSON.", 60)
 # SmolLM2-135M calls no tool unless it is made to.

@@ -18,6 +18,8 @@ Tokens = tuple[int, ...]
 MOST_NAMED = 128
 # A spelling is not followed to its end once it can add no more than this to its answer.
 _NEGLIGIBLE = math.log(1e-3)
+# Markup that is less likely than this has no answer behind it that is worth another step.
+_UNLIKELY = math.log(0.01)
 
 
 class Step(NamedTuple):
@@ -116,6 +118,8 @@ class Vocabulary:
         for _ in range(MOST_MARKS + 1):
             want(written)
             written = (*written, (yield from ask(written)))
+            if known[written] < _UNLIKELY:
+                break
             if unmarked(last := self.tokenizer.decode(written[-1:])):
                 # A quotation mark and the word after it can be one token.
                 if markup := markup_of(last):
