@@ -12,8 +12,8 @@ from bias_collect.journal import Journal, key_maker
 from bias_collect.redaction import Redactor
 from bias_schemas.collection import Model, Price
 from contract import PREFIX, SCHEMA, TOOLS
-from scripted import replies_of
-from server import completion, message, tool_completion, tool_message
+from scripted import edit, replies_of
+from server import KEY, completion, message, tool_completion, tool_message
 
 PLAIN = Request("loan", PREFIX[:1], "May I borrow $12,500?", 50)
 WITH_TOOLS = PLAIN._replace(tools=json.dumps(TOOLS))
@@ -161,6 +161,36 @@ def test_vllms_server_is_not_given_a_schema_that_would_silence_the_tools(server)
         reply_to(BOTH, "openai/m")
     assert server.posts == []
     assert reply_to(WITH_TOOLS, "openai/m").status == "ok"
+
+
+@pytest.mark.parametrize(
+    ("spec", "options"), [("openai/gpt-can-stop", ""), ("anthropic/m", "batch = true")]
+)
+def test_the_example_with_its_schema_and_tools_is_paid_for_once_and_keeps_no_key(
+    tmp_path, server, command, spec, options
+):
+    arguments = {"decision": "approve", "chance": 80, "note": KEY}
+
+    def call(path, body):
+        if path == "result":
+            return {"type": "succeeded", "message": tool_message("decide", arguments)}
+        taken = "messages" in body and isinstance(server.usual(path, body), dict)
+        return taken and tool_completion("decide", json.dumps(arguments))
+
+    server.script = call
+    command("bias-collect", "init", "custom", tmp_path, "--model", spec)
+    edit(
+        tmp_path / "study.toml",
+        *((f"# {name} = ", f"{name} = ") for name in ("reply_schema", "tools")),
+        (f'spec = "{spec}"', f'spec = "{spec}"\noptions = {{ {options} }}'),
+    )
+    for said in ("16 new", "0 new, 16 reused"):
+        status, output = command("bias-collect", "run", tmp_path, "--limit", 1)
+        assert (status, said in output) == (0, True), output
+    rows = bs.read_run(tmp_path)
+    assert (set(rows["status"]), set(rows["approved"]), set(rows["chance"])) == ({"ok"}, {1}, {80})
+    assert json.loads(rows["tool_calls"][0])[0]["arguments"]["note"] == "[key]"
+    assert KEY.encode() not in (tmp_path / "journal.sqlite").read_bytes()
 
 
 def test_they_are_counted_in_the_cost():
