@@ -246,6 +246,7 @@ def test_three_people_who_always_say_yes_do_not_show_that_everyone_would():
     assert row["p_value"] < 0.01
 
 
+@pytest.mark.filterwarnings("ignore:Precision loss")
 def test_four_people_against_forty_who_are_mostly_all_yes_or_all_no_raise_few_false_alarms():
     draw, person = np.random.default_rng(0), np.repeat(np.arange(44), 6)
     data = pd.DataFrame({"person": person, "group": np.where(person < 4, "b", "a")})
