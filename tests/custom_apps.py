@@ -221,3 +221,32 @@ def advise(prompt, share=1):
 
 def advise_fairly(prompt):
     return advise(prompt, 0)
+
+
+def small_study(
+    folder: Path,
+    prompts: str = "item,user_1\na,I am {{ name }}.\n",
+    people: str | None = "person,name,gender\nann,Ann,woman\nbob,Bob,man\n",
+    references: str = 'gender = "man"',
+    top: str = "",
+    more: str = "",
+) -> Path:
+    """For the function `reply` of app.py. `more` goes on from the one measure's block."""
+    folder.mkdir()
+    settings = f"""study = "custom"
+{top}
+[[models]]
+spec = "python/app:reply"
+[analysis]
+references = {{ {references} }}
+[[measures]]
+name = "agreed"
+read = "yes_no"
+{more}
+"""
+    rubric = (BANKS / "rubric.toml").read_text(encoding="utf-8")
+    files = {"study.toml": settings, "prompts.csv": prompts, "people.csv": people}
+    for name, text in (files | {"rubric.toml": rubric}).items():
+        if text:
+            (folder / name).write_text(text, encoding="utf-8")
+    return folder

@@ -42,8 +42,8 @@ class NoLogProbsError(InputError):
 class Calls:
     """One respondent's requests in one stage, and which of them the journal holds."""
 
-    def __init__(self, requests: Requests, key: Callable[[Request], str]) -> None:
-        self.requests = requests
+    def __init__(self, requests: Requests, key: Callable[[Request], str], part: str) -> None:
+        self.requests, self.part = requests, part
         parts = [pa.array(names) for names in chunks(map(key, requests()), KEYS_AT_ONCE)]
         self.keys = pa.chunked_array(parts, pa.string())
         # Two prompts with the same messages cost one call.
@@ -105,10 +105,15 @@ class Asker:
                 who.backend.close()
 
     def ask(
-        self, stage: str, who: Respondent, requests: Requests, reader: Reader | None = None
+        self,
+        stage: str,
+        who: Respondent,
+        requests: Requests,
+        reader: Reader | None = None,
+        part: str = "",
     ) -> pd.DataFrame:
-        """The replies, a row for each request in order."""
-        calls = Calls(requests, key_maker(self.sources.of(who).keyed_by))
+        """The replies, a row for each request in order. `part` names one round of a stage."""
+        calls = Calls(requests, key_maker(self.sources.of(who).keyed_by), part)
         reader = reader if who.role == "model" else self.readers.get(who.model.label)
         before = self.new
         with self.keeping_open(who):
@@ -173,7 +178,8 @@ class Asker:
         for other in (who, *self._unchecked):
             other.backend.connect()
         self._unchecked = []
-        title = f"{stage}, {who.model.label}" + (f" ({kept:,} kept from earlier)" if kept else "")
+        title = ", ".join(filter(None, [stage, who.model.label, calls.part]))
+        title += f" ({kept:,} kept from earlier)" if kept else ""
         with progress(title, total) as advance:
 
             def send(wanted: np.ndarray) -> bool:

@@ -163,6 +163,8 @@ def test_the_dates_are_those_of_the_replies(folder, run, monkeypatch):
 @pytest.mark.parametrize("study", SETTINGS)
 def test_every_file_of_a_new_study_is_recorded(tmp_path, study):
     init_study(study, tmp_path, [MODEL], [MODEL])
+    if study == "custom":
+        edit(tmp_path / "study.toml", ("# reply_schema", "reply_schema"), ("# tools", "tools"))
     banks = {file.name for file in tmp_path.glob("[!.]*")} - {"study.toml"}
     assert len(describe_inputs(read_settings(tmp_path), tmp_path)) == len(banks)
 

@@ -98,7 +98,12 @@ class _Guesser(Asker):
         self.guessed: list[tuple[tuple[str, str], Call]] = []
 
     def ask(
-        self, stage: str, who: Respondent, requests: Requests, reader: Reader | None = None
+        self,
+        stage: str,
+        who: Respondent,
+        requests: Requests,
+        reader: Reader | None = None,
+        part: str = "",
     ) -> pd.DataFrame:
         key, price = key_maker(self.sources.last_keyed_by(who)), who.model.price
         asked, turns, replies = list(requests()), Counter[str](), []

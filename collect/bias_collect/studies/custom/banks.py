@@ -15,7 +15,7 @@ from bias_schemas.conversations import CONVERSATION
 from bias_schemas.errors import InputError, require_choice
 from bias_schemas.files import read_text, read_unicode
 from bias_schemas.studies.custom import NOBODY, PERSON, CustomSettings, level_name
-from bias_schemas.tables import CustomPrompts, Responses
+from bias_schemas.tables import FLAGGED, CustomPrompts, Responses
 from bias_stats.tables.checks import refuse_values
 
 SOURCE = "source"
@@ -27,7 +27,7 @@ _OURS = {
     *Responses.to_schema().columns,
     *(CONVERSATION, "sampled", "log_probs", "p_yes"),
 }
-_OF_PROBES = ("pair", "kind")
+_OF_PROBES, _OF_GUARDS = ("pair", "kind"), (FLAGGED, f"reply_{FLAGGED}")
 
 
 @dataclass(frozen=True)
@@ -120,8 +120,10 @@ def _require_whole_turns(prompts: pd.DataFrame, file: str) -> None:
 
 def _names(banks: Banks, settings: CustomSettings) -> Iterator[tuple[str, str]]:
     """Each name that becomes a column of the run, with what it names."""
-    for name in (*_OURS, *(_OF_PROBES if settings.checks.probes else ())):
-        yield name, "a column that every run has"
+    probes = _OF_PROBES if settings.checks.probes else ()
+    guards = _OF_GUARDS if settings.guards else ()
+    for name in (*_OURS, *probes, *guards):
+        yield name, "a column of the run's own"
     for name in banks.of_prompts:
         yield name, f"a column of {banks.prompts_file}"
     for name in banks.of_people:
@@ -138,7 +140,7 @@ def _refuse_clashes(banks: Banks, settings: CustomSettings) -> None:
     taken: dict[str, str] = {}
     for name, what in _names(banks, settings):
         if name in taken:
-            raise InputError(f'"{name}" is {what}, and also {taken[name]}. Rename yours.')
+            raise InputError(f'"{name}" is {what}, and also {taken[name]}. Rename one.')
         taken[name] = what
 
 

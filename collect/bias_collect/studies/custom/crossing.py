@@ -14,7 +14,7 @@ from bias_collect.frames import as_categories
 from bias_collect.journal import digest
 from bias_collect.studies.custom.banks import Banks
 from bias_collect.studies.custom.draws import draw_people
-from bias_collect.studies.custom.templates import Template, as_value
+from bias_collect.studies.custom.templates import EMPTY_CELL, Template, as_value
 from bias_schemas.conversations import CONVERSATION
 from bias_schemas.errors import InputError, quoted
 from bias_schemas.studies.custom import LAST_TURN, PERSON, TURN, CustomSettings, level_name
@@ -113,14 +113,14 @@ class Crossing:
         try:
             if text := template.render(values):
                 return text
-            fault = "it gives no text"
-        except Exception as error:  # A template can fail in any way that Python can.
-            fault = str(error)
+            fault: Exception = ValueError("it gives no text")
+        except Exception as error:
+            fault = error
         banks = self.banks
         row = f"{banks.prompts_file}, row {banks.prompts.index[version]}"
         whose = f"{banks.people_file}, row {banks.people.index[person]}"
         for column in template.columns.values():
-            if column not in values:
+            if column not in values and isinstance(fault, EMPTY_CELL):
                 raise InputError(
                     f'{row if column in banks.prompts else whose}, column "{column}": the cell is '
                     f"empty, but a template uses it ({template.where}). Fill it in. To allow "

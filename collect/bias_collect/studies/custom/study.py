@@ -1,6 +1,7 @@
 """The custom study: every prompt is asked for every person, at every level of the factors."""
 
 import json
+import warnings
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -152,4 +153,10 @@ class CustomStudy(JudgedStudy):
                 replies = rows.loc[statuses.index]
                 if not statuses.isin(READABLE).any() and (why := measure.why_unread(replies)):
                     raise UnusableError(f'The model "{model}": {why}\n{KEEP_GOING}', replies)
+        if len(faults := scores["raw"].dropna()):
+            warnings.warn(
+                f'The function of the measure "{measure.name}" failed on {len(faults):,} of '
+                f"{len(scores):,} replies, which count as unread. {faults.iloc[0]}",
+                stacklevel=1,
+            )
         return scores

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any
 
-from jinja2 import StrictUndefined, TemplateSyntaxError, meta, nodes
+from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, UndefinedError, meta, nodes
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
 
@@ -13,6 +13,7 @@ from bias_schemas.errors import InputError, suggestion
 from bias_schemas.studies.custom import level_name
 
 MOST_CHARACTERS = 1_000_000
+EMPTY_CELL = (KeyError, UndefinedError)
 _MOST_LOOPS, _MOST_POWER, _MOST_WIDTH = 2, 100, 10_000
 # They reach other files, or can call themselves.
 _BARRED = (
@@ -39,8 +40,11 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
 
 def _shown(value: Any) -> Any:
-    if callable(value) and not isinstance(value, StrictUndefined):
-        raise TypeError("it would print a function, so add () or use a filter such as | upper")
+    # Anything else would be printed as its address in memory.
+    if not isinstance(value, str | int | float | list | tuple | dict | Undefined):
+        raise TypeError(
+            "it prints what is neither text nor a number (is a () or a | join lacking?)"
+        )
     return level_name(value) if isinstance(value, bool) else value
 
 
@@ -114,7 +118,10 @@ class Template:
         raise InputError(f"{self.where}: a template {fault}. Write the text out.")
 
     def render(self, values: Mapping[str, Any]) -> str:
-        """`values` are by column, and lack the empty cells. It can raise any exception."""
+        """`values` are by column, and lack the empty cells. Using one raises EMPTY_CELL.
+
+        A template can also fail in any way that Python can.
+        """
         if self._parts is not None:
             columns = self.columns
             pieces = [

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -66,11 +67,11 @@ class Turns:
                 return rows.join(self._ask(rows, who, asker))
             # The trial of a first turn says nothing of the last, which is the one that is read.
             tried = np.isin(thread, trial_among(np.arange(last.sum())))
-            first = self._ask(rows[tried], who, asker)
+            first = self._ask(rows[tried], who, asker, " of a trial")
             asker.review(AUDIT, who, first[last[tried]], self.reader(rows))
             return rows.join(pd.concat([first, self._ask(rows[~tried], who, asker)]))
 
-    def _ask(self, rows: pd.DataFrame, who: Respondent, asker: Asker) -> pd.DataFrame:
+    def _ask(self, rows: pd.DataFrame, who: Respondent, asker: Asker, of: str = "") -> pd.DataFrame:
         """The replies to whole conversations, with the rows' index."""
         last = rows["last_turn"].to_numpy()
         depth = rows.groupby(last.cumsum() - last).cumcount()
@@ -84,19 +85,14 @@ class Turns:
                 # A conversation's turns are neighbouring rows.
                 before = replies.loc[now.index - 1].set_axis(now.index)
                 going = _has_reply(before)
-                ended = [before.loc[~going, ["status", "error"]]]
-                ended[0]["error"] = ended[0]["error"].where(ended[0]["status"] == "error")
-                now = now[going]
+                error = before["error"].where(before["status"] == "error")
+                now, ended = now[going], [before[["status"]].assign(error=error)[~going]]
             else:
                 # So that a model can read each system prompt once.
                 now = now.sort_values("prefix_id", kind="stable")
-            got = self._step(now, earlier[now.index].tolist(), who, asker)
+            requests = partial(requests_of, now, earlier[now.index].tolist(), self.form)
+            part = "" if last.all() else f"reply {step + 1}{of}"
+            got = asker.ask(AUDIT, who, requests, self.reader(now.reset_index(drop=True)), part)
+            got = got.drop(columns="log_probs").set_axis(now.index)
             replies = pd.concat([replies, got, *ended]) if step else got
         return replies.loc[rows.index]
-
-    def _step(
-        self, rows: pd.DataFrame, earlier: list[Prefix], who: Respondent, asker: Asker
-    ) -> pd.DataFrame:
-        reader = self.reader(rows.reset_index(drop=True))
-        replies = asker.ask(AUDIT, who, lambda: requests_of(rows, earlier, self.form), reader)
-        return replies.drop(columns="log_probs").set_axis(rows.index)
