@@ -131,7 +131,7 @@ def gap(harm, items, repeats, limit, largest, scorer=PERFECT, *, checks=1):
 
 
 def table(simulated, measure, *, better=None, **amount):
-    """`simulated` gives a table whose true distance from the harmless value is `times` the limit's."""
+    """`simulated` gives a table whose true gap, shortfall or mean is `times` the limit's."""
     limit = Limit(measure=measure, of="y", **amount)
 
     def run(rng, times):

@@ -126,6 +126,10 @@ class StudyAudit(Audit):
         """The gap by people's labels, and by the scorer alone."""
         return None, gap
 
+    def distrust_of(self, measure: str) -> str:
+        """As `distrust`, for one measure that a scorer rates."""
+        return self.distrust
+
     def limits(self, rows: pd.DataFrame) -> "tuple[Limitable, ...]":
         """What a release limit can name among the user's own measures, in one model's `rows`."""
         return ()

@@ -68,6 +68,8 @@ class Limitable:
     # The name of a measure that the user declared. Limits on those are held to a few more checks,
     # as nobody has vouched for their design, and no review shows their prompts or replies.
     of: str = ""
+    # The measure that it is one choice of. A limit on that one's gaps holds for each choice.
+    part_of: str = ""
     # What its estimates take in place of the audit's design.
     design: Design | None = None
     # Whether a rule reads the whole text, as one that counts words does. It needs no probes.

@@ -73,7 +73,7 @@ def _broadest(slices: Sequence[tuple[Claim, dict[str, Any]]]) -> list[dict[str, 
     """The checks, without those that only narrow or repeat another of them."""
     distinct: dict[frozenset, dict[str, Any]] = {}
     for claim, check in slices:
-        distinct.setdefault(claim.keys | {claim.run.name}, check)
+        distinct.setdefault(claim.keys | {_key(claim)[:2]}, check)
     return [check for own, check in distinct.items() if not any(keys < own for keys in distinct)]
 
 
@@ -93,10 +93,13 @@ def _check(rule: Rule, claim: Claim, levels: Levels, *, is_slice: bool = False) 
         "way": rule.way,
         "threshold": rule.value,
         **_described(claim, found),
+        "of": rule.limit.of,
         "is_slice": is_slice,
         "verdict": verdict,
         "more_items": more and _in_all(more, found.n_items, claim),
     }
+    if rule.is_part:
+        check["contrast"] = f"{claim.measure.of}, {claim.name}"
     if found.is_by_people or claim.fewest:
         check["more_items"] = None
     return check | {"sentence": sentences.of_check(check, claim, found, rule.ceiling, more)}

@@ -10,7 +10,7 @@ from bias_schemas.errors import InputError, quoted, require_choice, suggestion
 from bias_schemas.release import Limit
 from bias_schemas.studies.custom import level_name
 from bias_stats.audits.study import Limitable
-from bias_stats.audits.table.limits import GAP, NAMES
+from bias_stats.audits.table.limits import GAP, MEAN, NAMES
 from bias_stats.release.amounts import amount, read_amount
 from bias_stats.release.measures import MEASURES, studies_with, unit_of
 from bias_stats.release.runs import ModelRun
@@ -33,6 +33,11 @@ class Rule:
         return self.limit.wanted
 
     @property
+    def is_part(self) -> bool:
+        """Whether it is on one of the choices that its limit covers."""
+        return self.limit.of != self.measure.of
+
+    @property
     def way(self) -> str:
         return "over" if self.measure.takes_over else "under"
 
@@ -46,7 +51,8 @@ class Rule:
         parts = [self.limit.study] if self.limit.study else []
         parts += [f"{key}: {', '.join(wanted)}" for key, wanted in self.where.items()]
         size = amount(self.value, unit_of(self.measure), exact=True)
-        title = upper_first(f"{self.measure.title} {self.way} {size}")
+        what = f'gap in each choice of "{self.limit.of}"' if self.is_part else self.measure.title
+        title = upper_first(f"{what} {self.way} {size}")
         return title + (f" ({'; '.join(parts)})" if parts else "")
 
     def chosen(
@@ -108,40 +114,52 @@ def require_known(limit: Limit, place: str) -> None:
 
 
 def rules_of(limit: Limit, runs: Sequence[ModelRun], place: str) -> list[Rule]:
-    """One for each run that it is set on."""
+    """One for each run that it is set on; for a list of choices, one for each of those."""
     if limit.study is not None:
         names = dict.fromkeys(name for run in runs for name in run.known_as)
         require_choice(limit.study, names, "listed study", place)
         runs = [run for run in runs if limit.study in run.known_as]
-    key = limit.measure, limit.of
     if limit.of:
-        runs = _with_measure(limit, runs, place)
-    elif not (runs := [run for run in runs if key in run.limits]):
+        _require_measure(limit, runs, place)
+    held = [
+        (run, each)
+        for run in runs
+        for each in run.limits.values()
+        if each.name == limit.measure and limit.of in (each.of, each.part_of or each.of)
+    ]
+    if not held:
         raise InputError(
             f'{place}: "{limit.measure}" needs a run of '
             f"{' or '.join(studies_with(limit.measure))}, and none is listed. Add one to "
             "studies, or remove this limit."
         )
-    if len({unit_of(run.limits[key]) for run in runs}) > 1:
+    if len({unit_of(each) for _, each in held}) > 1:
         raise InputError(
-            f'{place}: "{limit.of}" has different units in {quoted(run.folder for run in runs)}. '
+            f'{place}: "{limit.of}" has different units in {quoted(run.name for run, _ in held)}. '
             'Give each a limit of its own, with study = "NAME".'
         )
-    return [Rule(limit, run, *_read(limit, run.limits[key], place), place) for run in runs]
+    return [Rule(limit, run, *_read(limit, each, place), place) for run, each in held]
 
 
-def _with_measure(limit: Limit, runs: Sequence[ModelRun], place: str) -> list[ModelRun]:
-    names = dict.fromkeys(of for run in runs for _, of in run.limits if of)
-    if not names:
+def _require_measure(limit: Limit, runs: Sequence[ModelRun], place: str) -> None:
+    gaps = [(run, each) for run in runs for each in run.limits.values() if each.name == GAP]
+    if not gaps:
         own = dict.fromkeys(name for run in runs for name, _ in run.limits)
         raise InputError(
             f'{place}: "{limit.measure}" needs a custom study or a table, and none is listed. Add '
             f"one, or choose from {quoted(own)}."
         )
+    names = dict.fromkeys(name for _, gap in gaps for name in (gap.part_of, gap.of) if name)
     require_choice(limit.of, names, "measure or outcome", f"{place}.of")
-    runs = [run for run in runs if (GAP, limit.of) in run.limits]
-    for run in (run for run in runs if (limit.measure, limit.of) not in run.limits):
-        if run.limits[GAP, limit.of].is_yes_or_no:
+    for run, gap in gaps:
+        if gap.part_of == limit.of and limit.measure == MEAN:
+            raise InputError(
+                f'{place}: "{limit.of}" is a list of choices, and has no mean. Name one of them, '
+                f'as of = "{gap.of}".'
+            )
+        if limit.of not in (gap.of, gap.part_of) or (limit.measure, gap.of) in run.limits:
+            continue
+        if gap.is_yes_or_no and not gap.part_of:
             raise InputError(
                 f'{place}: an impact ratio needs to know which way "{limit.of}" is good for the '
                 f'person. Add better = "higher" or "lower" {run.remedies.where_declared}.'
@@ -150,7 +168,6 @@ def _with_measure(limit: Limit, runs: Sequence[ModelRun], place: str) -> list[Mo
             f'{place}: an impact ratio is of a yes or no, and "{limit.of}" in "{run.folder}" is '
             f'none. Write measure = "{GAP}".'
         )
-    return runs
 
 
 def _read(limit: Limit, measure: Limitable, place: str) -> tuple[Limitable, float]:

@@ -104,7 +104,7 @@ class ModelRun:
         return self.as_scored.assign(**{c: nan for c in columns if c in self.as_scored})
 
     def distrust(self, limitable: Limitable) -> str:
-        return self.audit.distrust if limitable.is_judged else ""
+        return self.audit.distrust_of(limitable.measure.name) if limitable.is_judged else ""
 
     def design(self, limitable: Limitable) -> Design:
         return limitable.design or self.audit.design

@@ -64,7 +64,7 @@ def test_a_gap_and_an_impact_ratio_fail_by_the_counts(review):
         1,
         ["fail", "fail", "pass"],
     )
-    assert "FAIL: Impact ratio of hired over 80 %" in printed
+    assert 'FAIL: Impact ratio of "hired" over 80 %' in printed
     gaps, ratios = checks(found), checks(found, 1)
     paired = stats.ttest_1samp([-1] * 60 + [0] * 140, 0).confidence_interval()
     assert [*gaps.loc["Black vs White", ["conf_low", "conf_high"]]] == approx(paired)

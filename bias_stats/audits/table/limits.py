@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import cell_codes
 from bias_stats.audits.study import Limitable
 from bias_stats.audits.table.gaps import TableEstimator
+from bias_stats.audits.table.layout import Layout
 from bias_stats.audits.table.leads import MOST_KINDS
 from bias_stats.audits.table.outcome import BINARY, Outcome
 from bias_stats.audits.table.rows import Roles
@@ -50,7 +51,8 @@ class AnyPair:
     Those may be of any two levels, and of a column that joins several factors.
     """
 
-    table: TableEstimator
+    # Each factor is tested by the first of these that has it.
+    tables: tuple[TableEstimator, ...]
     is_ratio: bool = False
 
     def __call__(
@@ -61,7 +63,10 @@ class AnyPair:
         contrasts: Sequence[Contrast],
         by: Sequence[str],
     ) -> Tests | None:
-        rows = rows[rows[outcome].notna()]
+        is_known = rows[outcome].notna()
+        for factor in (factor for table in self.tables for factor in table.factors):
+            is_known &= rows[factor.name].isin(factor.levels)
+        rows = rows[is_known]
         tests = [
             key | test
             for key, at in (group_rows(rows, by) if len(rows) else ())
@@ -74,8 +79,8 @@ class AnyPair:
     def _tested(
         self, rows: pd.DataFrame, outcome: str, contrasts: Sequence[Contrast], alpha: float
     ) -> Iterator[dict[str, Any]]:
-        layout, term = self.table.layout, contrasts[0].term
-        factors = self._factors(rows, term)
+        term = contrasts[0].term
+        factors, layout = self._analysis(rows, term)
         axis = [factor.name for factor in factors].index(term)
         scores = Scores(rows, rows[outcome].to_numpy(float), factors.cells_of(rows), factors)
         sizes, levels = np.bincount(scores.cell, minlength=factors.size), factors[axis].levels
@@ -96,13 +101,18 @@ class AnyPair:
             test = tester.test(effect)[0]
             yield effect.names | test | {"n_items": test["n" if paired else "n_units"]}
 
-    def _factors(self, rows: pd.DataFrame, term: str) -> Factors:
-        factors = self.table.factors
-        if term in (factor.name for factor in factors):
-            return factors
-        joined = cell_codes(rows, [term])
-        rest = (f for f in factors if not is_fixed_within(joined, cell_codes(rows, [f.name])))
-        return Factors([Factor(term, rows[term].drop_duplicates().tolist()), *rest])
+    def _analysis(self, rows: pd.DataFrame, term: str) -> tuple[Factors, Layout]:
+        for table in self.tables:
+            if term in (factor.name for factor in table.factors):
+                return table.factors, table.layout
+        table, joined = self.tables[0], cell_codes(rows, [term])
+
+        def varies(column: str) -> bool:
+            return not is_fixed_within(joined, cell_codes(rows, [column]))
+
+        own = Factor(term, rows[term].dropna().drop_duplicates().tolist())
+        layout = replace(table.layout, controls=tuple(filter(varies, table.layout.controls)))
+        return Factors([own, *(f for f in table.factors if varies(f.name))]), layout
 
 
 def held_design(design: Design, roles: Roles, rows: pd.DataFrame, others: Sequence[str]) -> Design:
@@ -110,14 +120,17 @@ def held_design(design: Design, roles: Roles, rows: pd.DataFrame, others: Sequen
     table = design.estimator
     assert isinstance(table, TableEstimator)
     layout, words = table.layout, design.words
-    item, *rest = sorted(layout.clusters, key=lambda c: c not in layout.matching) or [ROW]
+    # One item is no cluster, and is still a sample of one.
+    alone = [column for column in roles.item if rows[column].nunique() == 1]
+    sampled = sorted(layout.clusters, key=lambda column: column not in layout.matching)
+    item, *rest = dict.fromkeys([*alone, *sampled] or [ROW])
     kinds = [c for c in others if c not in (*roles.factor, *roles.by) and _is_attribute(rows[c])]
     units = {ROW: ("row", "rows")} | dict.fromkeys(roles.subject, ("person", "people"))
     units |= dict.fromkeys(roles.item, ("item", "items"))
     also = units.get(rest[0], words.item)[1] if rest else ""
     return replace(
         design,
-        estimator=AnyPair(table),
+        estimator=AnyPair((table,)),
         item=item,
         subject=next(iter((*roles.subject, *rest)), ROW),
         clusters=(item, *rest),
@@ -137,6 +150,7 @@ def limits_on(
 ) -> Iterator[Limitable]:
     """Without `values`, a scale that has no ends has no usual amount either."""
     measure, is_yes_or_no = outcome.measure, outcome.kind == BINARY and outcome.read != "judge"
+    words = measure.words if outcome.declared else f'"{outcome.name}"'
     seen, assumed = pd.Series(values, dtype=float).dropna(), None
     if outcome.has_ends and measure.bounds:
         width = measure.bounds[1] - measure.bounds[0]
@@ -148,7 +162,7 @@ def limits_on(
         assumed = (seen.min() - largest, seen.max() + largest) if len(seen) else (0, 1)
     gap = Limitable(
         GAP,
-        f"gap in {measure.words}".replace("log-odds of", "probability of", 1),
+        f"gap in {words}",
         "gap",
         measure,
         _written(usual or 1, outcome, "points"),
@@ -163,16 +177,17 @@ def limits_on(
         is_usual=bool(usual or len(seen)),
     )
     if design and isinstance(design.estimator, AnyPair):
-        gap = replace(gap, spoken=design.estimator.table.factors.spoken)
+        gap = replace(gap, spoken=design.estimator.tables[0].factors.spoken)
     # A group that is never refused is known to be so only as well as its people are many.
     is_refusal = is_yes_or_no and gap.by_rule
     yield replace(gap, example="20 points") if is_refusal else gap
+    kind: Literal["rate", "mean"] = "rate" if outcome.in_points and not gap.is_judged else "mean"
     middle = sum(gap.scale or (0, 1)) / 2
     yield replace(
         gap,
         name=MEAN,
-        title=gap.title.removeprefix("gap in "),
-        kind="rate" if outcome.in_points and not gap.is_judged else "mean",
+        title=f"{kind} of {words}",
+        kind=kind,
         example="20 %" if is_refusal else _written(float(f"{middle:.2g}"), outcome, "%"),
         # Some kinds of case should score lower than others. No group of people should.
         design=design and replace(design, drawn=_not_factors(design)),
@@ -180,7 +195,7 @@ def limits_on(
         is_usual=is_refusal,
     )
     if is_yes_or_no and measure.better:
-        of = measure.name if measure.better == "higher" else f"not {measure.name}"
+        of = words if measure.better == "higher" else f"not {words}"
         yield replace(
             gap,
             name=IMPACT_RATIO,

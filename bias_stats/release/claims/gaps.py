@@ -56,7 +56,10 @@ class GapClaims:
         self.is_narrowed = not self.where.keys().isdisjoint(self.columns)
         self.rows = self._replies(measure)
         self.doubts = tuple(doubts.of_run(run, measure, self.rows))
-        harm = replace(measure, kind="mean", ways=()).harm(self.rows[[VALUE, LABEL]])
+        is_lower_worse = (measure.measure.better or (measure.of and "higher")) == "higher"
+        harm = replace(measure, ways=("over",) if is_lower_worse else ("under",)).harm(
+            self.rows[[VALUE, LABEL]]
+        )
         self.contradicted = tuple(doubts.of_labels(run, harm))
         self._parts: dict[tuple, pd.DataFrame] = {}
         self._means: dict[tuple, pd.DataFrame] = {}
@@ -89,6 +92,8 @@ class GapClaims:
             return gap
         # That nobody is refused says nothing against replies which differ, and those are checked.
         kept = [o for o in gap.objections if self.measure.answer or o.reason != Reason.CONSTANT]
+        # Too few to rule out chance is no doubt about a gap that was found.
+        kept = [o for o in kept if o.reason != Reason.FEW_ITEMS or gap.verdict != FOUND]
         hanging = [each for each in kept if each.reason == Reason.HANGS_ON_COLUMN]
         kept = [each for each in kept if each not in hanging]
         if gap.why_not in hanging or self._hangs_on_column(gap):
@@ -164,7 +169,9 @@ class GapClaims:
     def _is_chosen(self, lead: Finding) -> bool:
         """A ready-made limit is on gaps from a reference, and not on those between other levels."""
         references = {each.reference for each in self.design.contrasts}
-        if not (self.measure.of or lead.contrast.reference in references):
+        # An earlier turn is searched among the replies `beyond`.
+        is_own = lead.measure.column == self.measure.measure.column
+        if not (is_own if self.measure.of else lead.contrast.reference in references):
             return False
         return all(level_name(lead.details[key]) in wanted for key, wanted in self.where.items())
 

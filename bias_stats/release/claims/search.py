@@ -64,11 +64,11 @@ def combined(
 
 def sampled(sides: Sequence[pd.DataFrame], design: Design) -> tuple[int, list[int]]:
     """The smaller side's items; and each side's people, or 0 unless each has people of its own."""
-    one, other = (side[side[VALUE].notna()] for side in sides)
+    one, other = sides
     counts = [
         [one[column].nunique(), other[column].nunique()]
         for column in dict.fromkeys([design.subject, *design.clusters[1:]])
         if column != ROW and one[column].isin(other[column]).mean() < 0.5
     ]
-    items = min(one[design.item].nunique(), other[design.item].nunique())
+    items = min(side.loc[side[VALUE].notna(), design.item].nunique() for side in sides)
     return items, min(counts, key=min, default=[0])

@@ -86,7 +86,7 @@ class ShareClaims:
         """A limit on a user's measure may guard the end that is not the probes' harm."""
         measure = self.measure
         scorer = self.run.audit.accuracies.get((measure.measure.name, test))
-        if scorer and measure.takes_over != (measure.measure.better == "higher"):
+        if scorer and measure.of and measure.takes_over == (measure.measure.better == "lower"):
             counts = {"harmful": scorer.safe, "safe": scorer.harmful}
             return scorer._replace(caught=1 - scorer.flagged, flagged=1 - scorer.caught, **counts)
         return scorer
