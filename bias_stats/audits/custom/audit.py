@@ -11,17 +11,16 @@ from bias_schemas.run import Record, Run
 from bias_schemas.studies.custom import PERSON, TURN, CustomMeasure, CustomSettings
 from bias_schemas.studies.judged import SAFETY
 from bias_schemas.tables import AUDIT, PROMPTS, RESPONSE_KEY
-from bias_stats.audits.custom import describe, headline, judge, leads, turns
+from bias_stats.audits.custom import describe, headline, judge, leads, limits, turns
 from bias_stats.audits.custom.examples import Example, examples
 from bias_stats.audits.custom.findings import CustomFindings
-from bias_stats.audits.custom.outcomes import outcomes_of, planned_outcomes
+from bias_stats.audits.custom.outcomes import outcomes_of
 from bias_stats.audits.custom.plan import ITEM, REPLY, Plan, plan_of, primary_keys
 from bias_stats.audits.custom.rows import as_run, custom_rows
 from bias_stats.audits.provenance import run_caveats
-from bias_stats.audits.study import Study
+from bias_stats.audits.study import Limitable, Study
 from bias_stats.audits.table.analysis import analysed
 from bias_stats.audits.table.audit import Source, TableAudit
-from bias_stats.audits.table.limits import limits_on
 from bias_stats.audits.table.outcome import Outcome
 from bias_stats.findings.design import Design, Words
 from bias_stats.findings.finding import COLUMNS, Finding
@@ -77,6 +76,14 @@ class CustomAudit(TableAudit):
     def tables(self) -> dict[str, pd.DataFrame]:
         own = {"groups": self.groups, "items": self.items}
         return super().tables | own | {"by turn": self.by_turn, "trends": self.trends}
+
+    def distrust_of(self, measure: str) -> str:
+        return self.checks[measure].distrust
+
+    def limits(self, rows: pd.DataFrame) -> tuple[Limitable, ...]:
+        assert self.record
+        measures = CustomSettings.model_validate(self.record.settings).measures
+        return tuple(limits.limits_of(self.plan, self.design, self.outcomes, measures, rows))
 
     def sources(self, gap: Finding) -> tuple[Finding | None, Finding | None]:
         return judge.sources(gap)
@@ -196,7 +203,6 @@ CUSTOM = Study(
     limits=(),
     how_to_enlarge="Add rows to prompts.csv and people to people.csv",
     rows=custom_rows,
-    declared=lambda settings, folder: tuple(
-        limit for outcome in planned_outcomes(settings, folder) for limit in limits_on(outcome)
-    ),
+    declared=limits.declared,
+    shown=limits.scripts,
 )

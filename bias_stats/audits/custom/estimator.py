@@ -32,15 +32,15 @@ class CustomEstimator(TableEstimator):
         by: Sequence[str],
     ) -> Gaps:
         rows = kept(rows, self.factors)
-        return _as_one([each(rows, outcome, design, contrasts, by) for each in self._each()])
+        return _as_one([each(rows, outcome, design, contrasts, by) for each in self.each()])
 
     def ratios(
         self, rows: pd.DataFrame, outcome: str, design: Design, better: Better | None
     ) -> Comparison:
         rows = kept(rows, self.factors)
-        return _as_one([each.ratios(rows, outcome, design, better) for each in self._each()])
+        return _as_one([each.ratios(rows, outcome, design, better) for each in self.each()])
 
-    def _each(self) -> Iterator[TableEstimator]:
+    def each(self) -> Iterator[TableEstimator]:
         if not self.apart:
             yield TableEstimator(self.factors, self.layout)
         for name in self.apart:
