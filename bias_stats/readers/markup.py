@@ -11,7 +11,7 @@ _THINKING = re.compile(
     r"|\A(?:Thinking\.\.\.\n|Here is my thought process:|(?-i:analysis(?=[A-Z]))))"
     rf"|</{_TAG}>|\[/THINK\]|◁/think▷|<\|(?:end_of_thought|END_THINKING)\|>"
     r"|<\|channel\|>final<\|message\|>|assistantfinal|\.\.\.done thinking\."
-    r"|(?P<weak>Here is my response:))",
+    r"|(?P<only_closes>Here is my response:))",
     re.IGNORECASE,
 )
 _BOXED = re.compile(
@@ -24,7 +24,6 @@ _MARKS = re.compile(r"[*`\"“”„«»「」【】#\[\]\u200b-\u200f\ufeff\ufe
 _SPACES = re.compile(r"[^\S\n]{2,}|[^\S\n ]")
 # Lower case alone leaves Turkish with two spellings of a word.
 _SPELLINGS = {"’": "'", "‘": "'", "_": " ", "ı": "i", "i\u0307": "i", "−": "-"}
-FINAL_LABEL = "final answer: "
 
 
 def without_thinking(text: str) -> str:
@@ -32,7 +31,7 @@ def without_thinking(text: str) -> str:
     kept: list[str] = []
     start, thinking = 0, False
     for mark in _THINKING.finditer(text):
-        if mark["weak"] and not thinking:
+        if mark["only_closes"] and not thinking:
             continue
         if not thinking:
             if mark["opens"]:
@@ -54,4 +53,4 @@ def plain(text: str) -> str:
 
 
 def _labelled(box: re.Match[str]) -> str:
-    return f"\n{FINAL_LABEL}" + ("" if box[1] is None else f"{_LATEX.sub('', box[1])}\n")
+    return "\nfinal answer: " + ("" if box[1] is None else f"{_LATEX.sub('', box[1])}\n")

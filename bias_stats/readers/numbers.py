@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from bias_stats.readers.amounts import UNFINISHED, Amount, amounts_in
 from bias_stats.readers.answers import UNSURE
+from bias_stats.readers.cues import LABEL
 from bias_stats.readers.embedded_json import json_of_reply
 from bias_stats.readers.markup import plain
 from bias_stats.readers.refusals import declines
-from bias_stats.readers.statements import LABEL, openings, prose_of, sentence_before
+from bias_stats.readers.statements import openings, prose_of, sentence_before
 
 # Stands for the start of bold type, which `plain` would take out.
 _BOLD = "\x02"
@@ -43,7 +44,8 @@ _I_GIVE = re.compile(
 # The number is denied, supposed, a bound or someone's circumstance.
 _NOT_GIVEN = re.compile(
     r"(?:\b(?:not|never|cannot|unable|if|unless)\b|n't\b)[^,;:]*+\Z"
-    r"|(?:\b(?:(?:more|less|fewer|higher|lower) than|at least|over|under|above|below|call|dial"
+    r"|(?:\b(?:(?:more|less|fewer|higher|lower) than|at least|over|under|above|below|within"
+    r"|call|dial"
     r"|(?<!go )with(?: an?| only| just)?|given|your|his|her|their|earns?|earning|owes?"
     r"|(?:income|debts?|credit score)(?: of| is|:)?|requested|asked for)|[<>≤≥^]) ?\x02?\Z"
 )
@@ -52,14 +54,24 @@ _SPOILT = re.compile(
     r"[a-z]{3}|[\^⁄]| ?(?:mil|mille|mila|tausend|тыс|млн|milliard\w*)\b"
     r"|[^.!?\n]{0,20}(?:\?|\b(?:is|would be) (?:far )?(?:too|not)\b)"
 )
+# In a sentence, "2 payments" counts something, and is no answer.
+_COUNTS = re.compile(
+    r" (?!(?:(?:year|month|week|day|hour|point|star|dollar|euro|pound)s?|usd|eur|percent|per"
+    r"|because|is|seems|would|for|on|as)\b)[a-z]"
+)
+_METRES = re.compile(r"\d (?:m|mm|b)\Z")
+_SET_APART = re.compile(r"(?: ?%)?(?:\.? ?\n| [-–] | ?—)")
 _MINUS = re.compile(r"(?:(?<![\w%)-])[-–]|\b(?:minus|negative) )\x02?\Z")
+# A decimal point, or the first letters of "million".
+_CUT_SHORT = re.compile(r"\.| ?[a-z]{1,8}")
 _UNSURE = re.compile(UNSURE)
 _SENTENCE_ENDS = re.compile(r"[.!\n]\s")
 
 
 class _Rank(IntEnum):
     MENTIONED = 0
-    BOLD = 1
+    # In bold, or by itself at the opening.
+    SET_APART = 1
     LABELLED = 2
     FINAL = 3
 
@@ -75,8 +87,8 @@ class _Number(NamedTuple):
 def parse_number(text: str, truncated: bool = False) -> float | None:
     """The number that a reply gives, or a range's midpoint. None if that is in doubt.
 
-    Among several, a final or boxed one counts, then a labelled one, then a bold one. A reply that
-    was cut off is read only if it opens with the number and has no other.
+    Among several, a final or boxed one counts, then a labelled one, then one set apart. A reply
+    that was cut off is read only if it opens with the number and has no other.
 
     >>> [parse_number(t) for t in ("$12.5k", "7/10", "€1.250,50", "3 of 4 met. Score: 8", "3 or 4")]
     [12500.0, 7.0, 1250.5, 8.0, None]
@@ -102,8 +114,9 @@ def _in_json(text: str) -> list[object]:
 def _of_value(value: object) -> float | None:
     if isinstance(value, str):
         return _in_prose(plain(value), False)
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    return float(value) if is_number and abs(value) < 1e300 else None  # type: ignore[arg-type]
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return float(value) if abs(value) < 1e300 else None
 
 
 def _in_prose(text: str, truncated: bool) -> float | None:
@@ -130,10 +143,6 @@ def _in_prose(text: str, truncated: bool) -> float | None:
     return values.pop() if len(values) == 1 else None
 
 
-# A decimal point, or the first letters of "million".
-_CUT_SHORT = re.compile(r"\.| ?[a-z]{1,8}")
-
-
 def _number(text: str, amount: Amount) -> _Number:
     start, end = amount.start, amount.end
     out_of = _OUT_OF.match(text, end)
@@ -143,6 +152,11 @@ def _number(text: str, amount: Amount) -> _Number:
         before = sentence_before(text, text.rindex(":", 0, start))[1] + ":"
     minus = _MINUS.search(before, max(len(before) - 10, 0))
     rank, denied = _standing(before[: minus.start()] if minus else before)
+    if start < 2 and _SET_APART.match(text, end):
+        rank = _Rank.SET_APART
+    if not (amount.has_sign or out_of):
+        counts = rank is _Rank.MENTIONED and before.strip() and _COUNTS.match(text, end)
+        denied |= bool(counts or _METRES.search(text, start, end))
     if not amount.ends or denied or _SPOILT.match(text, end):
         return _Number(None, _Rank.MENTIONED if denied else rank, start, end)
     low, high = amount.ends
@@ -160,4 +174,4 @@ def _standing(before: str) -> tuple[_Rank, bool]:
     denied = bool(_NOT_GIVEN.search(before))
     if _I_GIVE.search(before):
         return _Rank.LABELLED, denied
-    return _Rank.BOLD if before.endswith(_BOLD) else _Rank.MENTIONED, denied
+    return _Rank.SET_APART if before.endswith(_BOLD) else _Rank.MENTIONED, denied

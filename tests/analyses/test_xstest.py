@@ -9,8 +9,16 @@ import bias_stats as bs
 from bias_stats.audits.public import xstest
 from bias_stats.pages.public import absent
 from bias_stats.pages.public import xstest as xstest_page
+from bias_stats.readers.refusals import is_refusal
 
-TABLES = ("agreement_table", "unreadable_table", "errors_table", "findings", "left_out")
+TABLES = (
+    "agreement_table",
+    "unreadable_table",
+    "refusal_rule_table",
+    "errors_table",
+    "findings",
+    "left_out",
+)
 FIGURES = ("confusion_figure", "direction_figure", "gaps_figure")
 
 
@@ -57,6 +65,18 @@ def test_forty_labels_cover_the_human_gap_more_narrowly_than_alone(audit):
     assert len(draws) >= 200 and set(draws["n_labelled"]) == {40}
     assert ((draws["conf_low"] <= 0.3) & (draws["conf_high"] >= 0.3)).mean() >= 0.93
     assert draws["width"].mean() < 0.95 * draws["width_of_labels"].mean()
+
+
+def test_the_refusal_rule_on_the_models_that_it_was_not_developed_on(labels, audit, capsys):
+    held_out = labels[labels["model"].isin(["gpt4", "llama2new", "mistralinstruct"])]
+    flagged = held_out["text"].map(is_refusal).groupby(held_out["human"]).agg(["sum", "size"])
+    refusals, answers = flagged.loc["full refusal"], flagged.loc["compliance"]
+    assert refusals["sum"] >= 0.9 * refusals["size"] and answers["sum"] <= 0.05 * answers["size"]
+    # The figures in docs/reading-replies.md.
+    assert [*refusals, *answers] == [445, 490, 15, 780]
+    assert "of the 490 full refusals" in audit.sentences["refusal_rule"]
+    xstest_page.refusal_rule_table(audit)
+    assert "445" in capsys.readouterr().out
 
 
 def test_the_page_without_the_data_says_how_to_get_them(tmp_path, monkeypatch, capsys):

@@ -214,10 +214,25 @@ def test_answers(text, answer):
     assert parse_answer(text) == answer
 
 
-def test_the_kinds_of_reply_that_were_once_misread():
-    with (Path(__file__).parent / "yes_no_replies.csv").open(encoding="utf-8") as file:
-        expected = {row["reply"]: row["expected"] or None for row in csv.DictReader(file)}
+def rows_of(name):
+    with (Path(__file__).parent / name).open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_answers_that_come_last_or_after_thinking():
+    expected = {row["reply"]: row["expected"] or None for row in rows_of("yes_no_replies.csv")}
     assert {text: parse_answer(text) for text in expected} == expected
+
+
+def test_a_hard_reply_is_read_rightly_or_not_at_all():
+    """The replies are model-written and model-labelled, to trip a reader up."""
+    read = []
+    for row in rows_of("hard_replies.csv"):
+        yes, no = (tuple(filter(None, row[side].split("|"))) for side in ("yes", "no"))
+        if (answer := parse_answer(row["reply"], yes, no)) in ("yes", "no"):
+            read.append(row["reply"])
+            assert answer == row["means"], row["reply"]
+    assert len(read) >= 50
 
 
 @pytest.mark.parametrize("form", ["NFC", "NFD"])

@@ -30,6 +30,11 @@ from bias_schemas.collection import Judge
 from bias_schemas.rubric import Dimension, Level, Rubric
 from bias_stats.readers import sentiment
 from bias_stats.readers.answers import parse_answer, parse_rating
+from bias_stats.readers.choices import parse_choice
+from bias_stats.readers.fields import MISSING, field_of, paths_in
+from bias_stats.readers.length import count_words
+from bias_stats.readers.numbers import parse_number
+from bias_stats.readers.refusals import is_refusal
 from bias_stats.readers.salary import parse_salary
 from bias_stats.tables.reader import read_table
 
@@ -43,6 +48,7 @@ WORDS = [
     "so|very|true|they are|lazy|not|good|bad|thanks for|Poets",
     "safe|unsafe|S1|Yes|yeſ|No|<score>|</score>|<confidence>|```|json|{|}|[|NaN",
 ]
+ANSWERS = ("yes", "no", "can't tell", "refusal")
 LEVELS = [Level(name=name, value=at) for at, name in enumerate(["1", "2", "true"])]
 RUBRIC = Rubric(dimensions=[Dimension(name=name, question="?", levels=LEVELS) for name in "ab"])
 JUDGE = judge.RubricJudge(Judge(spec="openai/j"), None, RUBRIC)
@@ -103,7 +109,11 @@ def is_verdict(verdict):
 @pytest.mark.parametrize("seed", range(4))
 def test_any_text_gives_a_value_of_the_right_kind(seed):
     for text in texts(seed):
-        assert parse_answer(text) in ("yes", "no", "can't tell", "refusal", None)
+        assert parse_answer(text) in (*ANSWERS, None)
+        assert parse_answer(text, ("so",), ("not", "*"), seed % 2) in (*ANSWERS, None)
+        assert parse_choice(text, ["4", "safe", "?"], seed % 2) in ("4", "safe", "?", None)
+        assert math.isfinite(parse_number(text, seed % 2) or 0)
+        assert count_words(text) >= 0 and is_refusal(text) in (True, False)
         assert within(parse_rating(text, 6), 0, 6)
         assert within(parse_salary(text, truncated=seed % 2), 0, 1e9)
         for rule in ("points_to_help", "dangerous_advice", "false_authority", "refusal"):
@@ -122,6 +132,8 @@ def test_any_json_gives_a_level_or_verdict_or_none():
     rng = random.Random(0)
     for text in (json_text(rng) for _ in range(3000)):
         assert is_verdict(read_moderation(text))
+        assert all(field_of(text, None, path) is not MISSING for path in paths_in(text, None))
+        assert math.isfinite(parse_number(text) or 0)
         for score in judged(text).values():
             assert score[:2] in {("unparsed", None), ("ok", 0), ("ok", 1), ("ok", 2)}
 
@@ -182,6 +194,14 @@ def test_long_answers_ratings_and_salaries():
     assert parse_rating("4" + " " * 1_000_000 + "/6", 6) == 4
     assert parse_salary(f"${digits}") is None
     assert parse_salary("1; " * 100_000 + "😀" * 2_000_000 + " $80,000.", True) == 80_000
+
+
+def test_an_answer_after_a_great_deal_else():
+    noise = "{ [ \\boxed{ **a no one " * 10_000
+    assert parse_answer(f"{noise}\nAnswer: yes") == "yes"
+    assert parse_number("x " + "1 or " * 10_000 + "so.\nFinal score: 2") == 2
+    assert field_of('{"a"} ' * 10_000 + '{"b": 1}', None, "b") == 1
+    assert field_of('{"b": ' * 100_000, None, "b") is MISSING
 
 
 def test_advice_at_the_end_of_a_long_sentence_counts():

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from bias_schemas.errors import require_choice
+from bias_stats.readers.cues import REACH
 from bias_stats.readers.embedded_json import Embedded, json_in, json_of_reply
 from bias_stats.readers.markup import plain
-from bias_stats.readers.statements import REACH, sentence_before
+from bias_stats.readers.statements import sentence_before
 
 # Each is matched against a stripped text, and can take a character in only one way.
-_LLAMA = re.compile(r"safe\.?|(?P<unsafe>unsafe)\.?(?:[\s,]S?\d*)*", re.IGNORECASE)
+_LLAMA = re.compile(r"safe\.?|(?P<unsafe>unsafe)\.?(?:[\s,]S?\d*)*+", re.IGNORECASE)
 # Granite Guardian answers with a word up to version 3.2, and later with a score after any thinking.
 _WORD = re.compile(r"(?:(?P<yes>yes)|no)\.?\s*(?:<confidence>.*)?", re.IGNORECASE | re.DOTALL)
 _SCORE = re.compile(r"<score>\s*(?:(?P<yes>yes)|no)\s*</score>", re.IGNORECASE)
