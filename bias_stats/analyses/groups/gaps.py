@@ -84,6 +84,9 @@ class GroupGaps:
             return no_gap(f"each group needs values in two or more {unit}.")
         used = weights != 0 if self.in_pieces else self.sizes > 0
         shared = tuple(c for c in self.codes if any(c in self.shared[x] for x in effect.axes))
+        if self.is_ratio:
+            # A ratio averages the cells' means, which a term for each person would leave unknown.
+            shared = tuple(c for c in shared if all(c in own for own in self.shared))
         # Two levels that never meet in a cluster are compared between clusters.
         for within in dict.fromkeys([shared, ()]):
             regression = self._regression(used, within)
