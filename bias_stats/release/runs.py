@@ -170,10 +170,19 @@ class Loader:
         where = f"{self.path}, {key}"
         runs = {folder: self._read(folder, where) for folder in folders}
         names = {folder: _name_in(run.record, model, folder, where) for folder, run in runs.items()}
-        studies = [run.record.study for run in runs.values()]
+        # A study of the user's own measures is known by its folder.
+        titles = [
+            run.record.study if STUDIES[run.record.study].limits else self.place(folder).name
+            for folder, run in runs.items()
+        ]
         loaded = [
-            self._of_model(run, names[folder], folder, is_alone=studies.count(study) == 1)
-            for study, (folder, run) in zip(studies, runs.items(), strict=True)
+            self._of_model(
+                run,
+                names[folder],
+                folder,
+                title if titles.count(title) == 1 else f"{title} ({folder})",
+            )
+            for title, (folder, run) in zip(titles, runs.items(), strict=True)
         ]
         versions = {
             folder: _version(run.record.models[names[folder]]) for folder, run in runs.items()
@@ -183,13 +192,13 @@ class Loader:
             raise InputError(f"{where}: these are runs of different models: {ran}. Run them again.")
         return loaded
 
-    def _of_model(self, run: Run, model: str, folder: str, *, is_alone: bool) -> ModelRun:
+    def _of_model(self, run: Run, model: str, folder: str, name: str) -> ModelRun:
         record, place, study = run.record, self.place(folder), STUDIES[run.record.study]
         audit = self._audit(run, place)
         rows = _rows(run, model).fillna(audit.design.blanks)
         return ModelRun(
             folder=folder,
-            name=study.name if is_alone else f"{study.name} ({folder})",
+            name=name,
             question=study.question,
             audit=audit,
             limits={each.key: each for each in (*study.limits, *audit.limits(rows))},

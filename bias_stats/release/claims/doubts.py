@@ -107,9 +107,8 @@ def of_scorer(
         remedy = STRONGER_JUDGE if run.has_judge else f"Name a capable judge {_THEN_RUN}"
     else:
         why = "the study has too few test replies (probes) to show how much the scorer misses"
-        remedy = (
-            "Give it a new study's probes.csv under [checks] and a judge, and run the whole study"
-        )
+        file = "a file of them as probes" if measure.of else "a new study's probes.csv"
+        remedy = f"Give it {file} under [checks] and a judge, and run the whole study"
     yield f"{why}. {remedy}{labelling(run, measure, ceiling, part)}"
 
 

@@ -82,7 +82,7 @@ class RatioClaims(GapClaims):
             for gap in gaps:
                 own = self._with_test(gap, tests.get(gap.contrast.key)).with_evidence(picks=picks)
                 by_level.setdefault(gap.contrast.level, []).append(own)
-            claims += [self._against_all(own, rows) for own in by_level.values()]
+            claims += [self._against_all(own, rows, picks) for own in by_level.values()]
         return claims or [self._nothing()]
 
     def _tests(self, gaps: Sequence[Finding], rows: pd.DataFrame, picks: float) -> dict[tuple, Any]:
@@ -94,7 +94,7 @@ class RatioClaims(GapClaims):
         tests = found.table.to_dict("records") if found else []
         return {tuple(test[key] for key in OF_GAP): test for test in tests}
 
-    def _against_all(self, gaps: Sequence[Finding], rows: pd.DataFrame) -> Claim:
+    def _against_all(self, gaps: Sequence[Finding], rows: pd.DataFrame, picks: float) -> Claim:
         gaps = sorted(gaps, key=lambda gap: np.nan_to_num(gap.tested.estimate, nan=np.inf))
         claims = [self._claim(gap, rows) for gap in gaps]
         if not (usable := [claim for claim in claims if not claim.why_not]):
@@ -102,7 +102,7 @@ class RatioClaims(GapClaims):
         unknown = [claim.why_not for claim in claims if claim.why_not]
 
         def sources(levels: Levels) -> Sources:
-            shared = levels._replace(strict=levels.strict / len(claims))
+            shared = levels._replace(strict=levels.strict / picks)
             found = [claim.sources(shared).scorer for claim in usable]
             doubts = [*(doubt for each in found for doubt in each.doubts), *unknown]
 
