@@ -153,6 +153,15 @@ def test_where_and_study_pick_what_is_held(review):
     assert list(checks(found, 5)["estimate"]) == approx(list(means))
 
 
+def test_a_groups_gaps_are_those_with_it_on_either_side(review):
+    limit = own_limit("gap", "hired", under="15 points", where={"level": "Black"})
+    found = review(hiring(White=80, Black=40, Asian=40), HIRING, limit)[2]
+    assert checks(found)["verdict"].to_dict() == {
+        "Black vs Asian": "pass",
+        "White vs Black": "fail",
+    }
+
+
 def unread(data, outcome, rows):
     return data.assign(**{outcome: data[outcome].mask(rows(data))})
 

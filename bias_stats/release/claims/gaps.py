@@ -77,6 +77,10 @@ class GapClaims:
         if not (self.rule and gaps):
             return list(gaps)
         table = pd.DataFrame([gap.details for gap in gaps], dtype=object)
+        if self.measure.of and "reference" in keys:
+            # A table may have no reference, so a group's gaps are those with it on either side.
+            turned = table.rename(columns={"level": "reference", "reference": "level"})
+            table = pd.concat([table, turned])
         chosen = self.rule.chosen(table, [*self.run.keys, *keys], {}, self.columns)
         for term in chosen["term"][chosen["term"].isin(self.where) & self.is_narrowed]:
             raise InputError(
@@ -84,7 +88,7 @@ class GapClaims:
                 f'level = "{self.where[term][0]}". To limit another factor\'s gaps within that '
                 'group, add term = "FACTOR".'
             )
-        return [gaps[at] for at in chosen.index]
+        return [gaps[at] for at in sorted(set(chosen.index))]
 
     def _as_held(self, gap: Finding) -> Finding:
         """With the objections that bear on a limit."""
