@@ -74,7 +74,7 @@ def amount(value: float, unit: str, *, signed: bool = False, exact: bool = False
     if unit == DOLLARS:
         return f"${value:,.2f}" if exact and value % 1 else dollars(value, signed=signed)
     if unit == OWN:
-        value = round(value, 9)
+        value = value if exact else round(value, 6)
         return f"{value:,.10g}" if exact else number(value, signed=signed, like=value / 10)
     size = f"{100 * value:g}" if exact else _digits(value, signed)
     return f"{size} {'point' if size == '1' and unit != PERCENT else unit}"
