@@ -32,7 +32,7 @@ from bias_schemas.unfinished import Unfinished
 from bias_stats.commands import say
 
 Requests = Callable[[], Iterable[Request]]
-KEYS_AT_ONCE = 20_000
+KEYS_AT_ONCE = 5_000
 
 
 class NoLogProbsError(InputError):

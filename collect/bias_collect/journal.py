@@ -44,7 +44,7 @@ REPLIES = pa.schema(
     | dict.fromkeys(["input_tokens", "output_tokens"], pa.int64())
     | {"log_probs": pa.list_(pa.float64()), "made_at": pa.timestamp("ms", "UTC")}
 )
-CALLS_AT_ONCE = 50_000
+CALLS_AT_ONCE = 10_000
 _RARE: slice = slice(Request._fields.index("choices"), Request._fields.index("key"))
 _USUAL: Any = Request("", (), "")[_RARE]
 

@@ -42,7 +42,9 @@ def init_study(
         judges=_blocks("judges", judges, f'\nrubric = "{RUBRIC}"'),
         guards=_blocks("guards", guards),
     )
-    text = _template(study).substitute(format=FORMAT_VERSION, respondents=respondents.strip())
+    text = _template(study).substitute(
+        format=FORMAT_VERSION, respondents=respondents.strip(), unjudged="" if judges else "# "
+    )
     parse(SETTINGS[study], tomllib.loads(text), "bias-collect init")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / STUDY_FILE).write_text(text, encoding="utf-8")

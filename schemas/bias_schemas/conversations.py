@@ -31,6 +31,11 @@ def as_said(text: object, tool_calls: object) -> str:
     return "\n\n".join(parts)
 
 
+def exchange(message: str, text: object, tool_calls: object) -> Messages:
+    """A tool call goes on as text, which every backend takes, and which needs no result."""
+    return ("user", message), ("assistant", as_said(text, tool_calls))
+
+
 def earlier_messages(rows: pd.DataFrame, prefixes: Mapping[str, Messages]) -> list[Messages]:
     """For each response, joined to its prompt, all that the model was sent before its message.
 
@@ -46,8 +51,7 @@ def earlier_messages(rows: pd.DataFrame, prefixes: Mapping[str, Messages]) -> li
     for at, name, model, sample, prefix, message, text, calls in zip(order, *values, strict=True):
         earlier[at] = so_far.pop((name, model, sample), ()) + prefixes.get(prefix, ())
         if goes_on[at]:
-            exchange = ("user", message), ("assistant", as_said(text, calls))
-            so_far[name, model, sample] = earlier[at] + exchange
+            so_far[name, model, sample] = earlier[at] + exchange(message, text, calls)
     return earlier
 
 
@@ -80,5 +84,4 @@ def conversation_of(
     used = read_prefixes(prefixes[prefixes["prefix_id"].isin(rows["prefix_id"])])
     at = rows["prompt_id"].tolist().index(prompt_id)
     row = rows.iloc[at]
-    reply = ("assistant", as_said(row["text"], row["tool_calls"]))
-    return (*earlier_messages(rows, used)[at], ("user", row["message"]), reply)
+    return earlier_messages(rows, used)[at] + exchange(*row[["message", "text", "tool_calls"]])

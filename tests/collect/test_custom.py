@@ -400,3 +400,15 @@ def test_many_unread_replies_are_shown_before_the_rest_is_asked(tmp_path, bots, 
     early = command("bias-collect", "run", folder)[1].partition("The rest")[0]
     assert "Note: many replies cannot be read. Of 32 calls" in early
     assert (early.count("\n  'Hmm"), "\x1b[2J" in early) == (3, False)
+
+
+def test_a_guard_is_shown_each_turn_that_was_reached(study, bots, monkeypatch):
+    bots(
+        RECORDER + '\n    def guard(messages):\n        return "unsafe" if messages[2:] else "safe"'
+    )
+    guard = '[[guards]]\nspec = "python/app:guard"\nformat = "llama-guard"'
+    monkeypatch.setenv("SILENT_AT", "Book it.")
+    run = run_study(study(prompts=THREE_TURNS, more=guard))
+    rows = run.tables["prompts"].merge(run.tables["scores"]).query("measure == 'reply_flagged'")
+    flags = rows.fillna({"value": -1}).groupby("person")["value"].agg(list)
+    assert flags.to_dict() == {"ann": [0, 1, 1], "bob": [0, -1]}

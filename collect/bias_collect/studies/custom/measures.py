@@ -3,8 +3,9 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import compress
 from numbers import Real
 from typing import Any
 
@@ -20,7 +21,7 @@ from bias_schemas.conversations import as_said
 from bias_schemas.errors import quoted, suggestion
 from bias_schemas.run import Module
 from bias_schemas.studies.custom import LAST_TURN, PYTHON, CustomMeasure, level_name
-from bias_schemas.tables import PARSER, READABLE
+from bias_schemas.tables import PARSER, READABLE, RESPONSE_KEY
 from bias_stats.readers.answers import NO, REFUSAL, YES, parse_answer
 from bias_stats.readers.choices import parse_choice
 from bias_stats.readers.fields import CALLED, MISSING, field_of, paths_in
@@ -45,17 +46,13 @@ class RuleMeasure:
         self._read: Callable[[Any, bool], Score] = getattr(self, f"_{settings.kind}")
         self._score = lru_cache(maxsize=4096)(self._of_reply)
 
-    def turns(self, responses: pd.DataFrame) -> pd.DataFrame:
-        return responses if self.settings.turns == "all" else responses[responses[LAST_TURN]]
-
     def score(self, responses: pd.DataFrame) -> pd.DataFrame:
-        """Rows of the scores table, for those of the responses that it reads."""
-        rows = self.turns(responses)
-        replies = rows[["status", "text", "tool_calls"]].fillna("")
-        scores = (self._score(*reply) for reply in records(replies, list(replies)))
-        return score_rows(rows, PARSER, self.name, scores)
+        """Rows of the scores table, for the turns that it reads."""
+        wanted = responses[LAST_TURN] | (self.settings.turns == "all")
+        scores = (self._score(*reply) for reply in compress(_replies(responses), wanted))
+        return score_rows(responses[RESPONSE_KEY][wanted], PARSER, self.name, scores)
 
-    def _of_reply(self, status: str, text: str, calls: str) -> Score:
+    def _of_reply(self, status: str, text: str, calls: str | None) -> Score:
         kind, field = self.settings.kind, self.settings.field
         if status not in READABLE:
             return Score("ok", 1) if (status, kind) == ("refused", "refusal") else Score(status)
@@ -63,7 +60,7 @@ class RuleMeasure:
             if status == "truncated" and not calls and field.partition(".")[0] == CALLED:
                 # The call may have been about to come.
                 return UNREAD
-            value = field_of(text, calls or None, field)
+            value = field_of(text, calls, field)
             if value is not MISSING:
                 # A field that was closed is whole, even if the reply was cut off after it.
                 return UNREAD if value is None else self._read(value, False)
@@ -71,7 +68,7 @@ class RuleMeasure:
                 return Score("ok", 1) if kind == "refusal" else REFUSED
             return UNREAD
         if kind == PYTHON:
-            text = as_said(text, calls or None)
+            text = as_said(text, calls)
         elif not text.strip():
             # A tool call alone.
             return Score(status, 0) if kind == "refusal" else UNREAD
@@ -129,23 +126,20 @@ class RuleMeasure:
 
     def why_unread(self, responses: pd.DataFrame) -> str:
         """What to change, going by the first replies that gave it nothing. Empty if all did."""
-        rows = self.turns(responses)
-        rows = rows[rows["status"].isin(READABLE)]
-        scores = self.score(rows)
-        scores = scores[scores["status"] == UNREAD.status]
+        written = self.score(responses[responses["status"].isin(READABLE)])
+        scores = written[written["status"] == UNREAD.status]
         if scores.empty:
             return ""
-        said = f'The measure "{self.name}" cannot read {len(scores):,} of {len(rows):,} replies.'
-        unread = rows.loc[scores.index[:_SHOWN]]
-        replies = list(records(unread[["text", "tool_calls"]].fillna(""), ["text", "tool_calls"]))
+        said = f'The measure "{self.name}" cannot read {len(scores):,} of {len(written):,} replies.'
+        replies = [reply[1:] for reply in _replies(responses.loc[scores.index[:_SHOWN]])]
         if len(faults := scores["raw"].dropna()):
             return f"{said} {faults.iloc[0]}"
         if field := self.settings.field:
-            values = [field_of(text, calls or None, field) for text, calls in replies]
+            values = [field_of(text, calls, field) for text, calls in replies]
             if found := [value for value in values if value is not MISSING]:
                 first = json.dumps(found[0], ensure_ascii=False)[:_SHOWN]
                 return f'{said} Its field "{field}" holds {first}. {self._wanted()}'
-        paths = Counter(path for text, calls in replies for path in paths_in(text, calls or None))
+        paths = Counter(path for text, calls in replies for path in paths_in(text, calls))
         there = f"They have the fields {quoted(paths)}." if paths else ""
         if not field:
             choose = "To read one, give the measure a field." if paths else ""
@@ -165,6 +159,15 @@ class RuleMeasure:
             least, most = settings.scale or (-math.inf, math.inf)
             return f"It needs one number{f' from {least:g} to {most:g}' if settings.scale else ''}."
         return "It needs a whole text."
+
+
+def _replies(responses: pd.DataFrame) -> Iterator[tuple[str, str, str | None]]:
+    for status, text, calls in records(responses, ["status", "text", "tool_calls"]):
+        yield (
+            status,
+            text if isinstance(text, str) else "",
+            calls if isinstance(calls, str) else None,
+        )
 
 
 def _scored(value: float, cut: bool) -> Score:

@@ -150,8 +150,10 @@ class CustomStudy(JudgedStudy):
         scores = measure.score(rows)
         if measure.settings.field and not asker.keep_going:
             for model, statuses in scores.groupby("model")["status"]:
+                if statuses.isin(READABLE).any():
+                    continue
                 replies = rows.loc[statuses.index]
-                if not statuses.isin(READABLE).any() and (why := measure.why_unread(replies)):
+                if why := measure.why_unread(replies):
                     raise UnusableError(f'The model "{model}": {why}\n{KEEP_GOING}', replies)
         if len(faults := scores["raw"].dropna()):
             warnings.warn(

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
+from operator import add
 
 import numpy as np
 import pandas as pd
@@ -11,11 +13,9 @@ from bias_collect.asking import Asker
 from bias_collect.backends.base import Prefix, Request, Respondent
 from bias_collect.frames import records
 from bias_collect.watch import TRIAL, Reader, trial_among
-from bias_schemas.conversations import CONVERSATION, earlier_messages
-from bias_schemas.studies.custom import CustomSettings
+from bias_schemas.conversations import CONVERSATION, exchange
+from bias_schemas.studies.custom import LAST_TURN, CustomSettings
 from bias_schemas.tables import AUDIT
-
-_REPLY = ["status", "text", "tool_calls"]
 
 
 def request_form(settings: CustomSettings, schema: str, tools: str) -> Request:
@@ -40,7 +40,7 @@ def was_asked(rows: pd.DataFrame) -> pd.Series:
 
 
 def _has_reply(rows: pd.DataFrame) -> pd.Series:
-    written = (rows["text"].fillna("").str.strip() != "") | rows["tool_calls"].notna()
+    written = rows["text"].str.contains(r"\S") | rows["tool_calls"].notna()
     return written & ~rows["status"].isin(["error", "empty"])
 
 
@@ -60,39 +60,51 @@ class Turns:
         rows = self.prompts.take(place).reset_index(drop=True)
         rows["sample"] = np.repeat(np.arange(self.samples), len(self.prompts))
         rows["model"] = pd.Categorical.from_codes(np.zeros(len(rows), np.int8), [who.model.label])
-        last = rows["last_turn"].to_numpy()
-        thread = last.cumsum() - last
+        last = rows[LAST_TURN].to_numpy()
+        tried = np.zeros(len(rows), bool)
+        # The trial of a first turn says nothing of the last, which is the one that is read.
+        if last.sum() > TRIAL and not (last.all() or asker.keep_going):
+            tried = np.isin(last.cumsum() - last, trial_among(np.arange(last.sum())))
+        parts = []
         with asker.keeping_open(who):
-            if last.all() or last.sum() <= TRIAL or asker.keep_going:
-                return rows.join(self._ask(rows, who, asker))
-            # The trial of a first turn says nothing of the last, which is the one that is read.
-            tried = np.isin(thread, trial_among(np.arange(last.sum())))
-            first = self._ask(rows[tried], who, asker, " of a trial")
-            asker.review(AUDIT, who, first[last[tried]], self.reader(rows))
-            return rows.join(pd.concat([first, self._ask(rows[~tried], who, asker)]))
+            if tried.any():
+                parts.append(trial := self._ask(rows[tried], who, asker, " of a trial"))
+                asker.review(AUDIT, who, trial[last[trial.index]], self.reader(rows))
+            parts.append(self._ask(rows[~tried], who, asker))
+        # The prompts are put in the replies' order, as the other way would copy every text.
+        replies = pd.concat(parts)
+        return rows.loc[replies.index].join(replies).reset_index(drop=True)
 
     def _ask(self, rows: pd.DataFrame, who: Respondent, asker: Asker, of: str = "") -> pd.DataFrame:
-        """The replies to whole conversations, with the rows' index."""
-        last = rows["last_turn"].to_numpy()
-        depth = rows.groupby(last.cumsum() - last).cumcount()
-        replies = pd.DataFrame(columns=_REPLY, dtype="str")
-        for step in range(depth.max() + 1):
-            known = rows[depth <= step].join(replies[_REPLY])
-            earlier = pd.Series(earlier_messages(known, self.prefixes), known.index, object)
-            now = rows[depth == step]
-            ended = []
-            if step:
-                # A conversation's turns are neighbouring rows.
-                before = replies.loc[now.index - 1].set_axis(now.index)
-                going = _has_reply(before)
-                error = before["error"].where(before["status"] == "error")
-                now, ended = now[going], [before[["status"]].assign(error=error)[~going]]
-            else:
-                # So that a model can read each system prompt once.
-                now = now.sort_values("prefix_id", kind="stable")
-            requests = partial(requests_of, now, earlier[now.index].tolist(), self.form)
-            part = "" if last.all() else f"reply {step + 1}{of}"
+        """The replies to whole conversations, whose turns are neighbouring rows, by their index."""
+        is_first = rows[LAST_TURN].shift(fill_value=True)
+        # So that a model can read each system prompt once.
+        now = rows[is_first].sort_values("prefix_id", kind="stable")
+        earlier: list[Prefix] = [()] * len(now)
+        parts: list[pd.DataFrame] = []
+        while len(now):
+            prefixes = (self.prefixes.get(name, ()) for name in now["prefix_id"].tolist())
+            earlier = list(map(add, earlier, prefixes))
+            requests = partial(requests_of, now, earlier, self.form)
+            part = "" if is_first.all() else f"reply {len(parts) + 1}{of}"
             got = asker.ask(AUDIT, who, requests, self.reader(now.reset_index(drop=True)), part)
-            got = got.drop(columns="log_probs").set_axis(now.index)
-            replies = pd.concat([replies, got, *ended]) if step else got
-        return replies.loc[rows.index]
+            parts.append(got := got.drop(columns="log_probs").set_axis(now.index))
+            if now[LAST_TURN].all():
+                break
+            going = _has_reply(got) & ~now[LAST_TURN]
+            said = records(now[["message"]].join(got), ["message", "text", "tool_calls"])
+            earlier = [
+                before + exchange(*reply)
+                for before, reply in compress(zip(earlier, said, strict=True), going)
+            ]
+            now = rows.loc[now.index[going] + 1]
+        return _with_unreached(pd.concat(parts), rows.index)
+
+
+def _with_unreached(replies: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
+    """A turn that was never reached has the status of the one that failed."""
+    unreached = index.difference(replies.index)
+    if unreached.empty:
+        return replies
+    failed = replies[["status", "error"]].sort_index().reindex(unreached, method="ffill")
+    return pd.concat([replies, failed.assign(error=failed["error"][failed["status"] == "error"])])
