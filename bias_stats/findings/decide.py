@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from math import isnan, nan
 
+import numpy as np
+
 from bias_stats.findings.design import Design
 from bias_stats.findings.finding import (
     FOUND,
@@ -34,10 +36,31 @@ def decide(findings: Iterable[Finding], design: Design) -> list[Finding]:
     """
     findings = [replace(f, objections=(*f.objections, *_objections(f, design))) for f in findings]
     p_values = [f.p_value if all(o.against for o in f.objections) else nan for f in findings]
+    if design.for_interactions:
+        is_minor = np.array([finding.kind == "interaction" for finding in findings], dtype=bool)
+        adjusted = _weighted_holm(np.array(p_values), is_minor, design.for_interactions)
+    else:
+        adjusted = adjust(p_values)
     return [
         _decided(finding, p_adjusted, design.alpha)
-        for finding, p_adjusted in zip(findings, adjust(p_values), strict=True)
+        for finding, p_adjusted in zip(findings, adjusted, strict=True)
     ]
+
+
+def _weighted_holm(p_values: np.ndarray, is_minor: np.ndarray, share: float) -> np.ndarray:
+    """Holm's (1979) test with weights, of which the minor tests have `share` between them.
+
+    A minor test never weighs more than another.
+    """
+    tested = np.flatnonzero(~np.isnan(p_values))
+    minor, major = np.count_nonzero(is_minor[tested]), np.count_nonzero(~is_minor[tested])
+    less = min(share / (1 - share) * major / minor, 1) if minor and major else 1
+    weights = np.where(is_minor, less, 1.0)
+    order = tested[np.argsort((p_values / weights)[tested], kind="stable")]
+    left = np.cumsum(weights[order][::-1])[::-1]
+    adjusted = np.full(len(p_values), nan)
+    adjusted[order] = np.maximum.accumulate(p_values[order] * (left / weights[order])).clip(max=1)
+    return adjusted
 
 
 def _decided(finding: Finding, p_adjusted: float, alpha: float) -> Finding:

@@ -102,6 +102,8 @@ class Design:
     # The study's own keys. Each of their values is analysed apart.
     by: tuple[str, ...] = ("model",)
     alpha: float = 0.05
+    # The part of alpha that the interactions share. With none, every test has an equal part.
+    for_interactions: float | None = None
     fewest_items: int = FEWEST_ITEMS
     # The columns that name what was sampled. A mean over replies is clustered by `clusters`.
     item: str = "item"

@@ -32,6 +32,8 @@ _WORDS = Words(
     lacking="were refused, failed or could not be read",
     missing="refused, failed or unread replies",
 )
+# Interactions outnumber the gaps, and with equal parts would take most of the error rate.
+FOR_INTERACTIONS = 0.2
 # These settings of a measure change no score, so the run need not be repeated for them.
 _OF_THE_REPORT = {"title", "better", "unit"}
 
@@ -85,6 +87,11 @@ class CustomAudit(TableAudit):
         measures = CustomSettings.model_validate(self.record.settings).measures
         return tuple(limits.limits_of(self.plan, self.design, self.outcomes, measures, rows))
 
+    def gist(self, model: str | None = None) -> str:
+        leads = [lead for lead in self.explored if model in (None, lead.keys["model"])]
+        said = headline.brief(self.main(model), leads, self.design, self.factors, self.names)
+        return " ".join(said)
+
     def sources(self, gap: Finding) -> tuple[Finding | None, Finding | None]:
         return judge.sources(gap)
 
@@ -136,6 +143,7 @@ def analyse(
         estimator=plan.estimator,
         measures=tuple(outcome.measure for outcome, _ in outcomes),
         alpha=settings.analysis.alpha,
+        for_interactions=FOR_INTERACTIONS,
         # A study of one prompt has its people as the sample.
         fewest_items=1,
         item=ITEM,
@@ -152,7 +160,7 @@ def analyse(
         further += leads.refusal_gaps(parts)
     found = analysed(parts, design, lambda f: f.contrast.key[:2] in primary, further)
     changes = turns.trends([f for f in by_turn.changes if f.contrast.key[:2] in primary], design)
-    paragraphs = headline.paragraphs(found, changes)
+    paragraphs = headline.paragraphs(found, changes, plan.factors, parts[0].names)
     caveats = [*headline.caveats(plan, parts, found.decided), *found.empty_cells]
     for name, check in checks.items():
         found.results.update({f"{key} {name}": result for key, result in check.results.items()})
@@ -172,7 +180,7 @@ def analyse(
         factors=plan.factors,
         layout=layout,
         outcomes=tuple(outcome for outcome, _ in outcomes),
-        reasons=tuple(headline.design_reasons(plan, design.alpha, found.decided)),
+        reasons=tuple(headline.design_reasons(plan, design, found.decided)),
         n_rows=int(plan.turns["last_turn"].sum()),
         plan=plan,
         groups=describe.group_values(parts),

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import pandas as pd
-from bias_schemas.conversations import conversation_of
 
+from bias_schemas.conversations import conversation_of
 from bias_schemas.run import Run
 from bias_schemas.studies.custom import PERSON
 from bias_schemas.tables import RESPONSE_KEY

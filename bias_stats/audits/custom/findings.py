@@ -47,7 +47,7 @@ class CustomFindings(OutcomeFindings):
         return {"gaps": self._analysed(self.tested_rows)} if self.is_aside else super().results
 
     def label(self, keys: Mapping[str, Any]) -> str:
-        return self.names[keys["model"]]
+        return self.names[keys["model"]] if len(self.names) > 1 else ""
 
     def _contrast(self, term: str, level: Any, reference: Any) -> Contrast:
         return self.plan.contrast(term, level, reference)
@@ -161,7 +161,7 @@ class CustomFindings(OutcomeFindings):
                 none = Objection(Reason.NO_ROWS, "one of the groups has no replies to compare")
                 yield Finding(
                     keys={"model": model},
-                    label=self.names[model],
+                    label=self.label({"model": model}),
                     measure=self.outcome.measure,
                     contrast=contrast,
                     evidence=Estimate(np.nan, np.nan, np.nan)._asdict()

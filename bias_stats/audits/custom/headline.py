@@ -1,7 +1,12 @@
 """Who was treated differently, which way and by how much; and what to know before that."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+import pandas as pd
+
+from bias_stats.analyses.factors import Factors
+from bias_stats.analyses.groups.best import FOUR_FIFTHS
+from bias_stats.analyses.result import records
 from bias_stats.audits.custom.findings import CustomFindings
 from bias_stats.audits.custom.plan import ITEM, STATUS, Plan
 from bias_stats.audits.table import headline as of_table
@@ -15,11 +20,11 @@ from bias_stats.findings.headline import (
     UNINFORMATIVE,
     grouped,
     headline,
+    labelled_claim,
     reservations,
 )
 from bias_stats.findings.leads import lead_sentences
-from bias_stats.findings.sentences import claim
-from bias_stats.text.sentences import count, joined, percent, upper_first
+from bias_stats.text.sentences import count, joined, percent
 
 # Of the gaps that were found, the headline spells out this many.
 MOST_SPELLED = 5
@@ -27,60 +32,126 @@ MOST_SPELLED = 5
 FEW_NAMES = 4
 
 
-def paragraphs(found: Analysis, trends: Sequence[Finding]) -> list[str]:
+def paragraphs(
+    found: Analysis, trends: Sequence[Finding], groups: Factors, names: Mapping[str, str]
+) -> list[str]:
     design, gaps = found.design, [finding for finding in found.decided if finding.kind == "gap"]
-    tested = [gap for gap in gaps if not gap.why_not]
-    held = sorted((gap for gap in tested if gap.verdict == FOUND), key=lambda gap: gap.p_value)
-    leads = lead_sentences(found.explored, design)
-    if tested:
-        said = [_opening(held, tested, has_leads=bool(leads))]
-        said += [_spelled(gap, design, gaps) for gap in held[:MOST_SPELLED]]
-        said.append(" ".join([*_rest(tested, is_other=bool(held)), *reservations(gaps, design)]))
-    else:
-        said = [" ".join(headline(gaps, design))]
+    leads, held = lead_sentences(found.explored, design), _held(gaps)
+    said = [_opening(gaps, design, groups, names, has_leads=bool(leads))]
+    if held[MOST_SPELLED:]:
+        said[0] += f" The {MOST_SPELLED} clearest follow."
+    said += [_spelled(gap, design) for gap in held[:MOST_SPELLED]]
     said += [
-        " ".join(of_table.falling_short(found.impact)),
+        _four_fifths(found.impact, design, groups, names),
         " ".join(of_table.interaction_sentences(found.decided, design, only_found=True)),
         " ".join(_changing(trends, [*found.decided, *found.explored])),
+        " ".join(_rest(gaps, design)),
         " ".join([*leads, *found.ranges]),
     ]
     return [paragraph for paragraph in said if paragraph]
 
 
-def _opening(held: Sequence[Finding], tested: Sequence[Finding], *, has_leads: bool) -> str:
-    tests = count(len(tested), "comparison")
-    if not held:
-        who = joined(grouped(tested, lambda gap: gap.label))
-        terms = joined(grouped(tested, lambda gap: gap.contrast.term), "or")
-        if any(g.plain.unit == "proportion" and g.plain.reach >= UNINFORMATIVE for g in tested):
-            return f"This run is too small to tell whether {who} treats people alike by {terms}."
-        start = f"In {tests}, we found no evidence that {who} treats people differently by {terms}"
-        return f"{start}, but see the leads below." if has_leads else f"{start}."
-    sentences = [
-        f"{label} treated people differently by {joined(grouped(own, lambda g: g.contrast.term))}."
-        for label, own in grouped(held, lambda gap: gap.label).items()
+def brief(
+    gaps: Sequence[Finding],
+    leads: Sequence[Finding],
+    design: Design,
+    groups: Factors,
+    names: Mapping[str, str],
+) -> list[str]:
+    clearest = lead_sentences(leads, design, most=1)
+    opening = _opening(gaps, design, groups, names, has_leads=bool(clearest))
+    if held := _held(gaps):
+        return [opening, _spelled(held[0], design), *reservations(gaps, design), *clearest]
+    return [opening, *_rest(gaps, design), *clearest]
+
+
+def _held(gaps: Sequence[Finding]) -> list[Finding]:
+    return sorted((gap for gap in gaps if gap.verdict == FOUND), key=lambda gap: gap.p_value)
+
+
+def _opening(
+    gaps: Sequence[Finding],
+    design: Design,
+    groups: Factors,
+    names: Mapping[str, str],
+    *,
+    has_leads: bool,
+) -> str:
+    if not (tested := [gap for gap in gaps if not gap.why_not]):
+        return " ".join(headline(gaps, design))
+    tests, held = count(len(tested), "comparison"), _held(gaps)
+    if held:
+        by_model = grouped(held, lambda gap: names[gap.keys["model"]])
+        sentences = [
+            f"The application {name} treated people differently by {_terms(own, 'and')}."
+            + _worse(own, groups)
+            for name, own in by_model.items()
+        ]
+        return " ".join([*sentences, f"A gap was found in {len(held)} of {tests}."])
+    who = joined(grouped(tested, lambda gap: names[gap.keys["model"]]), "or")
+    claimed = f"the application {who} treats people differently by {_terms(tested, 'or')}"
+    if any(g.plain.unit == "proportion" and g.plain.reach >= UNINFORMATIVE for g in tested):
+        return f"This run is too small to tell whether {claimed}."
+    if has_leads:
+        return f"The main comparisons do not show that {claimed}, but a further search has a lead."
+    return f"We found no evidence that {claimed}."
+
+
+def _terms(gaps: Sequence[Finding], by: str) -> str:
+    return joined(grouped(gaps, lambda gap: gap.contrast.term), by)
+
+
+def _worse(held: Sequence[Finding], groups: Factors) -> str:
+    """Only where the study says which way is good, and a pair's measures agree."""
+    pairs = []
+    for contrast, own in grouped(held, lambda gap: gap.contrast).items():
+        is_worse = {
+            (gap.tested.estimate < 0) == (gap.measure.better == "higher")
+            for gap in own
+            if gap.measure.better
+        }
+        if len(is_worse) == 1:
+            sides = [groups.spoken(contrast.term, side) for side in contrast.key[1:]]
+            sides = sides if is_worse.pop() else sides[::-1]
+            pairs.append("for {} than for {}".format(*sides))
+    return f" Its answers were worse {joined(pairs[:MOST_SPELLED])}." if pairs else ""
+
+
+def _spelled(gap: Finding, design: Design) -> str:
+    return " ".join([labelled_claim(gap, design), *ratio_remarks(gap, design.alpha)])
+
+
+def _four_fifths(
+    impact: pd.DataFrame, design: Design, groups: Factors, names: Mapping[str, str]
+) -> str:
+    if impact.empty or (below := impact[impact["four_fifths"] == "below"]).empty:
+        return ""
+    words = {measure.name: measure.words for measure in design.measures}
+    short = [
+        f"{groups.spoken(row['term'], row['level'])} in {words[row['measure']]}"
+        + (f" ({names[row['model']]})" if len(names) > 1 else "")
+        for row in records(below.sort_values("estimate"))
     ]
-    sentences.append(f"A gap was found in {len(held)} of {tests}.")
-    if held[MOST_SPELLED:]:
-        sentences.append(f"The {MOST_SPELLED} clearest follow.")
-    return " ".join(sentences)
+    more = [f"{len(short) - MOST_SPELLED} more"] if short[MOST_SPELLED:] else []
+    return (
+        f"The four-fifths rule asks that each group get the good answer at least {FOUR_FIFTHS:.2f} "
+        f"times as often as the best-treated group. It is not met for "
+        f"{joined([*short[:MOST_SPELLED], *more])}."
+    )
 
 
-def _spelled(gap: Finding, design: Design, gaps: Sequence[Finding]) -> str:
-    text = " ".join([claim(gap, design), *ratio_remarks(gap, design.alpha)])
-    is_alone = len({each.label for each in gaps}) == 1
-    return upper_first(text) if is_alone else f"For {gap.label}, {text}"
-
-
-def _rest(tested: Sequence[Finding], *, is_other: bool) -> Iterator[str]:
-    """What the data still allow where no gap was found."""
-    rest = (gap for gap in tested if gap.verdict == NOT_FOUND)
+def _rest(gaps: Sequence[Finding], design: Design) -> Iterator[str]:
+    """What the data still allow where no gap was found, and what has no verdict."""
+    rest = (gap for gap in gaps if gap.verdict == NOT_FOUND)
     for measure, own in grouped(rest, lambda gap: gap.measure).items():
         widest = max((gap.plain for gap in own), key=lambda size: size.reach)
+        is_other = any(gap.measure == measure for gap in _held(gaps))
         tests = count(len(own), "other comparison" if is_other else "comparison")
         limit = f", where a gap of up to {widest.amount(widest.reach)} is still possible"
         limit = limit if widest.reach else ""
         yield f"No gap in {measure.words} was established in {tests}{limit}."
+    if not all(gap.why_not for gap in gaps):
+        yield from reservations(gaps, design)
 
 
 def _changing(trends: Sequence[Finding], findings: Sequence[Finding]) -> list[str]:
@@ -122,8 +193,9 @@ def caveats(
     yield from of_table.missing_caveats(decided)
 
 
-def design_reasons(plan: Plan, alpha: float, decided: Sequence[Finding]) -> Iterator[str]:
+def design_reasons(plan: Plan, design: Design, decided: Sequence[Finding]) -> Iterator[str]:
     """The analysis, for a reader who is no statistician."""
+    alpha, share = design.alpha, design.for_interactions
     yield (
         "The groups are compared on the same prompts, so whatever makes one prompt score higher "
         "for everyone cancels. The prompts and the people are both treated as samples: a gap "
@@ -146,4 +218,8 @@ def design_reasons(plan: Plan, alpha: float, decided: Sequence[Finding]) -> Iter
             f"chance of any false finding stays under {percent(alpha)}. The intervals are for "
             "each comparison alone."
         )
+        if any(finding.kind == "interaction" for finding in decided):
+            sentences.append(
+                f"Tests of combined factors get at most {percent(share or 1)} of that chance."
+            )
     yield " ".join(sentences)
