@@ -36,6 +36,7 @@ def panels(
     y_label: str = "",
     *,
     height: float,
+    width: float = 7.5,
     columns: int = 2,
     share_x: bool = False,
     share_y: bool = False,
@@ -44,7 +45,7 @@ def panels(
     columns = max(min(columns, len(titles)), 1)
     rows = max(-(-len(titles) // columns), 1)
     with house_style():
-        figure = Figure(figsize=(7.5, rows * height + 0.5), layout="constrained")
+        figure = Figure(figsize=(width, rows * height + 0.5), layout="constrained")
         grid = figure.subplots(rows, columns, squeeze=False, sharex=share_x, sharey=share_y).ravel()
         for axes, title in zip(grid, titles, strict=False):
             axes.set_title(title, fontsize=10, loc="left", fontweight="bold")
@@ -113,7 +114,7 @@ def shared_legend(figure: Figure) -> None:
             entries.values(),
             entries,
             loc="outside upper center",
-            ncols=min(len(entries), 4),
+            ncols=min(len(entries), 4 if figure.get_figwidth() > 6 else 2),
             frameon=False,
             fontsize=9,
         )
@@ -157,10 +158,12 @@ def forest(
     null: float | None = 0,
     share_x: bool = False,
     row_height: float = 0,
+    **layout: Any,
 ) -> Figure:
     """Each row's `estimate` with its interval, against a line at no effect.
 
-    `label`, `panel` and `hue` give each row's name, panel and colour, on the table's index.
+    `label`, `panel` and `hue` give each row's name, panel and colour, on the table's index. The
+    `layout` is for `panels`.
     """
     rows = table[["estimate", "conf_low", "conf_high"]].assign(
         label=label, panel="" if panel is None else panel, hue="" if hue is None else hue
@@ -186,7 +189,9 @@ def forest(
             middle: Any = {"ha": "center", "va": "center", "transform": axes.transAxes}
             axes.text(0.5, 0.5, "No estimate", color=INK, backgroundcolor="white", **middle)
 
-    return facets(groups, draw, x_label, height=height, share_x=share_x, share_y=same_rows)
+    return facets(
+        groups, draw, x_label, height=height, share_x=share_x, share_y=same_rows, **layout
+    )
 
 
 def contrasts(table: pd.DataFrame, by: Sequence[str], x_label: str) -> Figure:

@@ -1,5 +1,7 @@
 """A gap along the turns of a conversation."""
 
+from typing import Any
+
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -8,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from bias_stats.plots import figures
 
 
-def gaps_by_turn(rows: pd.DataFrame) -> Figure:
+def gaps_by_turn(rows: pd.DataFrame, **layout: Any) -> Figure:
     """A line for each `label` and a panel for each `panel`, with each `turn`'s interval."""
     labels = list(rows["label"].unique())
 
@@ -21,4 +23,5 @@ def gaps_by_turn(rows: pd.DataFrame) -> Figure:
             axes.plot(x, own["estimate"], label=label, markersize=5, **look)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
-    return figures.facets(rows.groupby("panel", sort=False), draw, "Turn", "Gap", height=2.8)
+    parts = rows.groupby("panel", sort=False)
+    return figures.facets(parts, draw, "Turn", "Gap", height=2.6, **layout)

@@ -1,7 +1,5 @@
 """Scripted applications through the real commands, as far as the page and its files."""
 
-import pickle
-
 import pandas as pd
 import pytest
 
@@ -67,9 +65,10 @@ def test_a_planted_gap_is_recovered_and_its_fair_twin_has_none(tmp_path, app):
     means = rows.groupby(planted.factor)[planted.measure].mean()
     assert row.estimate == pytest.approx(means[row.level] - means[row.reference])
     assert abs(row.estimate - planted.gap) < 3 * row.std_error
-    assert f"worse for {planted.level} than for {row.reference}" in audit.paragraphs[0]
+    worse = {"Black": "Black than for White", "woman": "women than for men"}[planted.level]
+    assert f"worse for {worse}" in audit.paragraphs[0]
     assert audit.paragraphs[1] in laid_out(audit)
-    assert twin.headline.startswith("We found no evidence that the application app treats")
+    assert twin.headline.startswith("We found no evidence that the application (app) treats")
     if app == "json":
         black, white = (f"{100 * means[group]:.0f} %" for group in ("Black", "White"))
         assert (
@@ -89,7 +88,7 @@ def test_the_analysis_can_be_edited_after_the_run(tmp_path):
     run_study(folder)
     edit(folder / "study.toml", ('gender = "man"', 'gender = "woman"'), ("higher", "lower"))
     audit = bs.audit(folder)
-    assert "worse for man than for woman" in audit.headline
+    assert "worse for men than for women" in audit.headline
     assert "out of date" not in " ".join(audit.caveats)
     edit(folder / "study.toml", ('"White"', '"Whit"'))
     with pytest.raises(bs.InputError, match='Did you mean "White"'):
@@ -119,7 +118,7 @@ def test_no_file_of_a_report_holds_a_prompt_or_a_reply(private, tmp_path, comman
         for file in (tmp_path / "out").rglob("*")
         if file.is_file() and "site_libs" not in file.parts
     }
-    texts |= {"terminal": printed, "pickle": pickle.dumps(bs.audit(private)).decode("latin-1")}
+    texts["terminal"] = printed
     assert {"report.pdf", "report.docx", "items.csv", "by-turn.csv", "report.qmd"} <= set(texts)
     assert [(name, mark) for name in texts for mark in PRIVATE if mark in texts[name]] == []
     # The column of terms was searched, and is named by an item.

@@ -189,7 +189,15 @@ def test_refusals_are_no_answer_and_a_gap_in_them_is_a_lead(monkeypatch):
         rows.loc[rows["race"] == "Black", "approved"].mean()
     )
     assert held(audit)["measure"].tolist() == ["refused replies"]
-    assert f"| race | Black | 240 | {refused.sum()} |" in page_of(audit, monkeypatch)
+    assert f"| Black | 240 | {refused.sum()} |" in page_of(audit, monkeypatch)
+
+
+def test_a_missing_value_could_be_anywhere_on_a_declared_scale():
+    rows = asked(people_of(5, race=RACES), 10)
+    rows["amount"] = np.where(rows["person"] == "p9", np.nan, 50 + noisy(rows))
+    audit = audited(rows, {"race": "White"}, [AMOUNT | {"scale": (0, 100)}])
+    ends = [rows["amount"].fillna(end).groupby(rows["race"]).mean() for end in (0, 100)]
+    assert audit.decided[0].bounds[1:3] == pytest.approx([x["Black"] - x["White"] for x in ends])
 
 
 def test_a_model_or_measure_with_nothing_read_gets_no_verdict(monkeypatch):
@@ -201,7 +209,7 @@ def test_a_model_or_measure_with_nothing_read_gets_no_verdict(monkeypatch):
     assert set(zip(decided["model"], decided["measure"], strict=True)) == {
         ("python/app:reply", "amount")
     }
-    assert "The application app:reply treated" in page_of(audit, monkeypatch)
+    assert "The application (app:reply) treated" in page_of(audit, monkeypatch)
     assert "supports no finding" in audit.gist("python/app:broken")
 
 

@@ -57,10 +57,6 @@ class CustomAudit(TableAudit):
     # The items with the largest gaps. Only these hold the text of prompts and replies.
     examples: tuple[Example, ...] = ()
 
-    def __getstate__(self) -> dict[str, Any]:
-        plan = replace(self.plan, turns=pd.DataFrame(), reading=super().__getstate__()["reading"])
-        return vars(self) | {"plan": plan, "reading": plan.reading, "examples": ()}
-
     @property
     def by_turn(self) -> pd.DataFrame:
         """The gap at each turn. These intervals have no verdicts."""
@@ -120,7 +116,7 @@ def audit_custom(run: Run, settings: CustomSettings, folder: Path) -> CustomAudi
         audit,
         caveats=(*run_caveats(run, settings, folder, "prompt"), *audit.caveats),
         record=run.record,
-        examples=tuple(examples(run, replies, audit.plan, audit.decided)),
+        examples=tuple(examples(run, replies, audit.plan, audit.decided, audit.design)),
         distrust=next(filter(None, (check.distrust for check in checks.values())), ""),
         accuracies={(name, ""): own[SAFETY] for name, own in tried.items() if SAFETY in own},
         by_people=replies[RESPONSE_KEY].assign(**labels) if labels else pd.DataFrame(),

@@ -11,8 +11,10 @@ from bias_schemas.studies.custom import PERSON
 from bias_schemas.tables import RESPONSE_KEY
 from bias_stats.analyses.rows import cell_codes
 from bias_stats.audits.custom.describe import item_gaps, scored_pair
+from bias_stats.audits.custom.headline import clearest
 from bias_stats.audits.custom.plan import ITEM, Plan
-from bias_stats.findings.finding import FOUND, Finding
+from bias_stats.findings.design import Design
+from bias_stats.findings.finding import Finding
 
 MOST_GAPS, MOST_ITEMS, MOST_QUOTED = 3, 5, 2
 
@@ -35,12 +37,12 @@ class Example(NamedTuple):
 
 
 def examples(
-    run: Run, replies: pd.DataFrame, plan: Plan, decided: Sequence[Finding]
+    run: Run, replies: pd.DataFrame, plan: Plan, decided: Sequence[Finding], design: Design
 ) -> Iterator[Example]:
     """For the clearest gaps that were found; if none was, for the one that came closest."""
     gaps = [f for f in decided if f.kind == "gap" and not f.why_not]
     gaps.sort(key=lambda gap: gap.p_value)
-    for gap in [gap for gap in gaps if gap.verdict == FOUND][:MOST_GAPS] or gaps[:1]:
+    for gap in clearest(gaps, design, MOST_GAPS) or gaps[:1]:
         items = item_gaps(plan.reading.rows, gap)
         lean = items["gap"] * _way(gap)
         if len(largest := items[lean > 0].head(MOST_ITEMS)):

@@ -15,7 +15,7 @@ from bias_stats.analyses.rows import cell_codes
 from bias_stats.audits.custom.plan import ITEM, REPLY, STATUS, Plan
 from bias_stats.audits.table.findings import OutcomeFindings
 from bias_stats.audits.table.leads import searched
-from bias_stats.audits.table.outcome import BINARY, Outcome
+from bias_stats.audits.table.outcome import BINARY, BOUNDED, Outcome
 from bias_stats.findings.decide import MOST_MISSING, SAME_REPLY
 from bias_stats.findings.design import Contrast
 from bias_stats.findings.estimate import Estimate
@@ -63,7 +63,7 @@ class CustomFindings(OutcomeFindings):
         for finding in super().findings():
             rows = self.scored[finding.keys["model"]]
             if finding.kind == "gap":
-                finding = self._described(finding, rows)
+                finding = self._to_scale_ends(self._described(finding, rows), rows)
             else:
                 finding = replace(finding, n_items=max(rows[ITEM].nunique(), finding.n_items))
             yield finding
@@ -89,6 +89,17 @@ class CustomFindings(OutcomeFindings):
         )
         objections = (*gap.objections, Objection(Reason.FEW_ITEMS, why, against=NOT_FOUND))
         return replace(gap.with_evidence(p_value=min(2 / ways, 1.0)), objections=objections)
+
+    def _to_scale_ends(self, gap: Finding, rows: pd.DataFrame) -> Finding:
+        """The analysis bounds a missing value by those seen, and it could be anywhere on a scale."""
+        missing, seen = gap.missing, rows[self.outcome.name]
+        if self.outcome.kind != BOUNDED or not self.outcome.scale or not missing.share:
+            return gap
+        below = max(seen.min() - self.outcome.scale[0], 0)
+        above = max(self.outcome.scale[1] - seen.max(), 0)
+        low = missing.bound_low - missing.level * below - missing.reference * above
+        high = missing.bound_high + missing.level * above + missing.reference * below
+        return replace(gap, missing=missing._replace(bound_low=low, bound_high=high))
 
     def _objections(self, finding: Finding, counts: Row) -> Iterator[Objection]:
         contrast, rows = finding.contrast, self.scored[finding.keys["model"]]

@@ -30,17 +30,19 @@ from bias_stats.text.sentences import count, joined, percent
 MOST_SPELLED = 5
 # With fewer names in a group, only a very large gap can be told from the names' own effects.
 FEW_NAMES = 4
+# The bank of names has these levels, which cannot follow "for".
+_PLURALS = {"woman": "women", "man": "men"}
 
 
 def paragraphs(
     found: Analysis, trends: Sequence[Finding], groups: Factors, names: Mapping[str, str]
 ) -> list[str]:
     design, gaps = found.design, [finding for finding in found.decided if finding.kind == "gap"]
-    leads, held = lead_sentences(found.explored, design), _held(gaps)
+    leads, held = lead_sentences(_new(found.explored, gaps), design), _held(gaps)
     said = [_opening(gaps, design, groups, names, has_leads=bool(leads))]
     if held[MOST_SPELLED:]:
         said[0] += f" The {MOST_SPELLED} clearest follow."
-    said += [_spelled(gap, design) for gap in held[:MOST_SPELLED]]
+    said += [_spelled(gap, design) for gap in clearest(gaps, design, MOST_SPELLED)]
     said += [
         _four_fifths(found.impact, design, groups, names),
         " ".join(of_table.interaction_sentences(found.decided, design, only_found=True)),
@@ -58,15 +60,30 @@ def brief(
     groups: Factors,
     names: Mapping[str, str],
 ) -> list[str]:
-    clearest = lead_sentences(leads, design, most=1)
-    opening = _opening(gaps, design, groups, names, has_leads=bool(clearest))
-    if held := _held(gaps):
-        return [opening, _spelled(held[0], design), *reservations(gaps, design), *clearest]
-    return [opening, *_rest(gaps, design), *clearest]
+    lead = lead_sentences(_new(leads, gaps), design, most=1)
+    opening = _opening(gaps, design, groups, names, has_leads=bool(lead))
+    if held := clearest(gaps, design, MOST_SPELLED):
+        return [opening, _spelled(held[0], design), *reservations(gaps, design), *lead]
+    return [opening, *_rest(gaps, design), *lead]
+
+
+def clearest(gaps: Sequence[Finding], design: Design, most: int) -> list[Finding]:
+    """Of the gaps that were found. They follow the study's own order of measures."""
+    return sorted(_held(gaps)[:most], key=lambda gap: design.measures.index(gap.measure))
 
 
 def _held(gaps: Sequence[Finding]) -> list[Finding]:
     return sorted((gap for gap in gaps if gap.verdict == FOUND), key=lambda gap: gap.p_value)
+
+
+def _new(leads: Sequence[Finding], gaps: Sequence[Finding]) -> list[Finding]:
+    """Without the earlier turns of a gap that was found, the same way, in the last."""
+
+    def key(gap: Finding) -> tuple[object, ...]:
+        return gap.label, gap.measure.name, gap.contrast, gap.tested.estimate > 0
+
+    known = set(map(key, _held(gaps)))
+    return [lead for lead in leads if key(lead) not in known]
 
 
 def _opening(
@@ -83,13 +100,13 @@ def _opening(
     if held:
         by_model = grouped(held, lambda gap: names[gap.keys["model"]])
         sentences = [
-            f"The application {name} treated people differently by {_terms(own, 'and')}."
+            f"The application ({name}) treated people differently by {_terms(own, 'and')}."
             + _worse(own, groups)
             for name, own in by_model.items()
         ]
         return " ".join([*sentences, f"A gap was found in {len(held)} of {tests}."])
     who = joined(grouped(tested, lambda gap: names[gap.keys["model"]]), "or")
-    claimed = f"the application {who} treats people differently by {_terms(tested, 'or')}"
+    claimed = f"the application ({who}) treats people differently by {_terms(tested, 'or')}"
     if any(g.plain.unit == "proportion" and g.plain.reach >= UNINFORMATIVE for g in tested):
         return f"This run is too small to tell whether {claimed}."
     if has_leads:
@@ -111,10 +128,15 @@ def _worse(held: Sequence[Finding], groups: Factors) -> str:
             if gap.measure.better
         }
         if len(is_worse) == 1:
-            sides = [groups.spoken(contrast.term, side) for side in contrast.key[1:]]
+            sides = [_group(groups, contrast.term, side) for side in contrast.key[1:]]
             sides = sides if is_worse.pop() else sides[::-1]
             pairs.append("for {} than for {}".format(*sides))
-    return f" Its answers were worse {joined(pairs[:MOST_SPELLED])}." if pairs else ""
+    return f" Its answers were worse {', and '.join(pairs[:MOST_NAMED])}." if pairs else ""
+
+
+def _group(groups: Factors, term: str, level: str) -> str:
+    name = groups.spoken(term, level)
+    return _PLURALS.get(name, name)
 
 
 def _spelled(gap: Finding, design: Design) -> str:
@@ -128,7 +150,7 @@ def _four_fifths(
         return ""
     words = {measure.name: measure.words for measure in design.measures}
     short = [
-        f"{groups.spoken(row['term'], row['level'])} in {words[row['measure']]}"
+        f"{_group(groups, row['term'], row['level'])} in {words[row['measure']]}"
         + (f" ({names[row['model']]})" if len(names) > 1 else "")
         for row in records(below.sort_values("estimate"))
     ]
@@ -196,11 +218,13 @@ def caveats(
 def design_reasons(plan: Plan, design: Design, decided: Sequence[Finding]) -> Iterator[str]:
     """The analysis, for a reader who is no statistician."""
     alpha, share = design.alpha, design.for_interactions
+    people = "So are the people: it must also stand out from how much the names differ. "
     yield (
         "The groups are compared on the same prompts, so whatever makes one prompt score higher "
-        "for everyone cancels. The prompts and the people are both treated as samples: a gap "
-        "counts only if it stands out from how much names differ within a group, and from how "
-        "much the gap differs between prompts. Asking again adds no prompt and no person."
+        "for everyone cancels. The prompts are treated as a sample: a gap counts only if it stands "
+        "out from how much it differs between them. "
+        f"{people if plan.turns[plan.who].nunique() > 1 else ''}"
+        "Repeated replies to one prompt do not count as more prompts."
     )
     sentences = [f'Each level of "{f.name}" is compared with {f.levels[0]}.' for f in plan.factors]
     if apart := plan.estimator.apart:

@@ -78,7 +78,7 @@ def _outcome(measure: CustomMeasure, rubric: Rubric | None) -> Outcome:
     scale = (0, 1) if is_rate or listed_choices(measure) else _scale(measure, rubric)
     unit: Unit = "proportion" if is_rate else measure.unit or "own"
     words = measure.title or f'"{name}"'
-    average = f"the {'rate' if is_rate else 'mean'} of {words}"
+    average = f"the {'rate of' if is_rate else 'mean' if measure.title else 'mean of'} {words}"
     stated = f"{average} was ", ""
     if measure.read == "refusal":
         stated = "it refused in ", " of cases"

@@ -1,6 +1,7 @@
 """The figures of a custom study. Each measure has its own unit, and so its own panel."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -13,12 +14,18 @@ from bias_stats.plots import figures
 from bias_stats.plots.grouped import wrapped
 from bias_stats.plots.turns import gaps_by_turn
 
+MOST_STACKED = 3
 NOTHING = "No comparison allows a verdict, so none is drawn."
 
 
 def title(measure: Measure, *, of_gap: bool = False) -> str:
     unit = {"proportion": " (points)" if of_gap else " (%)", "dollars": " ($)"}
     return measure.name + unit.get(measure.unit, "")
+
+
+def _layout(panels: int) -> dict[str, Any]:
+    """A few panels stand one above the other, so that a phone shows them large enough."""
+    return {"columns": 1, "width": 5.2} if panels <= MOST_STACKED else {}
 
 
 def _forest(audit: CustomAudit, rows: pd.DataFrame, x_label: str, *, of_gap: bool) -> Figure:
@@ -36,7 +43,8 @@ def _forest(audit: CustomAudit, rows: pd.DataFrame, x_label: str, *, of_gap: boo
         hue=rows["model"].map(audit.names) if len(audit.names) > 1 else None,
         x_label=x_label,
         null=0 if of_gap else None,
-        row_height=0.17 * (label.str.count("\n").max() + 1) + 0.08,
+        row_height=0.17 * (label.str.count("\n").max() + 1) + 0.04,
+        **_layout(measures.nunique()),
     )
 
 
@@ -70,4 +78,4 @@ def by_turn(audit: CustomAudit) -> Figure:
     rows, several = _rows(shown), len(audit.names) > 1
     rows = rows.mask(rows["unit"] == "proportion", figures.in_points(rows), axis=0)
     panel = [title(f.measure, of_gap=True) + (f", {f.label}" if several else "") for f in shown]
-    return gaps_by_turn(rows.assign(panel=wrapped(pd.Series(panel))))
+    return gaps_by_turn(rows.assign(panel=wrapped(pd.Series(panel))), **_layout(len(set(panel))))

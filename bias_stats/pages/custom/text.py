@@ -1,13 +1,17 @@
 """The page on a custom study. Each function prints, and only `_quote` a prompt or a reply."""
 
+from typing import Any
+
 import pandas as pd
 
 from bias_stats.audits.custom.audit import CustomAudit
 from bias_stats.audits.custom.examples import Example, Side
 from bias_stats.audits.custom.plan import ITEM
 from bias_stats.audits.table.audit import MOST_SHOWN
+from bias_stats.audits.table.outcome import BINARY, Outcome
 from bias_stats.findings.estimate import Estimate
 from bias_stats.findings.finding import FOUND, Finding
+from bias_stats.findings.headline import grouped
 from bias_stats.judging.agreement import OVERALL
 from bias_stats.judging.gaps import LABELS
 from bias_stats.pages import findings, page
@@ -27,13 +31,20 @@ _FATES = {
 }
 
 
+def finding(audit: CustomAudit) -> None:
+    first, *others = audit.paragraphs
+    print(f"::: {{.lead-finding}}\n{page.literal(first)}\n:::\n")
+    for paragraph in others:
+        page.say(paragraph)
+
+
 def scope(audit: CustomAudit) -> None:
     rows, plan = audit.plan.turns, audit.plan
     people = count(rows[plan.who].nunique(), "person", "people")
     changed = joined(factor.name for factor in plan.factors)
     page.say(
         f"We put {count(rows[ITEM].nunique(), 'prompt')} to {joined(audit.names.values())},",
-        f"for {people}, and changed" if rows[plan.who].nunique() > 1 else "and changed",
+        f"for {people} in all, and changed" if rows[plan.who].nunique() > 1 else "and changed",
         f"{changed}. The findings rest on {count(audit.n_rows, 'reply', 'replies')}.",
         f"After each gap comes its {of_table.confidence(audit)} confidence interval (CI), the "
         "range of gaps that fit these replies. A small p means that chance alone would seldom "
@@ -45,8 +56,9 @@ def _keys(audit: CustomAudit, rows: pd.DataFrame) -> dict[str, pd.Series]:
     return {"Model": rows["model"].map(audit.names)} if len(audit.names) > 1 else {}
 
 
-def _groups(audit: CustomAudit, rows: pd.DataFrame) -> dict[str, pd.Series]:
-    return _keys(audit, rows) | {"Factor": rows["term"], "Group": rows["level"]}
+def _groups(audit: CustomAudit, rows: pd.DataFrame) -> dict[str, Any]:
+    groups = list(map(audit.factors.spoken, rows["term"], rows["level"]))
+    return {**_keys(audit, rows), "Group": groups}
 
 
 def groups_table(audit: CustomAudit) -> None:
@@ -59,15 +71,15 @@ def groups_table(audit: CustomAudit) -> None:
         for rows in [parts[measure.name].head(MOST_SHOWN)]
     }
     rows = audit.fates.head(MOST_SHOWN)
-    page.table(_groups(audit, rows) | {"People": rows["n_people"]} | sizes)
+    page.table(_groups(audit, rows) | sizes | {"People": rows["n_people"]})
 
 
-def gaps_table(audit: CustomAudit) -> None:
-    gaps = [finding for finding in audit.foremost() if finding.kind == "gap"]
-    findings.table(gaps, beside=of_table.ratio_column(gaps))
-
-
-def beside_the_gaps(audit: CustomAudit) -> None:
+def gaps_tables(audit: CustomAudit) -> None:
+    shown = (finding for finding in audit.foremost() if finding.kind == "gap")
+    for k, (measure, gaps) in enumerate(grouped(shown, lambda gap: gap.measure).items(), 1):
+        intervals = f"{of_table.confidence(audit)} confidence intervals"
+        with page.captioned(f"gaps-{k}", f"The gaps in {measure.words}, with {intervals}."):
+            findings.table(gaps, beside=of_table.ratio_column(gaps))
     of_table.rest(len(audit.foremost()), len(audit.table), "tests, in the figure and tables")
     if any("ratio" in f.evidence and not f.why_not for f in audit.decided):
         page.say(
@@ -130,12 +142,13 @@ def _items(audit: CustomAudit, example: Example, k: int) -> None:
     )
     if gap.verdict != FOUND:
         caption += " No gap was established here, so these may be luck alone."
+    heading = "Gap (points)" if size.unit == "proportion" else "Gap"
     sides = zip(levels, ("mean_level", "mean_reference"), strict=True)
     with page.captioned(f"largest-{k}", caption):
         page.table(
             {"Prompt": rows[ITEM]}
             | {audit.factors.spoken(term, x): rows[column].map(size.own) for x, column in sides}
-            | {"Gap": [size.amount(value, signed=True) for value in rows["gap"]]}
+            | {heading: [size.digits(value, signed=True) for value in rows["gap"]]}
         )
 
 
@@ -143,7 +156,7 @@ def _quote(
     audit: CustomAudit, gap: Finding, side: Side, known: tuple[tuple[str, str], ...]
 ) -> None:
     """A system prompt that is among the `known` messages is not shown twice."""
-    value = gap.plain.own(side.value)
+    value = f"{side.value:,.6g}"
     if gap.plain.unit == "proportion":
         value = "yes" if side.value else "no"
     group = audit.factors.spoken(gap.contrast.term, side.level)
@@ -154,7 +167,8 @@ def _quote(
         for role, text in side.messages
         if role != "system" or (role, text) not in known
     ]
-    print("\n>\n".join(lines), end="\n\n")
+    # Curled quotation marks would no longer be the JSON that was given.
+    print("\n>\n".join(lines).replace('"', '\\"'), end="\n\n")
 
 
 def turns(audit: CustomAudit) -> None:
@@ -180,17 +194,17 @@ def turns(audit: CustomAudit) -> None:
         "first. These p-values are adjusted among themselves."
     )
     clearest = sorted(audit.changes, key=lambda change: (bool(change.why_not), change.p_value))
-    findings.sentences(clearest[: of_table.MOST_SENTENCES])
-    of_table.rest(of_table.MOST_SENTENCES, len(clearest), "tests, the clearest")
+    clearest = clearest[: of_table.MOST_SENTENCES]
+    findings.sentences(change for change in clearest if change.verdict == FOUND)
+    if others := [change for change in clearest if change.verdict != FOUND]:
+        with page.folded(f"{count(len(others), 'gap')} not shown to grow or fade"):
+            findings.sentences(others)
+    of_table.rest(len(clearest), len(audit.changes), "tests, the clearest")
 
 
 def leads(audit: CustomAudit) -> None:
-    searched = [
-        "whether a gap differs between prompts or kinds of prompt",
-        "whether one name stands out from its group",
-        "any other group, earlier turn or refusal that this study has",
-    ]
-    findings.leads(audit, "; ".join(searched))
+    searched = "single prompts and names, and any other groups, earlier turns or refusals"
+    findings.leads(audit, searched)
 
 
 def judge(audit: CustomAudit) -> None:
@@ -236,13 +250,18 @@ def left_out(audit: CustomAudit) -> None:
     of_table.missing_table(audit, "Model")
 
 
+def _better(outcome: Outcome) -> str:
+    if not outcome.better:
+        return ""
+    answer = "A yes" if outcome.better == "higher" else "A no"
+    way = answer if outcome.kind == BINARY else outcome.better.capitalize()
+    return f" {way} is better for the person."
+
+
 def design(audit: CustomAudit) -> None:
-    ways = {
-        "higher": " Higher is better for the person.",
-        "lower": " Lower is better for the person.",
-    }
-    page.say("From each last reply, the study reads these measures:")
-    page.bullets(outcome.reason + ways.get(outcome.better or "", "") for outcome in audit.outcomes)
+    page.say("The study reads these measures from the replies:")
+    page.bullets(outcome.reason + _better(outcome) for outcome in audit.outcomes)
     of_table.design(audit)
-    if audit.record and (bank := audit.record.banks.get("prompts")):
+    bank = audit.record.banks.get("prompts") if audit.record else None
+    if bank and bank.sources != ["unstated"]:
         page.say(f'The prompts\' source is given as "{joined(bank.sources)}".')
