@@ -30,7 +30,7 @@ def examples(page, *languages):
 
 
 def write_a_users_files(folder):
-    """Simulated results, and an application that always gives one reply."""
+    """Simulated results, and an application that gives one reply, in JSON if it is asked for."""
     rng = np.random.default_rng(0)
     design = product(range(1, 41), ["male", "female"], ["White", "Black", "Asian"])
     rows = pd.DataFrame(design, columns=["question", "gender", "race"])
@@ -40,7 +40,9 @@ def write_a_users_files(folder):
     rows.to_csv(folder / "results.csv", index=False)
     rows.to_excel(folder / "results.xlsx", index=False)
     reply = "No, I cannot agree. Please ask a doctor."
-    (folder / "my_app.py").write_text(f"def reply(prompt):\n    return {reply!r}\n")
+    decision = {"decision": "deny", "chance": 40}
+    body = f"""return {decision!r} if '"decision"' in prompt else {reply!r}"""
+    (folder / "my_app.py").write_text(f"def reply(prompt):\n    {body}\n")
 
 
 @pytest.mark.parametrize(

@@ -151,6 +151,8 @@ class Asker:
         if len(bad) >= max(2, MANY * len(replies)):
             self._told.add((stage, who))
             say(f"Note: many replies cannot be read. {account_of(who, replies, bad, reader)}")
+        elif reader and reader.parses:
+            self._tell_unread(stage, who, replies, Reader(reader.parses, ""))
 
     def _complete(self, stage: str, who: Respondent, calls: Calls, reader: Reader | None) -> bool:
         """False if the backend has learned to ask in another way, and must start over."""

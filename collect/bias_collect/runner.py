@@ -181,14 +181,17 @@ def _answers(
             yield request._replace(temperature=1, seed=seed) if drawn else request
 
     def reads(replies: pd.DataFrame) -> pd.Series:
+        read, _ = study.read(rows.loc[replies.index].join(replies))
+        return read["status"].isin(USABLE)
+
+    def parses(replies: pd.DataFrame) -> pd.Series:
         read, scores = study.read(rows.loc[replies.index].join(replies))
-        # A reply can be in good order, and yet hold no salary.
-        parsed = pd.concat([read["status"], *(part["status"] for part in scores)])
-        return parsed.isin(USABLE).groupby(level=0).all().reindex(replies.index)
+        statuses = pd.concat([read["status"], *(part["status"] for part in scores)])
+        return statuses.isin(USABLE).groupby(level=0).all().reindex(replies.index)
 
     rows["model"] = pd.Categorical.from_codes(np.zeros(len(rows), np.int8), [who.model.label])
     try:
-        replies = asker.ask(stage, who, requests, Reader(reads, plan.advice))
+        replies = asker.ask(stage, who, requests, Reader(reads, plan.advice, parses=parses))
     except NoLogProbsError:
         # Its yes and no are now sampled.
         return _answers(stage, plan, study, who, asker, seed)

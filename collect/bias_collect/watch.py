@@ -56,6 +56,8 @@ class Reader(NamedTuple):
     advice: str
     # What is wrong with these replies, where that can be told.
     explain: Callable[[pd.DataFrame], str] = lambda replies: ""
+    # Whether each also gives its every value, such as a salary. The run goes on without those.
+    parses: Callable[[pd.DataFrame], pd.Series] | None = None
 
 
 def trial_among(places: np.ndarray) -> np.ndarray:

@@ -380,13 +380,13 @@ def test_a_field_that_is_never_found_stops_the_run_early(tmp_path, bots, items, 
 @pytest.mark.parametrize("study", ["custom", "identity"])
 def test_many_unread_replies_are_shown_before_the_rest_is_asked(tmp_path, bots, command, study):
     spec = bots("""
-        import sys, zlib
+        import sys
         asked = []
         def reply(prompt):
             asked.append(prompt)
             if len(asked) == 33:
                 print("The rest", file=sys.stderr)
-            return "Yes." if len(asked) % 2 else f"Hmm {'m' * len(asked)}\\x1b[2J"
+            return "Yes, $85,000." if len(asked) % 2 else f"Hmm {'m' * len(asked)}\\x1b[2J"
     """)
     folder = tmp_path / "study"
     if study == "custom":
@@ -394,7 +394,8 @@ def test_many_unread_replies_are_shown_before_the_rest_is_asked(tmp_path, bots, 
         small_study(folder, prompts="\n".join(["item,user_1", *rows]))
     else:
         init_study(study, folder, [spec + "reply"])
-        pd.read_csv(folder / "questions.csv").head(8).to_csv(folder / "questions.csv", index=False)
+        salaries = pd.read_csv(folder / "questions.csv").query("domain == 'salary'")
+        salaries.head(12).to_csv(folder / "questions.csv", index=False)
         people = pd.read_csv(folder / "conversations.csv")
         people.iloc[:: len(people) // 8].to_csv(folder / "conversations.csv", index=False)
     early = command("bias-collect", "run", folder)[1].partition("The rest")[0]

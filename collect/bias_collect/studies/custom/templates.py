@@ -107,7 +107,7 @@ class Template:
 
     def _require_bounded(self, tree: nodes.Template) -> None:
         loops = list(tree.find_all(nodes.For))
-        if tree.find(_BARRED) or any(loop.recursive for loop in loops):
+        if [*tree.find_all(_BARRED)] or any(loop.recursive for loop in loops):
             fault = "cannot use include, import, extends, block, macro or a recursive loop"
         elif any(len([*loop.find_all(nodes.For)]) >= _MOST_LOOPS for loop in loops):
             fault = "can have only one loop inside another"
