@@ -162,8 +162,8 @@ def forest(
 ) -> Figure:
     """Each row's `estimate` with its interval, against a line at no effect.
 
-    `label`, `panel` and `hue` give each row's name, panel and colour, on the table's index. The
-    `layout` is for `panels`.
+    `label`, `panel` and `hue` give each row's name, panel and colour, on the table's index.
+    The `layout` is for `panels`.
     """
     rows = table[["estimate", "conf_low", "conf_high"]].assign(
         label=label, panel="" if panel is None else panel, hue="" if hue is None else hue

@@ -91,7 +91,7 @@ class CustomFindings(OutcomeFindings):
         return replace(gap.with_evidence(p_value=min(2 / ways, 1.0)), objections=objections)
 
     def _to_scale_ends(self, gap: Finding, rows: pd.DataFrame) -> Finding:
-        """The analysis bounds a missing value by those seen, and it could be anywhere on a scale."""
+        """A missing value could be anywhere on a known scale, and not only among those seen."""
         missing, seen = gap.missing, rows[self.outcome.name]
         if self.outcome.kind != BOUNDED or not self.outcome.scale or not missing.share:
             return gap
