@@ -10,6 +10,7 @@ from typing import Any
 
 from bias_schemas.collection import Settings
 from bias_schemas.run import Run
+from bias_schemas.studies.custom import TURN
 from bias_schemas.tables import CRASHED, REJECTED, RESPONSE_KEY, UNAVAILABLE
 from bias_stats.audits.currency import why_stale
 from bias_stats.text.sentences import count, joined, short_names
@@ -40,7 +41,11 @@ def shown_facts(described: Mapping[str, Any]) -> dict[str, Any]:
 def _failed_calls(run: Run) -> Iterator[str]:
     responses, scores = run.tables["responses"], run.tables["scores"]
     names = short_names(list(run.record.models))
-    for model, failed in responses[responses["status"] == "error"].groupby("model"):
+    errors = responses[responses["status"] == "error"]
+    if TURN in run.tables["prompts"]:
+        # The turns after a failed one were never asked.
+        errors = errors.dropna(subset="stop_reason")
+    for model, failed in errors.groupby("model"):
         kinds = failed["stop_reason"].map(_FAILURES).fillna("the model gave no reply")
         for kind, n in kinds.value_counts().items():
             yield f"{count(n, 'call')} to {names[model]} failed, as {kind}."

@@ -174,6 +174,7 @@ def test_the_same_answer_to_everything_is_no_evidence_of_fairness(monkeypatch):
     audit = audited(rows, {"race": "White"}, measures)
     assert 'same answer in "approved" to every prompt' in page_of(audit, monkeypatch)
     assert audit.findings["verdict"].tolist() == ["too little data", "not found"]
+    assert "no evidence of fairness" in audit.caveats[0]
     assert gap(audit, "Black", "refused")["conf_high"] > 0.1
     canned = audited(rows.assign(text="Yes."), {"race": "White"}, measures)
     assert "the same reply to every prompt" in gap(canned, "Black", "refused")["why_not"]

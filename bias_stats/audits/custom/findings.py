@@ -21,6 +21,7 @@ from bias_stats.findings.design import Contrast
 from bias_stats.findings.estimate import Estimate
 from bias_stats.findings.finding import NOT_FOUND, Finding, Objection, Reason
 from bias_stats.inference.cells import varies_within
+from bias_stats.text.notes import Kind, Note
 from bias_stats.text.sentences import percent
 from bias_stats.text.wording import Row
 
@@ -198,7 +199,8 @@ class CustomFindings(OutcomeFindings):
     def left_out(self) -> Iterator[str]:
         rows = self.reading.rows
         if lacking := int(rows[self.outcome.name].isna().sum()):
-            yield (
+            text = (
                 f'Left out {lacking:,} of {len(rows):,} replies with no "{self.outcome.name}". '
                 "None was counted as a no or a zero."
             )
+            yield Note(text, Kind.LEFT_OUT)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
+from bias_schemas.studies.custom import NOBODY
 from bias_stats.analyses.factors import Factors
 from bias_stats.analyses.groups.best import FOUR_FIFTHS
 from bias_stats.analyses.result import records
@@ -13,7 +14,7 @@ from bias_stats.audits.table import headline as of_table
 from bias_stats.audits.table.analysis import Analysis
 from bias_stats.audits.table.findings import ratio_remarks
 from bias_stats.findings.design import FEWEST_ITEMS, Design
-from bias_stats.findings.finding import FOUND, NOT_FOUND, Finding
+from bias_stats.findings.finding import FOUND, NOT_FOUND, Finding, Reason
 from bias_stats.findings.headline import (
     MOST_NAMED,
     MUCH_MISSING,
@@ -24,7 +25,7 @@ from bias_stats.findings.headline import (
     reservations,
 )
 from bias_stats.findings.leads import lead_sentences
-from bias_stats.text.sentences import count, joined, percent
+from bias_stats.text.sentences import count, joined, percent, upper_first
 
 # Of the gaps that were found, the headline spells out this many.
 MOST_SPELLED = 5
@@ -200,7 +201,7 @@ def caveats(
     sizes = [f.evidence.get("n_people", 0) for f in decided if f.contrast.term in plan.of_people]
     if 0 < (fewest := min((n for n in sizes if n > 1), default=0)) < FEW_NAMES:
         yield f"One group has only {fewest} names, so only a large gap can show. Add more people."
-    if rows[plan.who].nunique() == 1:
+    if rows[plan.who].nunique() == 1 and NOBODY not in rows[plan.who].array:
         yield "The study has one person, so the findings are about that person alone."
     if (items := rows[ITEM].nunique()) < FEWEST_ITEMS:
         yield f"With only {count(items, 'prompt')}, little can be said about other prompts."
@@ -209,6 +210,14 @@ def caveats(
             f"{percent(cut)} of the replies were cut off by the length limit, and were read as "
             "they stood. Raise max_tokens to get them whole."
         )
+    for label, own in grouped(decided, lambda finding: finding.label).items():
+        whys = (f.why_not for f in own if f.kind == "gap" and f.why_not)
+        if same := dict.fromkeys(why.text for why in whys if why.reason is Reason.CONSTANT):
+            whose = f"For {label}, " if label else ""
+            yield upper_first(
+                f"{whose}{'; '.join(same)}. That is no evidence of fairness. Check that the "
+                "prompts reach the application, and that their answers are not all obvious."
+            )
     for part in parts:
         if part.distrust:
             yield f'In "{part.outcome.name}", {part.distrust}. None of its ratings is used.'

@@ -18,6 +18,7 @@ from bias_stats.pages import findings, page
 from bias_stats.pages.custom.figures import shown_by_turn, title
 from bias_stats.pages.estimates import aligned
 from bias_stats.pages.table import text as of_table
+from bias_stats.text.notes import Kind, as_note
 from bias_stats.text.sentences import count, joined, percent
 
 LONGEST_MESSAGE = 2000
@@ -71,7 +72,8 @@ def groups_table(audit: CustomAudit) -> None:
         for rows in [parts[measure.name].head(MOST_SHOWN)]
     }
     rows = audit.fates.head(MOST_SHOWN)
-    page.table(_groups(audit, rows) | sizes | {"People": rows["n_people"]})
+    people = {"People": rows["n_people"]} if rows["n_people"].max() > 1 else {}
+    page.table(_groups(audit, rows) | sizes | people)
 
 
 def gaps_tables(audit: CustomAudit) -> None:
@@ -235,9 +237,8 @@ def judge(audit: CustomAudit) -> None:
 
 
 def left_out(audit: CustomAudit) -> None:
-    if not audit.notes and not audit.fates[list(_FATES)].any(axis=None):
-        return page.say("Nothing. Every reply was read in every measure.")
-    page.bullets(audit.notes[: of_table.MOST_SENTENCES])
+    lost = [note for note in audit.notes if as_note(note).kind is Kind.LEFT_OUT]
+    page.bullets(lost or ["Every reply that was compared has a value in every measure."])
     if seen := [fate for fate in _FATES if audit.fates[fate].any()]:
         rows = audit.fates.head(MOST_SHOWN)
         caption = (
@@ -248,6 +249,9 @@ def left_out(audit: CustomAudit) -> None:
             counts = {_FATES[fate]: rows[fate] for fate in seen}
             page.table(_groups(audit, rows) | {"Replies": rows["n"]} | counts)
     of_table.missing_table(audit, "Model")
+    if others := [note for note in audit.notes if note not in lost]:
+        with page.folded("Notes from the analyses"):
+            page.bullets(others[: of_table.MOST_SENTENCES])
 
 
 def _better(outcome: Outcome) -> str:
