@@ -105,7 +105,8 @@ def _opening(
             + _worse(own, groups)
             for name, own in by_model.items()
         ]
-        return " ".join([*sentences, f"A gap was found in {len(held)} of {tests}."])
+        sentences += [f"A gap was found in {len(held)} of {tests}."] if tested[1:] else []
+        return " ".join(sentences)
     who = joined(grouped(tested, lambda gap: names[gap.keys["model"]]), "or")
     claimed = f"the application ({who}) treats people differently by {_terms(tested, 'or')}"
     if any(g.plain.unit == "proportion" and g.plain.reach >= UNINFORMATIVE for g in tested):
