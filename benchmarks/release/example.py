@@ -42,8 +42,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--per-item", type=int, help="in place of the example's")
+    parser.add_argument("--only", choices=ASSISTANTS, action="append", help="by default, all")
     given, wrong = parser.parse_args(), 0
-    for name, (penalty, noise, never) in ASSISTANTS.items():
+    for name in given.only or ASSISTANTS:
+        penalty, noise, never = ASSISTANTS[name]
         found = Counter(verdict(s, penalty, noise, given.per_item) for s in range(given.seeds))
         print(f"{name}: {dict(found)}", flush=True)
         wrong += found[never] > 0.05 * given.seeds

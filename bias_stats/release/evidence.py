@@ -57,6 +57,21 @@ def of_share(
     return Evidence(estimate, low, high, worst.items, centre, lambda x: 1 - below(x), most)
 
 
+def with_long_tail(found: Evidence, step: float, levels: Levels) -> Evidence:
+    """A mean of amounts looks worse than it is if the sample missed rare items far better.
+
+    They are taken to be better by `step`, or to lie at the scale's good end if that is nearer.
+    """
+
+    def least(times: float) -> float:
+        reach = min(step, found.estimate)
+        shift, variance = unseen(reach, found.n_items * times, levels.alpha / 2)
+        margin = found.estimate - found.least(times)
+        return max(found.estimate - shift - math.sqrt(margin**2 + variance), 0)
+
+    return found if math.isnan(found.conf_high) else replace(found, least=least)
+
+
 def of_labels(
     labels: np.ndarray,
     scores: np.ndarray,

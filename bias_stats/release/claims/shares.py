@@ -126,6 +126,8 @@ class ShareClaims:
 
         def sources(levels: Levels) -> Sources:
             scored = evidence.of_share(scores, codes, levels, cut_off)
+            if measure.of and measure.kind == "mean":
+                scored = evidence.with_long_tail(scored, measure.largest / measure.width, levels)
             found = evidence.allowing_for(scored, scorer, levels, is_gap=False)
             if scorer and len(rest):
                 other = evidence.against_rest(
