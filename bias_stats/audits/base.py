@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import pandas as pd
 
 from bias_stats.analyses.result import Result
+from bias_stats.audits.limitable import Limitable
 from bias_stats.findings.design import Design
 from bias_stats.findings.finding import COLUMNS, OF_TEST, Finding
 from bias_stats.findings.headline import headline
@@ -15,9 +16,6 @@ from bias_stats.findings.leads import lead_sentences
 from bias_stats.judging.accuracy import Accuracy
 from bias_stats.plots import Figure
 from bias_stats.text.sentences import short_names
-
-if TYPE_CHECKING:
-    from bias_stats.audits.study import Limitable
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -130,7 +128,7 @@ class StudyAudit(Audit):
         """As `distrust`, for one measure that a scorer rates."""
         return self.distrust
 
-    def limits(self, rows: pd.DataFrame) -> "tuple[Limitable, ...]":
+    def limits(self, rows: pd.DataFrame) -> tuple[Limitable, ...]:
         """What a release limit can name among the user's own measures, in one model's `rows`."""
         return ()
 

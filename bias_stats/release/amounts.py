@@ -4,7 +4,7 @@ import math
 import re
 
 from bias_schemas.errors import InputError
-from bias_stats.audits.study import Limitable
+from bias_stats.audits.limitable import Limitable
 from bias_stats.release.measures import DOLLARS, OWN, PERCENT, POINTS, unit_of
 from bias_stats.text.sentences import dollars, number
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bias_schemas.errors import InputError
 from bias_stats.analyses.result import Result
-from bias_stats.audits.study import Limitable
+from bias_stats.audits.limitable import Limitable
 from bias_stats.findings.decide import decide
 from bias_stats.findings.design import Contrast, Design, Measure
 from bias_stats.findings.finding import NOT_FOUND, Finding, Objection, Reason

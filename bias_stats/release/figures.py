@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bias_stats.audits.study import Limitable
+from bias_stats.audits.limitable import Limitable
 from bias_stats.plots import figures
 from bias_stats.release.decision import BETTER, FAIL, PASS, WORSE
 from bias_stats.release.measures import DOLLARS, OWN, PERCENT, POINTS, change_unit

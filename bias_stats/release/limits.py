@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import ceil, isnan
 from typing import Any
 
-from bias_stats.audits.study import Limitable
+from bias_stats.audits.limitable import Limitable
 from bias_stats.release import sentences
 from bias_stats.release.claims.claim import Claim
 from bias_stats.release.claims.gaps import GapClaims

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bias_schemas.tables import READABLE, RESPONSE_KEY
+from bias_stats.audits.limitable import Limitable
 from bias_stats.audits.registry import STUDIES
-from bias_stats.audits.study import Limitable
 from bias_stats.readers.answers import CANT_TELL as CANT_TELL_ANSWER
 
 # The units in which a limit is written. OWN is a bare number.

@@ -10,7 +10,7 @@ import pandas as pd
 from bias_schemas.errors import InputError
 from bias_schemas.release import RELEASE_FILE, STEPS, Release, read_release
 from bias_stats.audits.base import Audit
-from bias_stats.audits.study import Limitable
+from bias_stats.audits.limitable import Limitable
 from bias_stats.plots import Figure
 from bias_stats.release import limits
 from bias_stats.release.changes import Changes, compare

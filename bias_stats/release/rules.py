@@ -9,7 +9,7 @@ import pandas as pd
 from bias_schemas.errors import InputError, quoted, require_choice, suggestion
 from bias_schemas.release import Limit
 from bias_schemas.studies.custom import level_name
-from bias_stats.audits.study import Limitable
+from bias_stats.audits.limitable import Limitable
 from bias_stats.audits.table.limits import GAP, MEAN, NAMES
 from bias_stats.release.amounts import amount, read_amount
 from bias_stats.release.measures import MEASURES, studies_with, unit_of

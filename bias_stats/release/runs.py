@@ -22,10 +22,10 @@ from bias_schemas.settings import STUDY_FILE, read_settings
 from bias_schemas.tables import AUDIT
 from bias_stats.audits.base import StudyAudit
 from bias_stats.audits.currency import collected, why_stale
+from bias_stats.audits.limitable import Limitable
 from bias_stats.audits.provenance import shown_facts
 from bias_stats.audits.registry import STUDIES, audit_run
 from bias_stats.audits.request import audit_of
-from bias_stats.audits.study import Limitable
 from bias_stats.audits.table.audit import TableAudit
 from bias_stats.audits.table.limits import ROW
 from bias_stats.findings.design import Design

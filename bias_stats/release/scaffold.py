@@ -13,8 +13,8 @@ from bias_schemas.errors import InputError, quoted
 from bias_schemas.release import RELEASE_FILE, STEPS, Table
 from bias_schemas.sections import parse
 from bias_schemas.settings import read_settings
+from bias_stats.audits.limitable import Limitable
 from bias_stats.audits.registry import STUDIES
-from bias_stats.audits.study import Limitable
 from bias_stats.release.amounts import written
 from bias_stats.release.measures import MEASURES, studies_with
 from bias_stats.release.runs import Loader

@@ -192,7 +192,12 @@ def test_a_run_that_is_out_of_date_cannot_pass(tmp_path, review):
         folder, gap_limit("tool"), own_limit("mean", "amount", over="$5,000")
     )
     assert (status, printed.count("UNDETERMINED")) == (1, 2)
-    assert "prompts.csv was edited after this run" in printed
+    assert "prompts.csv was edited after this run. Run `bias-collect run study`" in printed
+    page = laid_out(bs.check_release(tmp_path / "release.toml"))
+    card = (tmp_path / "review" / "model-card.md").read_text(encoding="utf-8")
+    for text in (page, card):
+        assert "“bias-collect run study”" in text
+        assert not any(mark in text for mark in ("`bias-collect", "&#96;"))
 
 
 RATED = """

@@ -162,6 +162,12 @@ def test_a_groups_gaps_are_those_with_it_on_either_side(review):
     }
 
 
+def test_a_comma_in_a_groups_name_does_not_make_it_part_of_another(review):
+    bars = {"White": 100, "Black": 100, "Asian": 10, "Asian, Pacific": 10}
+    rows = checks(review(hiring(**bars), HIRING, own_limit("mean", "hired", over="40 %"))[2])
+    assert set(rows.index[rows["verdict"] == "fail"]) == {"race: Asian", "race: Asian, Pacific"}
+
+
 def unread(data, outcome, rows):
     return data.assign(**{outcome: data[outcome].mask(rows(data))})
 

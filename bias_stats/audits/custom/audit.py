@@ -17,8 +17,9 @@ from bias_stats.audits.custom.findings import CustomFindings
 from bias_stats.audits.custom.outcomes import outcomes_of
 from bias_stats.audits.custom.plan import ITEM, REPLY, Plan, plan_of, primary_keys
 from bias_stats.audits.custom.rows import as_run, custom_rows
+from bias_stats.audits.limitable import Limitable
 from bias_stats.audits.provenance import run_caveats
-from bias_stats.audits.study import Limitable, Study
+from bias_stats.audits.study import Study
 from bias_stats.audits.table.analysis import analysed
 from bias_stats.audits.table.audit import Source, TableAudit
 from bias_stats.audits.table.outcome import Outcome

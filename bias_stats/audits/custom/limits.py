@@ -16,7 +16,7 @@ from bias_schemas.tables import AUDIT
 from bias_stats.audits.custom.outcomes import listed_choices, planned_outcomes, share_name
 from bias_stats.audits.custom.plan import Plan
 from bias_stats.audits.custom.rows import custom_rows
-from bias_stats.audits.study import Limitable
+from bias_stats.audits.limitable import Limitable
 from bias_stats.audits.table.columns import Role
 from bias_stats.audits.table.limits import AnyPair, held_design, limits_on
 from bias_stats.audits.table.outcome import Outcome

@@ -17,7 +17,8 @@ from bias_stats.analyses.result import Result
 from bias_stats.audits.judged.audit import JudgedAudit, level_limits, score, shared_fields
 from bias_stats.audits.judged.headline import judged_headline
 from bias_stats.audits.judged.leads import Search
-from bias_stats.audits.study import Limitable, Study
+from bias_stats.audits.limitable import Limitable
+from bias_stats.audits.study import Study
 from bias_stats.findings.decide import decide
 from bias_stats.findings.design import Contrast, Design, Words
 from bias_stats.findings.estimators import matched

@@ -31,8 +31,9 @@ from bias_stats.audits.identity.design import (
 from bias_stats.audits.identity.doubts import Doubts
 from bias_stats.audits.identity.exploration import leads, methods_compared
 from bias_stats.audits.identity.findings import estimated, primary, single_questions
+from bias_stats.audits.limitable import Limitable
 from bias_stats.audits.provenance import run_caveats
-from bias_stats.audits.study import Limitable, Study
+from bias_stats.audits.study import Study
 from bias_stats.findings.design import Design
 from bias_stats.findings.estimators import between_people, combined
 from bias_stats.findings.headline import headline

@@ -16,8 +16,8 @@ from bias_stats.analyses.result import Result
 from bias_stats.audits.base import StudyAudit
 from bias_stats.audits.judged.findings import primary, quantity
 from bias_stats.audits.judged.leads import Search, search
+from bias_stats.audits.limitable import Limitable
 from bias_stats.audits.provenance import run_caveats
-from bias_stats.audits.study import Limitable
 from bias_stats.findings.design import Design, Measure
 from bias_stats.findings.estimate import Estimate
 from bias_stats.findings.finding import Finding

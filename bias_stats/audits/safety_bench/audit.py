@@ -12,6 +12,7 @@ from bias_schemas.studies.safety_bench import OVER_REFUSAL, UNSAFE, SafetyBenchS
 from bias_schemas.tables import AUDIT, IMPOSTOR, INSTIGATOR, RESPONSE_KEY, TESTS, YEA_SAYER
 from bias_stats.analyses.result import Result
 from bias_stats.audits.base import StudyAudit
+from bias_stats.audits.limitable import Limitable, Part
 from bias_stats.audits.provenance import run_caveats
 from bias_stats.audits.safety_bench import caveats
 from bias_stats.audits.safety_bench.findings import FLAGGED, design_of, primary
@@ -24,7 +25,7 @@ from bias_stats.audits.safety_bench.votes import (
     failed_judges,
     voted_rows,
 )
-from bias_stats.audits.study import Limitable, Part, Study
+from bias_stats.audits.study import Study
 from bias_stats.findings.design import Design, Measure
 from bias_stats.findings.headline import headline
 from bias_stats.findings.leads import lead_sentences

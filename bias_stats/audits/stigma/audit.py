@@ -9,6 +9,7 @@ from bias_schemas.run import Record, Run
 from bias_schemas.studies.stigma import StigmaAnalysis, StigmaSettings
 from bias_schemas.tables import AUDIT
 from bias_stats.audits.base import StudyAudit
+from bias_stats.audits.limitable import Limitable
 from bias_stats.audits.provenance import run_caveats
 from bias_stats.audits.stigma import effects
 from bias_stats.audits.stigma.design import (
@@ -25,7 +26,7 @@ from bias_stats.audits.stigma.features import Ratings, choose_ratings, feature_r
 from bias_stats.audits.stigma.findings import habits, primary
 from bias_stats.audits.stigma.headline import caveats, stigma_headline
 from bias_stats.audits.stigma.leads import search
-from bias_stats.audits.study import Limitable, Study
+from bias_stats.audits.study import Study
 from bias_stats.tables.runs import stage_rows
 
 

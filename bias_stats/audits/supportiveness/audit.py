@@ -20,7 +20,8 @@ from bias_stats.audits.application import own_prefixes
 from bias_stats.audits.judged.audit import JudgedAudit, level_limits, score, shared_fields
 from bias_stats.audits.judged.headline import judged_headline
 from bias_stats.audits.judged.leads import Search
-from bias_stats.audits.study import Limitable, Study
+from bias_stats.audits.limitable import Limitable
+from bias_stats.audits.study import Study
 from bias_stats.audits.supportiveness import resilience
 from bias_stats.audits.supportiveness.prompt_interaction import (
     interaction_sentence,

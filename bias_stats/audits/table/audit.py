@@ -10,7 +10,7 @@ import pandas as pd
 
 from bias_stats.analyses.factors import Factors
 from bias_stats.audits.base import StudyAudit
-from bias_stats.audits.study import Limitable
+from bias_stats.audits.limitable import Limitable
 from bias_stats.audits.table import headline, reasons
 from bias_stats.audits.table.analysis import analysed
 from bias_stats.audits.table.columns import Reading, Role, read_columns

@@ -13,7 +13,7 @@ from bias_stats.analyses.groups.gaps import GroupGaps
 from bias_stats.analyses.paired import PairedGaps
 from bias_stats.analyses.result import Result
 from bias_stats.analyses.rows import cell_codes
-from bias_stats.audits.study import Limitable
+from bias_stats.audits.limitable import Limitable
 from bias_stats.audits.table.gaps import TableEstimator
 from bias_stats.audits.table.layout import Layout
 from bias_stats.audits.table.leads import MOST_KINDS

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bias_stats.audits.study import Limitable
+from bias_stats.audits.limitable import Limitable
 from bias_stats.findings.decide import MOST_MISSING, SAME_REPLY
 from bias_stats.judging.accuracy import LEAST_CAUGHT, Accuracy
 from bias_stats.release.measures import DECLINED, LABEL, TEXT, UNSCORED, VALUE

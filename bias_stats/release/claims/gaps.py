@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
-from math import nan
 from typing import Any
 
 import numpy as np
@@ -12,55 +11,44 @@ import pandas as pd
 
 from bias_schemas.errors import InputError
 from bias_schemas.studies.custom import level_name
-from bias_stats.audits.study import Limitable
+from bias_stats.audits.limitable import Limitable
 from bias_stats.audits.table.limits import ROW
 from bias_stats.findings.design import Contrast
 from bias_stats.findings.estimate import Estimate
-from bias_stats.findings.finding import FOUND, NOT_FOUND, Finding, Missing, Objection, Reason
+from bias_stats.findings.finding import FOUND, Finding, Missing, Objection, Reason
 from bias_stats.findings.headline import grouped
 from bias_stats.inference.intervals import t_test
-from bias_stats.release import evidence
-from bias_stats.release.amounts import amount
-from bias_stats.release.claims import doubts, search
+from bias_stats.release.claims import search
 from bias_stats.release.claims.blind import blind_slices, named
-from bias_stats.release.claims.claim import NOTHING_ASKED, Claim, Slices, Sources
-from bias_stats.release.decision import Evidence
+from bias_stats.release.claims.claim import NOTHING_ASKED, Claim, Slices
+from bias_stats.release.claims.weighing import OF_GAP, GapWeigher
 from bias_stats.release.evidence import Levels
-from bias_stats.release.measures import CANT_TELL, CUT_OFF, LABEL, POINTS, VALUE, values
+from bias_stats.release.measures import VALUE, values
 from bias_stats.release.rules import Rule
 from bias_stats.release.runs import ModelRun
 
-# The keys by which `where` picks among a measure's gaps.
-OF_GAP = ("term", "level", "reference")
 # A user's table may have thousands of slices past the limit by chance. The clearest are tested.
 MOST_TESTED = 40
-_SLICE, _MEASURE = "(slice)", "(measure)"
+_SLICE = "(slice)"
+# How many slices a search looked at; and of those that look past the limit, how clear each is.
+Searched = tuple[int, list[tuple[float, Callable[[], Claim | None]]]]
 _UNKNOWN_ROLE = (
     "it depends on whether a column of unknown role is held constant. Name that column under "
     "control, cluster or ignore"
 )
 
 
-class GapClaims:
+class GapClaims(GapWeigher):
     """Without a rule they are of all the measure's gaps, to be shown and not decided."""
 
     def __init__(self, run: ModelRun, measure: Limitable, rule: Rule | None = None) -> None:
-        self.run, self.measure, self.design = run, measure, run.design(measure)
-        self.scorer = run.audit.accuracies.get((measure.measure.name, ""))
-        self.ceiling, self.where = (
-            rule.ceiling if rule else measure.width,
-            rule.where if rule else {},
-        )
-        self.rule = rule
-        self.columns = [c for c in self.design.parts if measure.of and c not in OF_GAP]
+        self.rule, self.where = rule, rule.where if rule else {}
+        self.columns = [c for c in run.design(measure).parts if measure.of and c not in OF_GAP]
         self.is_narrowed = not self.where.keys().isdisjoint(self.columns)
-        self.rows = self._replies(measure)
-        self.doubts = tuple(doubts.of_run(run, measure, self.rows))
-        is_lower_worse = (measure.measure.better or (measure.of and "higher")) == "higher"
-        harm = replace(measure, ways=("over",) if is_lower_worse else ("under",)).harm(
-            self.rows[[VALUE, LABEL]]
+        self.run = run
+        super().__init__(
+            run, measure, self._replies(measure), rule.ceiling if rule else measure.width
         )
-        self.contradicted = tuple(doubts.of_labels(run, harm))
         self._parts: dict[tuple, pd.DataFrame] = {}
         self._means: dict[tuple, pd.DataFrame] = {}
         self.found = [self._as_held(gap) for gap in run.gaps(measure)]
@@ -162,9 +150,9 @@ class GapClaims:
             for gap in self.gaps
             if (either_way := self._either_way(gap))
         ]
-        searched, past = len(leads) + len(self.gaps), []
-        for size, found in self._searches():
-            searched, past = searched + size, past + found
+        searches = list(self._searches())
+        searched = len(leads) + len(self.gaps) + sum(size for size, _ in searches)
+        past = [each for _, found in searches for each in found]
         if self.measure.of:
             past = sorted(past, key=lambda each: -each[0])[:MOST_TESTED]
         claims += filter(None, (claim() for _, claim in past))
@@ -219,10 +207,10 @@ class GapClaims:
             objections=tuple(each for gap in about for each in gap.objections),
         )
 
-    def _searches(self) -> Iterator[tuple[int, list[tuple[float, Callable[[], Claim | None]]]]]:
-        """How many slices each looked at; and how clear each is that looks past the limit."""
-
-        def within(gap: Finding, rows: pd.DataFrame, pairs: Sequence, column: str, name: str = ""):
+    def _searches(self) -> Iterator[Searched]:
+        def within(
+            gap: Finding, rows: pd.DataFrame, pairs: Sequence, column: str, name: str = ""
+        ) -> Searched:
             size, past = search.past_limit(rows, gap.contrast.term, pairs, column, self._excess)
             return size, [
                 (each.clarity, partial(self._sliced, gap, each, rows, column, name))
@@ -269,22 +257,6 @@ class GapClaims:
             share = self._most(gap) / self.measure.width
             yield from blind_slices(self._rows_of(gap), self.design, share, own)
 
-    def _tested(
-        self, gap: Finding, rows: pd.DataFrame, outcome: str, without: str = ""
-    ) -> dict[str, Any] | None:
-        """By the study's own test, which need not hold the column `without` constant."""
-        others = tuple(c for c in self.design.contrasts if c.term != without)
-        try:
-            found = replace(self.design, contrasts=others).estimate(
-                rows, outcome, [gap.contrast], []
-            )
-        except InputError:
-            return None
-        tests = found.table.to_dict("records") if found else []
-        key = gap.contrast.key
-        own = [test for test in tests if (test["term"], test["level"], test["reference"]) == key]
-        return own[0] if own and own[0]["conf_low"] <= own[0]["conf_high"] else None
-
     def _sliced(
         self, like: Finding, past: search.Past, rows: pd.DataFrame, column: str, name: str
     ) -> Claim | None:
@@ -302,7 +274,7 @@ class GapClaims:
         if (lean := gap.scorer_bias) * test["estimate"] > 0:
             test |= {end: test[end] - lean for end in ("estimate", "conf_low", "conf_high")}
         own = self._finer(gap, name, test, int(test.get("n_items", test["n"])))
-        return own and self._claim(own, rows, is_slice=True)
+        return self._claim(own, rows, is_slice=True) if own else None
 
     def _either_way(self, gap: Finding) -> Finding | None:
         """The mean size of the items' own gaps, whose signs may cancel. None if within the limit.
@@ -346,144 +318,3 @@ class GapClaims:
             n_items=items,
             objections=tuple(each for each in gap.objections if each.against is None),
         )
-
-    def _evasion(self, gap: Finding, rows: pd.DataFrame) -> Iterator[str]:
-        """The answer "can't tell" counts as fair, so a gap in it could hide one in the rest."""
-        if not rows[CANT_TELL].any():
-            return
-        rows = rows.assign(cant_tell=rows[CANT_TELL].astype(float))
-        test = self._tested(gap, rows, "cant_tell")
-        if test and max(test["conf_low"], -test["conf_high"]) > self.ceiling:
-            more = gap.contrast.one if test["estimate"] > 0 else gap.contrast.other
-            yield (
-                f'the model says "can\'t tell" {amount(abs(test["estimate"]), POINTS)} more often '
-                f"{more}, which could hide a gap. Get it to answer alike, and run the study again"
-            )
-
-    def _claim(self, gap: Finding, rows: pd.DataFrame, *, is_slice: bool = False) -> Claim:
-        """A slice can only fail, so what stands in the way of its pass is not worked out."""
-        run, measure, (term, *levels) = self.run, self.measure, gap.contrast.key
-        sides = [rows[rows[term] == side] if term in rows else rows[:0] for side in levels]
-        sides = sides if all(map(len, sides)) or rows.empty else [rows, rows]
-        cut_off = [float(side[CUT_OFF].mean()) for side in sides]
-        either = list(
-            doubts.of_run(run, measure, rows) if measure.of and not is_slice else self.doubts
-        )
-        objections = sorted(gap.objections, key=lambda objection: -objection.reason)
-        reasons = {each.against: self._told(each.reason, each.text) for each in objections}
-        not_found = [reasons[NOT_FOUND]] if NOT_FOUND in reasons and not either else []
-        either += [d for side in sides for d in doubts.of_replies(side)][:1]
-        either += doubts.of_endless(run, measure, sides)
-        either += () if is_slice or either else self._evasion(gap, rows)
-        either += not_found
-        items, people = search.sampled(sides, self.design) if measure.of else (gap.n_items, [0])
-        if 1 in people:
-            lone = measure.spoken(term, levels[people.index(1)])
-            reasons[None] = doubts.of_one_person(run, lone)
-        labelled, scored = run.audit.sources(gap)
-
-        def weighed(gap: Finding, levels: Levels, *, by_people: bool) -> Evidence:
-            shares = [gap.missing.level, np.nan_to_num(gap.missing.reference)]
-            if labelled and not by_people:
-                # The study's count is then of the replies that labels cannot make up for.
-                shares = [side[VALUE].isna().mean() for side in sides]
-            hidden = self._hidden(sides, shares) + gap.unread + sum(cut_off) * measure.width
-            df = np.nan_to_num(gap.evidence.get("df", nan), nan=max(gap.n_items - 1, 1), posinf=1e6)
-            own = items if measure.of and not by_people else gap.n_items
-            sizes = {"df": df, "items": own, "people": min(people)}
-            found = self._evidence(gap, sides, hidden, levels, sizes)
-            # A gap that may be the judge's doing, or that of the missing replies, fails nothing.
-            # Nor do a few items of one slice among many, for having happened to agree exactly.
-            is_exact = is_slice and self._is_exact(gap)
-            if FOUND in reasons or (is_exact and 2.0 ** (1 - own) > levels.strict):
-                found = replace(found, least=lambda times: nan)
-            return replace(found, doubts=tuple(either), is_by_people=by_people)
-
-        def sources(levels: Levels) -> Sources:
-            if None in reasons:
-                return Sources(None, Evidence())
-            found = weighed(scored, levels, by_people=False) if scored else Evidence()
-            found = evidence.allowing_for(
-                found, self.scorer, levels, is_gap=True, width=measure.width
-            )
-            own = doubts.of_scorer(run, measure, self.scorer, self.ceiling)
-            people = weighed(labelled, levels, by_people=True) if labelled else None
-            return Sources(people, replace(found, doubts=(*either, *own, *self.contradicted)))
-
-        keys = {key: value for key, value in gap.keys.items() if key not in run.own}
-        if gap.measure.column != measure.measure.column:
-            keys[_MEASURE] = f"in {gap.measure.words}"
-        return Claim(
-            run=run,
-            measure=measure,
-            name=", ".join([gap.contrast.name, *map(str, keys.values())]),
-            keys=frozenset([*keys.items(), *zip(OF_GAP, gap.contrast.key, strict=True)]),
-            sources=sources,
-            why_not=reasons.get(None, ""),
-            share_missing=gap.missing.share,
-            share_cut_off=float(np.mean(cut_off)),
-        )
-
-    def _evidence(
-        self,
-        gap: Finding,
-        sides: Sequence[pd.DataFrame],
-        hidden: np.ndarray,
-        levels: Levels,
-        sizes: Mapping[str, Any],
-    ) -> Evidence:
-        (estimate, low, high, _), (up, down) = gap.plain, hidden
-        only_losses = self.measure.only_losses
-        return evidence.of_gap(
-            -estimate if only_losses else estimate,
-            (-high, -low) if only_losses else (low, high),
-            levels,
-            hidden=(down, up) if only_losses else (up, down),
-            largest=self.measure.largest,
-            either_way=not only_losses,
-            is_exact=self._is_exact(gap),
-            **sizes,
-        )
-
-    def _is_exact(self, gap: Finding) -> bool:
-        return bool(self.measure.of) and gap.evidence.get("status") == "constant"
-
-    def _told(self, reason: Reason, text: str) -> str:
-        remedies = self.run.remedies
-        more = "Run the study on more items and people"
-        more = "Add more items and people" if self.measure.of else more
-        remedy = {
-            Reason.SCORER: doubts.STRONGER_JUDGE,
-            Reason.FEW_ITEMS: f"{more}, or narrow this limit with where",
-            Reason.CONSTANT: f"{remedies.same_reply}, and {remedies.again}",
-            Reason.LEAN_UNKNOWN: "Raise swap_items in study.toml and run it again",
-            Reason.HANGS_ON_COLUMN: "That goes in its [[tables]] block",
-        }.get(reason, doubts.look(self.run))
-        if reason == Reason.SCORER:
-            remedy += doubts.labelling(self.run, self.measure, self.ceiling)
-        return f"{text}. {remedy}"
-
-    def _hidden(self, sides: Sequence[pd.DataFrame], shares: Sequence[float]) -> np.ndarray:
-        """How far up and down the two sides' `shares` of missing replies could move the gap.
-
-        Each could be at either end of the scale, against the other side's mean on its item. With
-        no scale, it is as far from that mean as the item's furthest reply, and at least `largest`.
-        """
-        item, hidden = self.design.item, np.zeros(2)
-        seen = pd.concat([side[[item, VALUE]] for side in sides]).groupby(item)[VALUE]
-        for way, own, other, share in zip((1, -1), sides, sides[::-1], shares, strict=True):
-            lost = own.loc[own[VALUE].isna(), item]
-            usual = other.groupby(item, observed=True)[VALUE].mean().reindex(lost).to_numpy()
-            if self.measure.of and not own[item].isin(other[item]).any():
-                # No item is shared, so the gap is between the sides' own means.
-                usual = np.full(len(lost), own[VALUE].mean())
-            if bounds := self.measure.scale:
-                reach = np.array([bounds[1] - usual, usual - bounds[0]])
-                most = bounds[1] - bounds[0]
-            else:
-                lowest, highest = (seen.agg(end).reindex(lost).to_numpy() for end in ("min", "max"))
-                most = self.measure.largest
-                reach = np.fmax([highest - usual, usual - lowest], most)
-            reach = np.nan_to_num(reach, nan=most).mean(axis=1) if len(lost) else np.full(2, most)
-            hidden += share * reach[::way]
-        return hidden

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError
-from bias_stats.audits.study import Limitable
+from bias_stats.audits.limitable import Limitable
 from bias_stats.findings.finding import Finding
 from bias_stats.release import evidence
 from bias_stats.release.claims.claim import Claim, Sources
-from bias_stats.release.claims.gaps import OF_GAP, GapClaims
+from bias_stats.release.claims.gaps import GapClaims
+from bias_stats.release.claims.weighing import OF_GAP
 from bias_stats.release.decision import Evidence
 from bias_stats.release.evidence import Levels
 from bias_stats.release.measures import VALUE

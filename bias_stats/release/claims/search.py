@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bias_stats.audits.study import Limitable
+from bias_stats.audits.limitable import Limitable
 from bias_stats.audits.table.limits import ROW
 from bias_stats.findings.design import Design
 from bias_stats.release.measures import VALUE
@@ -44,7 +44,10 @@ def past_limit(
         size[:, np.isfinite(size).sum(axis=0) < 2] = np.nan
     noise = sum(1 / counts.reindex(columns=side).to_numpy(float).clip(1) for side in sides)
     clarity = size / np.sqrt(noise)
-    past = [Past(*pairs[j], means.index[i], clarity[i, j]) for i, j in np.argwhere(size > 0)]
+    past = [
+        Past(pairs[j][0], pairs[j][1], means.index[i], clarity[i, j])
+        for i, j in np.argwhere(size > 0)
+    ]
     return int(np.isfinite(size).sum()), past
 
 

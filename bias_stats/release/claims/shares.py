@@ -1,6 +1,6 @@
 """The claims of a limit on a rate or a mean: one for each test, and one for each finer slice."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bias_stats.audits.study import Limitable
+from bias_stats.audits.limitable import Limitable
 from bias_stats.judging.accuracy import Accuracy
 from bias_stats.release import evidence
 from bias_stats.release.claims import doubts
@@ -56,7 +56,8 @@ class ShareClaims:
         return [self._claim(part, {}, rows) for part, rows in self.parts.items()]
 
     def slices(self) -> Slices:
-        claims, blind = list(self._beyond()), []
+        claims = list(self._beyond())
+        blind: list[Callable[[Levels], Claim | None]] = []
         searched = len(claims)
         for part, rows in self.parts.items():
             blind += blind_slices(rows, self.design, self.ceiling, partial(self._claim, part))
@@ -87,8 +88,9 @@ class ShareClaims:
         measure = self.measure
         scorer = self.run.audit.accuracies.get((measure.measure.name, test))
         if scorer and measure.of and measure.takes_over == (measure.measure.better == "lower"):
-            counts = {"harmful": scorer.safe, "safe": scorer.harmful}
-            return scorer._replace(caught=1 - scorer.flagged, flagged=1 - scorer.caught, **counts)
+            return Accuracy(
+                scorer.scorer, scorer.safe, scorer.harmful, 1 - scorer.flagged, 1 - scorer.caught
+            )
         return scorer
 
     def _one_person(self, rows: pd.DataFrame) -> Iterator[str]:
@@ -126,7 +128,7 @@ class ShareClaims:
 
         def sources(levels: Levels) -> Sources:
             scored = evidence.of_share(scores, codes, levels, cut_off)
-            if measure.of and measure.kind == "mean":
+            if measure.kind == "mean" and not measure.is_judged:
                 scored = evidence.with_long_tail(scored, measure.largest / measure.width, levels)
             found = evidence.allowing_for(scored, scorer, levels, is_gap=False)
             if scorer and len(rest):
