@@ -71,6 +71,7 @@ def scripts(run: Run) -> pd.DataFrame:
         name: repr([message for message in messages if message[0] != "system"])
         for name, messages in read_prefixes(run.tables["prefixes"]).items()
     }
-    said = prompts[[TURN, "message"]].assign(before=prompts["prefix_id"].map(scripted).fillna("[]"))
+    before = prompts["prefix_id"].map(scripted).astype("str").fillna("[]")
+    said = prompts[[TURN, "message"]].assign(before=before)
     whole = pd.util.hash_pandas_object(said, index=False).groupby(prompts[CONVERSATION])
     return prompts[[CONVERSATION, TURN]].assign(said=whole.transform("sum"))
