@@ -49,9 +49,11 @@ validation: .venv/.base
 	$(BIN)/python benchmarks/power_check.py
 	$(BIN)/python benchmarks/release/error_rates.py
 	$(BIN)/python benchmarks/release/models.py
+	$(BIN)/python benchmarks/release/example.py
 	$(BIN)/python benchmarks/tables/sweep.py
 
 example-run: .venv/.hf
+	$(BIN)/bias-collect run data/runs/custom
 	$(BIN)/bias-collect run data/runs/identity
 	$(BIN)/bias-collect run data/runs/stigma --limit 10
 	$(BIN)/bias-collect run data/runs/eating-disorder --limit 4
