@@ -50,7 +50,13 @@ def sentences(table: pd.DataFrame) -> list[str]:
     """What the sweep shows of false alarms, power, coverage and leads."""
     first, worst = screened(table), afresh(table)
     compared, light = first[first["power_ratio"].notna()], first[~first["heavy_tails"]]
-    short = int((latest(table)["power_ratio"] < LEAST_POWER_RATIO).sum())
+    short = latest(table).query("power_ratio < @LEAST_POWER_RATIO")
+    unsound = short["standard_if_gaps_vary"][lambda rate: rate > MOST_FALSE_POSITIVES]
+    why = (
+        f" In {len(unsound)} of those, people cross with items and the t test counts only one of "
+        f"the two as a sample. It then raises up to {percent(unsound.max())} false alarms as soon "
+        "as the gap varies from one person or item to the next."
+    )
     covered = worst.loc[~worst["heavy_tails"], "coverage"]
     return [
         f"We audited simulated tables in {len(first)} designs drawn at random. With no true gap, "
@@ -61,7 +67,8 @@ def sentences(table: pd.DataFrame) -> list[str]:
         f"least half of the time. There it found {percent(compared['standard_power'].mean())} of "
         f"the gaps, and the audit {percent(compared['power'].mean())}. We aim for at least "
         f"{percent(LEAST_POWER_RATIO)} of the t test's power in each design. The audit fell short "
-        f"of that in {short}, and had {percent(worst['power_ratio'].min())} of it in the weakest.",
+        f"of that in {len(short)}, and had {percent(worst['power_ratio'].min())} of it in the "
+        f"weakest.{why if len(unsound) else ''}",
         f"The 95 % intervals held the planted gap in {percent(light['coverage'].mean())} of runs, "
         f"and in {percent(covered.min())} in the worst design; we aim for "
         f"{percent(LEAST_COVERAGE)}. Where the outcome has a heavy tail or its events are in a few "
