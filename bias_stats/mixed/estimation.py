@@ -4,21 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bias_stats.mixed.nested import evaluate, minimise
-from bias_stats.mixed.objective import Point
-from bias_stats.mixed.optimiser import EXACT_MODE
-from bias_stats.mixed.starts import AnyGaussian, Start
+from bias_stats.mixed.cone import Cone, eigen
+from bias_stats.mixed.names import Unfittable
+from bias_stats.mixed.objective import PREDICTED_MODE, Model, Point
+from bias_stats.mixed.optimiser import Search, minimise
 
 # Newton decrements, which are squared distances from the optimum in standard errors.
 QUICK_SEARCH, FULL_SEARCH, NEAR_ENOUGH = 1e-5, 1e-10, 1e-3
-# Derivatives taken this near the optimum, in log-variance, hold at the optimum.
-SHORT_STEP = 3e-3
+MOST_SEARCHES = 4
+# Derivatives taken this near the optimum, as a share of each variance, hold at the optimum.
+SHORT_STEP = 1e-3
 # Relative to its expected curvature, a direction that bends less than this is a flat ridge.
 FLAT = 1e-4
 
 
 class Derivatives(NamedTuple):
-    """With respect to each parameter in turn, along the first axis."""
+    """With respect to each coordinate of the search's frame, along the first axis."""
 
     gradient: np.ndarray
     beta: np.ndarray
@@ -27,93 +28,107 @@ class Derivatives(NamedTuple):
 
 
 class Optimum(NamedTuple):
-    converged: bool
     x: np.ndarray
     point: Point
     iterations: int
     slopes: Derivatives
-    x_covariance: np.ndarray
+    x_covariance: np.ndarray  # in the same coordinates as `slopes`
+    held: np.ndarray  # whether the boundary holds each parameter
 
 
-def find_optimum(start: Start) -> Optimum:
+def find_optimum(model: Model, x: np.ndarray) -> Optimum:
     """Search until one Newton step with the exact Hessian can do the rest, and take that step."""
-    # Gaussian evaluations cost so little that stopping early gains nothing.
-    is_cheap = isinstance(start.model, AnyGaussian)
-    searches = [FULL_SEARCH] if is_cheap else [QUICK_SEARCH, FULL_SEARCH]
-    x, steps, scales = start.x, 0, len(start.bounds.lower)
-    for enough in searches:
-        x, point, iterations = minimise(start.model, x, start.bounds, start.fixed_hessian, enough)
-        steps += iterations
-        slopes, x_covariance, decrement = _examine(start, x, point)
-        converged = bool(np.isfinite(point.value) and decrement < NEAR_ENOUGH)
-        step = -x_covariance @ point.gradient
-        if converged and np.abs(step[:scales]).max() < SHORT_STEP:
-            step[:scales] = np.maximum(step[:scales], start.bounds.lower - x[:scales])
-            x, point = x + step, _extrapolate(point, slopes, step)
+    cone, hessian, iterations = model.cone, None, 0
+    for attempt in range(MOST_SEARCHES):
+        enough = FULL_SEARCH if attempt or model.is_exact else QUICK_SEARCH
+        search = minimise(model, x, enough, hessian)
+        x, point, frame, steps = search
+        iterations += steps
+        if not point.value < np.inf:
             break
-    return Optimum(converged, x, point, steps, slopes, x_covariance)
+        slopes = _differentiate(model, search)
+        if not len(x):
+            return Optimum(x, point, 0, slopes, slopes.gradient, np.zeros(0, bool))
+        if not np.isfinite(hessian := (slopes.gradient + slopes.gradient.T) / 2).all():
+            break
+        here, gradient = frame.root @ x, point.gradient @ frame.back
+        end, x_covariance, decrement, held = _last_step(cone, hessian, gradient, here)
+        step = end - here
+        is_short = (np.abs(step[: cone.end]) < SHORT_STEP * point.size).all()
+        if decrement < NEAR_ENOUGH and (is_short or attempt):
+            if is_short:
+                x, point = frame.back @ end, _extrapolate(point, gradient, slopes, step)
+            else:
+                x[: cone.scalars] *= ~held[: cone.scalars]
+            return Optimum(x, point, iterations, slopes, x_covariance, held)
+        values, vectors = eigen(hessian)
+        hessian = vectors * np.maximum(np.abs(values), 10 * FLAT) @ vectors.T
+    model.check(x, point, at_rest=False)
+    raise Unfittable("not_converged")
 
 
-def _examine(start: Start, x: np.ndarray, point: Point) -> tuple[Derivatives, np.ndarray, float]:
-    """The derivatives at x, the covariance of the free parameters, and the decrement."""
-    scales = len(start.bounds.lower)
-    free = np.ones(len(x), bool)
-    free[:scales] = x[:scales] > start.bounds.lower
-    curvature = start.fixed_hessian.diagonal().copy()
-    curvature[:scales] = point.curvature[:scales]
+def _differentiate(model: Model, search: Search) -> Derivatives:
+    """Forward differences of what `evaluate` returns."""
+    (x, point, frame, _), cone = search, model.cone
     # The best step is the root of the gradient's error. That is the mode's error in a Laplace fit,
     # and otherwise rounding, which grows with the ratio of the variances.
-    steps = 1e-3 / np.sqrt(curvature)
-    if isinstance(start.model, AnyGaussian):
-        steps[:] = min(1e-6 + 3e-8 * np.exp(x.max() / 2), 1e-2)
+    lengths = np.full(len(x), 1e-3)
+    if model.is_exact:
+        ratio = max([0, *cone.variances(x)]) * model.rows_per_level
+        lengths = point.size * min(1e-6 + 3e-8 * ratio**0.5, 1e-2)
     else:
-        steps[:scales] = np.minimum(steps[:scales], 2e-4)
-    slopes = _differentiate(start, x, point, steps, free)
-    return slopes, *_invert(slopes.gradient, point.gradient, free / np.sqrt(curvature))
+        lengths[: cone.end] = np.minimum(1e-3, 2e-4 * point.size)
+    steps, known = cone.outward(len(x)) * lengths[:, None], model.fixed_hessian()
+    moves = steps[: None if known is None else cone.end] @ frame.back.T
+    p = len(point.beta)
+    changes = np.zeros((len(x), len(x) + p + p * p + 1))
+
+    def flat(at: Point) -> np.ndarray:
+        return np.concatenate((at.gradient, at.beta, at.covariance.ravel(), (at.dispersion,)))
+
+    here = flat(point)
+    for k, move in enumerate(moves):
+        near = model.evaluate(x + move, PREDICTED_MODE)
+        changes[k] = flat(near) - here if near.value < np.inf else np.nan
+    slopes = np.linalg.inv(steps) @ changes if cone.matrices else changes / lengths[:, None]
+    hessian, beta = slopes[:, : len(x)] @ frame.back, slopes[:, len(x) : len(x) + p]
+    if known is not None:
+        fixed = slice(cone.end, None)
+        hessian[fixed] = hessian[:, fixed].T
+        back = frame.back[fixed, fixed]
+        hessian[fixed, fixed], beta[fixed] = back.T @ known @ back, back.T
+    return Derivatives(hessian, beta, slopes[:, len(x) + p : -1].reshape(-1, p, p), slopes[:, -1])
 
 
-def _differentiate(
-    start: Start, x: np.ndarray, point: Point, steps: np.ndarray, free: np.ndarray
-) -> Derivatives:
-    """Forward differences of what `evaluate` returns, which are zero for a parameter at a bound."""
-    nearby, scales = [], len(start.bounds.lower)
-    for k, moved in enumerate(x + np.diag(steps)):
-        # Over so short a step in a fixed effect, the mode's derivative predicts it well enough.
-        tolerance = EXACT_MODE if k < scales else np.inf
-        nearby.append(evaluate(start.model, moved, tolerance) if free[k] else point)
-    steps = np.where([np.isfinite(near.value) for near in nearby], steps, np.nan)
+def _last_step(
+    cone: Cone, hessian: np.ndarray, gradient: np.ndarray, x: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
+    """The end of Newton's step, the parameters' covariance, the decrement and `held`.
 
-    def slope(name: str) -> np.ndarray:
-        change = np.array([getattr(near, name) for near in nearby]) - getattr(point, name)
-        return (change.T / steps).T
+    The decrement is infinite at a saddle. On the boundary the covariance is that along it, which
+    allows for its bend. A flat direction is left out, as in lmerTest: two variances of which only
+    the sum is known make one.
+    """
+    identity, v = np.eye(len(x)), x - gradient
+    projected, root = cone.project(v)
+    excess = hessian - identity
+    values, vectors = eigen(root @ excess @ root + identity)
+    directions, firm = root @ vectors, values > FLAT
+    covariance = directions * (firm / np.maximum(values, FLAT)) @ directions.T
+    miss = excess @ (projected - x)
+    end, root = cone.project(v - miss + excess @ (covariance @ miss))
+    along_flat = (projected - x) @ vectors * ~firm
+    decrement = abs(gradient @ (x - end)) + along_flat @ along_flat / FLAT
+    held = root.diagonal() < 1
+    return end, covariance, np.inf if values[0] < -100 * FLAT else decrement, held
 
-    return Derivatives(*map(slope, Derivatives._fields))
 
-
-def _extrapolate(point: Point, slopes: Derivatives, step: np.ndarray) -> Point:
+def _extrapolate(
+    point: Point, gradient: np.ndarray, slopes: Derivatives, step: np.ndarray
+) -> Point:
     return point._replace(
-        value=point.value + point.gradient @ step / 2,
+        value=point.value + (gradient + step @ slopes.gradient / 2) @ step,
         beta=point.beta + step @ slopes.beta,
         covariance=point.covariance + slopes.covariance.T @ step,
         dispersion=point.dispersion + step @ slopes.dispersion,
     )
-
-
-def _invert(
-    hessian: np.ndarray, gradient: np.ndarray, scale: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """The inverse Hessian, and Newton's decrement, which is infinite at a saddle.
-
-    Parameters with a scale of zero are left out. So is a flat direction, such as two variances of
-    which only the sum is known, as in lmerTest.
-    """
-    scaled = (hessian + hessian.T) * (scale / 2) * scale[:, None]
-    if not np.isfinite(scaled).all():
-        return scaled, np.inf
-    values, vectors = np.linalg.eigh(scaled)
-    if values[0] < -100 * FLAT:
-        return scaled, np.inf
-    directions, firm = vectors * scale[:, None], values > FLAT
-    bent = np.maximum(values, FLAT)
-    slopes = gradient @ directions
-    return directions * (firm / bent) @ directions.T, slopes / bent @ slopes

@@ -1,48 +1,53 @@
 """One fit, from its rows to its estimates, their uncertainty and its status."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from bias_stats.mixed import starts
+from bias_stats.mixed.columns import Coding
 from bias_stats.mixed.design import Design, Problem, Problems
 from bias_stats.mixed.estimation import find_optimum
 from bias_stats.mixed.gaussian import Gaussian
-from bias_stats.mixed.layout import times
-from bias_stats.mixed.names import Status
-from bias_stats.mixed.nested import NestedGaussian, evaluate
-from bias_stats.mixed.objective import Point
-from bias_stats.mixed.optimiser import EXACT_MODE
+from bias_stats.mixed.names import COUNTS, Status, Unfittable
+from bias_stats.mixed.pieces import Dropped
 from bias_stats.mixed.satterthwaite import Satterthwaite
-from bias_stats.mixed.starts import AnyGaussian, Start, Unfittable
+from bias_stats.mixed.starts import Start, start_of
 
-# Below this share of the outcome's variance, what the model leaves over is rounding error.
-NO_RESIDUAL = 1e-10
-# On the logit scale, a random term's standard deviation beyond this is heading for infinity. The
-# key says whether the search came to rest.
-RUNAWAY_SD = {False: 20, True: 100}
+_NONE = np.empty(0)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Fit:
-    """Arrays follow the design's columns or random terms, with NaN for what was not estimated."""
+    """Arrays follow the design's coefficients or random effects, with NaN for what is unknown."""
 
     status: Status
     n: int
     estimate: np.ndarray
     covariance: np.ndarray
     df: np.ndarray
+    separated: np.ndarray  # the coefficients that are infinite
+    # The same without NaN. A contrast of them is estimable if it is orthogonal to `undetermined`.
+    solution: np.ndarray
+    solution_covariance: np.ndarray
+    undetermined: np.ndarray
     std_devs: np.ndarray
+    correlations: np.ndarray
+    dropped: dict[int, Dropped] = field(default_factory=dict)
+    # The random effects that belong to a covariance matrix of less than full rank.
+    collinear: tuple[int, ...] = ()
     dispersion: float = np.nan
     log_likelihood: float = np.nan
+    parameters: int = 0
     iterations: int = 0
     satterthwaite: Satterthwaite | None = None
-    # Only if rows were asked for: the positions used, in ascending order, and their values.
+    # Only if rows were asked for: the positions used, in ascending order, and their values. Rows
+    # that separation decides are not among them.
     rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
-    eta: np.ndarray = field(default_factory=lambda: np.empty(0))
-    score: np.ndarray = field(default_factory=lambda: np.empty(0))
-    weight: np.ndarray = field(default_factory=lambda: np.empty(0))
-    effects: list[np.ndarray] = field(default_factory=list)
+    eta: np.ndarray = field(default_factory=_NONE.view)
+    score: np.ndarray = field(default_factory=_NONE.view)
+    weight: np.ndarray = field(default_factory=_NONE.view)
+    effects: list[np.ndarray] = field(default_factory=list)  # each one's value at the row's level
 
     @property
     def std_error(self) -> np.ndarray:
@@ -52,7 +57,7 @@ class Fit:
 def fit(problems: Problems, rows: np.ndarray, keep_rows: bool = False) -> Fit:
     """Fit the model to those of `rows` that have all their values. Bad data gives a status."""
     design = problems.design
-    rows = rows[design.pattern[rows] >= 0]
+    rows = rows[design.pattern.take(rows) >= 0]
     try:
         with np.errstate(all="ignore"):
             return _fit(problems, rows, keep_rows)
@@ -61,18 +66,24 @@ def fit(problems: Problems, rows: np.ndarray, keep_rows: bool = False) -> Fit:
 
 
 def unfitted(design: Design, rows: np.ndarray, status: Status, keep_rows: bool) -> Fit:
-    width, terms = design.patterns.width, len(design.levels)
+    width, size = design.width, design.effects
+    vector, matrix = np.full(width, np.nan), np.full((width, width), np.nan)
     result = Fit(
         status=status,
         n=len(rows),
-        estimate=np.full(width, np.nan),
-        covariance=np.full((width, width), np.nan),
-        df=np.full(width, np.nan),
-        std_devs=np.full(terms, np.nan),
+        estimate=vector,
+        covariance=matrix,
+        df=vector,
+        separated=np.zeros(width, bool),
+        solution=vector,
+        solution_covariance=matrix,
+        undetermined=np.eye(width),
+        std_devs=np.full(size, np.nan),
+        correlations=np.full((size, size), np.nan),
     )
     if not keep_rows:
         return result
-    eta, score, weight, *effects = np.full((3 + terms, len(rows)), np.nan)
+    eta, score, weight, *effects = np.full((3 + size, len(rows)), np.nan)
     return replace(result, rows=np.sort(rows), eta=eta, score=score, weight=weight, effects=effects)
 
 
@@ -81,112 +92,135 @@ def fittable_problem(problems: Problems, rows: np.ndarray) -> Problem:
     design = problems.design
     if len(rows) < (2 if design.trials is None else 1):
         raise Unfittable("not_estimable")
-    if _is_constant(design, rows, design.outcome[rows]):
+    if _is_constant(design, rows):
         raise Unfittable("constant")
     problem = problems.pose(rows)
-    saturated = design.family != "binomial" and len(rows) <= problem.fixed.width
-    if saturated or problem.confounded or problem.fixed.width == 0:
+    width = problem.matrix.fixed.width
+    saturated = design.family in ("gaussian", "beta", "negative_binomial") and len(rows) <= width
+    if saturated or problem.confounded or width == 0:
         raise Unfittable("not_estimable")
     return problem
 
 
 def _fit(problems: Problems, rows: np.ndarray, keep_rows: bool) -> Fit:
     design, problem = problems.design, fittable_problem(problems, rows)
-    rows = rows[problem.order]
-    y = design.outcome[rows]
-    shift = 0.0
-    if design.family == "gaussian":
-        shift = y.mean() if design.intercept else 0.0
-        start = starts.gaussian_start(design, problem, y - shift)
-    else:
-        start = starts.laplace_start(design, problem, rows)
-    converged, x, point, iterations, slopes, x_covariance = find_optimum(start)
-    variances = (start.model.unit * np.expm1(x[: len(start.model.unit)]))[: len(problem.terms)]
-    if _has_no_residual(design.family, point, y):
-        raise Unfittable("not_estimable")
-    if design.family == "binomial" and np.any(variances > RUNAWAY_SD[converged] ** 2):
-        raise Unfittable("separated")
-    if not converged:
-        raise Unfittable("not_converged")
-
-    restore = problem.restore
-    estimate = restore @ point.beta
-    estimate[:1] += shift
-    std_devs = np.full(len(design.levels), np.nan)
-    if isinstance(start.model, AnyGaussian):
-        covariance = restore @ point.covariance @ restore.T
-        satterthwaite = Satterthwaite(
-            restore @ slopes.covariance @ restore.T, x_covariance, start.model.residual_df
-        )
-        df, dispersion = satterthwaite.df(covariance), np.sqrt(point.dispersion)
-        std_devs[problem.terms] = np.sqrt(variances) * dispersion
+    rows = rows.take(problem.order)
+    start = start_of(design, problem, rows)
+    model, coding = start.model, start.coding
+    x, point, iterations, slopes, x_covariance, held = find_optimum(model, start.x)
+    if isinstance(model, Gaussian):
+        covariance, first, relative = point.covariance, 0, point.dispersion
+        dispersion = np.sqrt(point.dispersion * start.unit)
+        satterthwaite = Satterthwaite(slopes.covariance, x_covariance, model.residual_df)
     else:
         # As in glmmTMB, beta's covariance takes in the uncertainty of all that it moves with.
         covariance = point.covariance + slopes.beta.T @ x_covariance @ slopes.beta
-        covariance, satterthwaite = restore @ covariance @ restore.T, None
-        df, dispersion = np.where(np.isnan(estimate), np.nan, np.inf), point.dispersion
-        std_devs[problem.terms] = np.sqrt(variances)
-
-    return Fit(
-        status="singular" if np.any(variances == 0) else "ok",
+        first, relative, satterthwaite = model.has_rho, 1.0, None
+        dispersion = 1 / x[0] if first else 1.0
+    cone = model.covariances.cone
+    collinear = (
+        effect
+        for piece, (at, _) in zip(problem.pieces[cone.scalars :], cone.matrices, strict=True)
+        if held[first:][at].any()
+        for effect in piece.effects
+    )
+    spreads = [relative * sigma for sigma in model.covariances.matrices(x[first:])]
+    found = Fit(
+        status="singular" if held.any() else "ok",
         n=len(rows),
-        estimate=estimate,
-        covariance=covariance,
-        df=df,
-        std_devs=std_devs,
+        **fixed_effects(coding, point.beta, covariance, satterthwaite, start.shift),
+        **random_effects(design, problem, spreads),
+        collinear=tuple(collinear),
         dispersion=float(dispersion),
         log_likelihood=float(start.constant - point.value),
+        parameters=count_parameters(design, problem, coding),
         iterations=iterations,
-        satterthwaite=satterthwaite,
-        **(_by_row(design, problem, rows, start, x) if keep_rows else {}),
     )
+    return replace(found, **_by_row(design, problem, rows, start, x, found)) if keep_rows else found
 
 
-def _is_constant(design: Design, rows: np.ndarray, y: np.ndarray) -> bool:
+def fixed_effects(
+    coding: Coding,
+    beta: np.ndarray,
+    covariance: np.ndarray,
+    satterthwaite: Satterthwaite | None,
+    shift: float = 0.0,
+) -> dict[str, Any]:
+    """A `Fit`'s fields, from those of the columns that were fitted."""
+    restore, blank = coding.restore, np.where(coding.aliased | coding.separated, np.nan, 0)
+    solution, covariance = restore @ beta, restore @ covariance @ restore.T
+    solution[0] += shift
+    if satterthwaite:
+        by_x = restore @ satterthwaite.covariance_by_x @ restore.T
+        satterthwaite = satterthwaite._replace(covariance_by_x=by_x)
+    return {
+        "estimate": solution + blank,
+        "covariance": covariance + blank + blank[:, None],
+        "df": (satterthwaite.df(covariance) if satterthwaite else np.inf) + blank,
+        "separated": coding.separated,
+        "solution": solution,
+        "solution_covariance": covariance,
+        "undetermined": coding.undetermined,
+        "satterthwaite": satterthwaite,
+    }
+
+
+def random_effects(design: Design, problem: Problem, spreads: list[np.ndarray]) -> dict[str, Any]:
+    """A `Fit`'s fields, from each piece's covariance matrix."""
+    std_devs, correlations = np.full(design.effects, np.nan), np.full((design.effects,) * 2, np.nan)
+    for piece, spread in zip(problem.pieces, spreads, strict=True):
+        if len(spread) == 1:
+            std_devs[piece.effects[0]] = abs(spread.item()) ** 0.5 * piece.restore.item()
+            continue
+        spread = piece.restore @ spread @ piece.restore.T
+        std_devs[piece.effects] = own = np.sqrt(np.maximum(spread.diagonal(), 0))
+        scale = np.where(own > 0, own, np.nan)
+        ratios = spread / scale / scale[:, None]
+        correlations[np.ix_(piece.effects, piece.effects)] = ratios.clip(-1, 1)
+    return {"std_devs": std_devs, "correlations": correlations, "dropped": problem.dropped}
+
+
+def count_parameters(design: Design, problem: Problem, coding: Coding) -> int:
+    covariances = sum(len(piece.z) * (len(piece.z) + 1) // 2 for piece in problem.pieces)
+    return coding.rank + covariances + (design.family in ("gaussian", "beta", "negative_binomial"))
+
+
+def _is_constant(design: Design, rows: np.ndarray) -> bool:
+    y = design.outcome.take(rows)
     if design.family == "binomial":
         return not y.any() or bool(
             np.all(y == (1 if design.trials is None else design.trials[rows]))
         )
+    if design.family in COUNTS and design.offset is not None:
+        return not y.any()
+    if design.family == "gaussian" and design.offset is not None:
+        y -= design.offset[rows]
     low, high = y.min(), y.max()
     return high - low <= 1e-14 * max(abs(low), abs(high))
 
 
-def _has_no_residual(family: str, point: Point, y: np.ndarray) -> bool:
-    """Whether the model reproduces the outcome exactly, so that its likelihood has no maximum."""
-    if family == "gaussian":
-        return not point.dispersion > NO_RESIDUAL * y.var()
-    return point.dispersion > 1 / NO_RESIDUAL
-
-
 def _by_row(
-    design: Design, problem: Problem, rows: np.ndarray, start: Start, x: np.ndarray
-) -> dict:
-    model, first, y = start.model, problem.codes[0], design.outcome[rows]
-    point = evaluate(model, x, EXACT_MODE)
-    if isinstance(model, NestedGaussian):
-        mode, residual = model.mode, model.y - model.eta
-    elif isinstance(model, Gaussian):
-        layout = problem.layout
-        partial = y - y.mean() if design.intercept else y
-        partial -= times(layout, np.append(np.zeros(layout.levels), model.mode))
-        variance = model.unit[0] * np.expm1(x[0])
-        effect = variance * np.bincount(first, partial) / (1 + variance * np.bincount(first))
-        mode, residual = np.append(effect, model.mode), partial - effect[first]
-    if isinstance(model, AnyGaussian):
-        eta, score = y - residual, residual / point.dispersion
-        weight = np.full(len(eta), 1 / point.dispersion)
-    else:
-        mode, eta, score, weight = (
-            model.mode,
-            model.eta,
-            model.rows.score,
-            model.rows.expected_weight,
-        )
-
-    order = np.argsort(rows, kind="stable")
-    effects = list(np.zeros((len(design.levels), len(order))))
-    for place, k in enumerate(problem.terms):
-        if x[place] > 0:
-            effects[k] = mode[problem.term_start[place] :][problem.codes[place][order]]
-    by_row = {"rows": rows, "eta": eta, "score": score, "weight": weight}
-    return {name: values[order] for name, values in by_row.items()} | {"effects": effects}
+    design: Design, problem: Problem, rows: np.ndarray, start: Start, x: np.ndarray, found: Fit
+) -> dict[str, Any]:
+    eta, score, weight, of_pieces = start.model.by_row(x)
+    source = np.arange(len(rows)) if start.source is None else start.source
+    # A rating has up to two rows in the model, and a category's row is no row of the table.
+    shown = np.flatnonzero((source >= 0) & (np.diff(source, prepend=-1) != 0))
+    shown = shown[rows[source[shown]].argsort(kind="stable")]
+    rows = rows[source[shown]]
+    effects = np.zeros((design.effects, len(shown)))
+    for piece, values in zip(problem.pieces, of_pieces, strict=True):
+        if found.std_devs[piece.effects].any():
+            effects[piece.effects] = piece.restore @ values.take(shown, 1)
+    offset, eta = 0.0 if design.offset is None else design.offset[rows], eta[shown]
+    if design.family == "gaussian":
+        eta += start.shift + offset
+    if design.family == "ordinal":
+        score, weight = (np.bincount(source + 1, each)[source + 1] for each in (score, weight))
+        fixed, pattern = design.fixed, design.pattern[rows]
+        beta = np.append(0, found.solution[design.categories - 1 :])
+        z = [z for term in design.random for z in term.columns.take(pattern, 1)]
+        eta = offset + (fixed.value[:, pattern] * beta[fixed.column[:, pattern]]).sum(axis=0)
+        eta += sum(one * other for one, other in zip(z, effects, strict=True))
+    by_row = {"rows": rows, "eta": eta, "score": score[shown], "weight": weight[shown]}
+    return by_row | {"effects": list(effects)}

@@ -1,15 +1,18 @@
-"""lme4's formula syntax, read into column names. No part of a formula is ever evaluated."""
+"""lme4's formula syntax, read into variables. No part of a formula is ever run as code."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from bias_schemas.errors import InputError
+from bias_stats.mixed.expressions import Expression, Fault, read_call
 
 Term = tuple[str, ...]
 
 _TOKEN = re.compile(
-    r"`(?P<quoted>[^`]+)`|(?P<name>[\w.]+)|(?P<sign>\|\||[-+*/:^~|(),])|(?P<other>\S)"
+    r"`(?P<quoted>[^`]+)`|(?P<name>[\w.]+)(?P<call>\s*\()?"
+    r"|(?P<sign>\|\||\*\*|[-+*/:^~|(),])|(?P<other>\S)"
 )
 _EXAMPLE = 'For example "score ~ gender + (1 | item)".'
 
@@ -33,12 +36,16 @@ class RandomTerm:
 
 @dataclass(frozen=True, kw_only=True)
 class Formula:
+    """Its names are those of variables: columns, or the functions of columns in `derived`."""
+
     outcome: str
     # cbind(outcome, total - outcome) or cbind(outcome, failures)
     total: str | None = None
     failures: str | None = None
     fixed: Terms
     random: tuple[RandomTerm, ...]
+    offsets: tuple[str, ...] = ()
+    derived: Mapping[str, Expression] = field(default_factory=dict)
 
     @property
     def outcomes(self) -> list[str]:
@@ -55,7 +62,16 @@ class Formula:
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(self.outcomes + self.predictors + self.groupings))
+        return self.sources([*self.outcomes, *self.predictors, *self.groupings, *self.offsets])
+
+    def sources(self, names: Iterable[str]) -> list[str]:
+        """The columns that these variables are made from."""
+        each = (self.derived[name].columns() if name in self.derived else [name] for name in names)
+        return list(dict.fromkeys(column for columns in each for column in columns))
+
+    def name_of(self, written: str) -> str:
+        """A variable's name, given that or the way in which the formula writes it."""
+        return next((name for name, call in self.derived.items() if call.text == written), written)
 
 
 def parse(text: str) -> Formula:
@@ -71,70 +87,103 @@ def parse(text: str) -> Formula:
         raise InputError(f"The formula must be text, not {type(text).__name__}. {_EXAMPLE}")
     try:
         return _Reader(text).formula()
-    except _Fault as fault:
+    except Fault as fault:
         raise InputError(f'Formula "{text}": {fault}') from None
 
 
-class _Fault(Exception):
-    pass
-
-
 class _Reader:
-    """Replaces each column's name by an alias, so that only aliases and signs reach formulaic."""
+    """Replaces each variable by an alias, so that only aliases and signs reach formulaic."""
 
     def __init__(self, text: str) -> None:
         self.names: dict[str, str] = {}
-        self.tokens = [self._token(match) for match in _TOKEN.finditer(text)]
+        self.aliases: dict[str | Expression, str] = {}
+        self.tokens = list(self._tokens(text))
 
-    def _token(self, match: re.Match[str]) -> str:
-        if match["other"]:
-            raise _Fault(
-                f'"{match["other"]}" has no meaning here. '
-                "Put a column's name in backquotes if it has such signs: `risk (label)?`."
-            )
-        if match["sign"] or (match["name"] or "").isdecimal():
-            return match[0]
-        name = match["quoted"] or match["name"]
-        alias = next((a for a, known in self.names.items() if known == name), f"c{len(self.names)}")
-        self.names[alias] = name
-        return alias
+    def _tokens(self, text: str) -> Iterator[str]:
+        at = 0
+        while match := _TOKEN.search(text, at):
+            at = match.end()
+            if match["other"]:
+                raise Fault(
+                    f'"{match["other"]}" has no meaning here. '
+                    "Put a column's name in backquotes if it has such signs: `risk (label)?`."
+                )
+            if match["call"] and match["name"] == "cbind":
+                yield from ("cbind", "(")
+            elif match["call"]:
+                call, at = read_call(text, match.start())
+                yield self._alias(call, call.text)
+            elif match["sign"] or (match["name"] or "").isdecimal():
+                yield match[0].replace("**", "^")
+            else:
+                yield self._alias(name := match["quoted"] or match["name"], name)
+
+    def _alias(self, variable: str | Expression, name: str) -> str:
+        if variable not in self.aliases:
+            if name in self.names.values():
+                raise Fault(f"{name} is both a column's name and a function. Rename the column.")
+            self.aliases[variable] = f"c{len(self.names)}"
+            self.names[self.aliases[variable]] = name
+        return self.aliases[variable]
 
     def formula(self) -> Formula:
         if self.tokens.count("~") != 1 or "~" in (self.tokens[0], self.tokens[-1]):
-            raise _Fault(f'it needs an outcome, one "~" and predictors. {_EXAMPLE}')
+            raise Fault(f'it needs an outcome, one "~" and predictors. {_EXAMPLE}')
+        formula = self._read()
+        # C(g) goes by its column's name, unless the formula has that column as a number too.
+        taken, renamed = {*formula.outcomes, *formula.predictors}, False
+        for call in formula.derived.values():
+            column = call.arguments[0]
+            if (call.kind, column.kind) == ("C", "column") and column.value not in taken:
+                self.names[self.aliases[call]], renamed = str(column.value), True
+        return self._read() if renamed else formula
+
+    def _read(self) -> Formula:
         split = self.tokens.index("~")
         left, right = self.tokens[:split], self.tokens[split + 1 :]
         self._refuse_neighbours(right)
-        fixed, random = self._split_random(right)
+        derived = {self.names[a]: v for v, a in self.aliases.items() if isinstance(v, Expression)}
+        offsets = [name for name, call in derived.items() if call.kind == "offset"]
+        tokens, random = self._split_random(right)
         outcome, total, failures = self._outcome(left)
-        return Formula(
-            outcome=outcome, total=total, failures=failures, fixed=self._terms(fixed), random=random
+        fixed = self._terms(tokens)
+        formula = Formula(
+            outcome=outcome,
+            total=total,
+            failures=failures,
+            fixed=Terms(fixed.intercept, tuple(t for t in fixed.terms if t not in zip(offsets))),
+            random=random,
+            offsets=tuple(offsets),
+            derived=derived,
         )
+        elsewhere = formula.outcomes + formula.predictors + formula.groupings
+        for name in offsets:
+            if name in elsewhere or (name,) not in fixed.terms:
+                raise Fault(f'an offset is added on its own, as in "y ~ x + {name}".')
+        return formula
 
     def _outcome(self, tokens: list[str]) -> tuple[str, str | None, str | None]:
         shape = " ".join("name" if token in self.names else token for token in tokens)
         names = [self.names[token] for token in tokens if token in self.names]
         if shape == "name":
             return names[0], None, None
-        if shape == "name ( name , name )" and names[0] == "cbind":
-            return names[1], None, names[2]
-        if shape == "name ( name , name - name )" and names[0] == "cbind" and names[1] == names[3]:
-            return names[1], names[2], None
-        raise _Fault(
-            "the outcome must be one column, or cbind(events, total - events). Compute anything "
-            "else as a column first, and put a name with spaces or signs in backquotes."
+        if shape == "cbind ( name , name )":
+            return names[0], None, names[1]
+        if shape == "cbind ( name , name - name )" and names[0] == names[2]:
+            return names[0], names[1], None
+        raise Fault(
+            "the outcome must be one column, a function such as log(y), or "
+            "cbind(events, total - events). Compute anything else as a column first, and put a "
+            "name with spaces or signs in backquotes."
         )
 
     def _refuse_neighbours(self, tokens: list[str]) -> None:
         for first, second in pairwise(tokens):
-            if first in self.names and second == "(":
-                raise _Fault(
-                    f"functions such as {self.names[first]}() are not run. Compute the column "
-                    "first; to make a number a factor, name its reference level."
-                )
+            if first == "cbind":
+                raise Fault('cbind() is for the outcome, before the "~".')
             if first in self.names and second in self.names:
                 one, other = self.names[first], self.names[second]
-                raise _Fault(
+                raise Fault(
                     f'nothing joins "{one}" and "{other}". '
                     f'Write "+" between them, or backquotes round one name: `{one} {other}`.'
                 )
@@ -151,7 +200,7 @@ class _Reader:
             if depth < 0:
                 break
         if depth != 0:
-            raise _Fault("its brackets do not match.")
+            raise Fault("its brackets do not match.")
 
         fixed, random = [], []
         for summand in summands:
@@ -162,10 +211,10 @@ class _Reader:
             begin = 2 if summand[0] == "+" else 1
             varying, grouping = summand[begin : bars[0]], summand[bars[0] + 1 : -1]
             if len(bars) > 1 or (summand[begin - 1], summand[-1]) != ("(", ")") or not varying:
-                raise _Fault(f'a random term is written "+ (1 | column)". {_EXAMPLE}')
+                raise Fault(f'a random term is written "+ (1 | column)". {_EXAMPLE}')
             effects, groups = self._terms(varying), self._terms(grouping).terms
             if not groups or not (effects.intercept or effects.terms):
-                raise _Fault(f"a random term needs an effect and a column to group by. {_EXAMPLE}")
+                raise Fault(f"a random term needs an effect and a column to group by. {_EXAMPLE}")
             random += [RandomTerm(group, effects, summand[bars[0]] == "|") for group in groups]
         return fixed, tuple(dict.fromkeys(random))
 
@@ -181,5 +230,5 @@ class _Reader:
         named = [term for term in aliases if term != ("1",)]
         if any(alias not in self.names for term in named for alias in term):
             written = " ".join(self.names.get(token, token) for token in tokens)
-            raise _Fault(f'"{written}" is not a sum of columns and their interactions. {_EXAMPLE}')
+            raise Fault(f'"{written}" is not a sum of columns and their interactions. {_EXAMPLE}')
         return Terms(("1",) in aliases, tuple(tuple(self.names[a] for a in term) for term in named))

@@ -1,201 +1,199 @@
-"""Laplace's approximation to the binomial and beta likelihoods, and its exact gradient.
+"""Laplace's approximation to a likelihood, and its exact gradient.
 
-    f = -Σ l_i + b'Λb / 2 + (Σ q_k log v_k + log det H) / 2,   at the mode b of the first two terms.
+    f = -Σ l_i + u'u / 2 + log det H / 2,   at the mode of the first two terms.
 
-Under REML the fixed effects are part of b, with a flat prior. Under ML they are an offset.
+Under REML the fixed effects are part of the mode, with a flat prior. Under ML they are an offset.
 """
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 
-from bias_stats.mixed import cholesky, schur
-from bias_stats.mixed.compiled import subroutine
-from bias_stats.mixed.families import RowTerms, beta_terms, binomial_terms
-from bias_stats.mixed.layout import Layout, times, transposed_times
-from bias_stats.mixed.objective import Point, nowhere, variance_at, variance_slope
+from bias_stats.mixed.cone import Cone
+from bias_stats.mixed.covariances import Covariances
+from bias_stats.mixed.kernels.products import add_product, add_transposed_product
+from bias_stats.mixed.layout import Matrix
+from bias_stats.mixed.likelihoods import Beta, Likelihood
+from bias_stats.mixed.names import Unfittable
+from bias_stats.mixed.objective import EXACT_MODE, NOWHERE, PREDICTED_MODE, ByRow, Model, Point
+from bias_stats.mixed.system import System
 
 MOST_PASSES = 200
+# A random effect's standard deviation beyond this is heading for infinity. The key says whether the
+# search came to rest.
+RUNAWAY_SD = {False: 20, True: 100}
+# With a beta's 1 / phi below this, the model reproduces the outcome.
+NO_RESIDUAL = 1e-10
+# If Newton's step moves no eta by 1, the scores that it predicts have the signs of the residuals
+# and sum to zero for each fixed effect. That proves that no rows are separated.
+SETTLED = 0.5
 
 
-class Laplace(NamedTuple):
-    layout: Layout
-    outer: Layout  # the fixed effects that are in x, as R; none under REML
-    is_beta: bool
-    yes: np.ndarray  # events, or log(y)
-    no: np.ndarray  # non-events, or log(1 - y)
-    term_start: np.ndarray
-    unit: np.ndarray
-    # The last evaluation, from which the next one starts. x is NaN if there is none.
-    x: np.ndarray
-    mode: np.ndarray
-    offset: np.ndarray
-    eta: np.ndarray
-    last_step: np.ndarray  # one number: the most that Newton's last step moved any eta
-    rows: RowTerms
-    factor: schur.Factor
+class Laplace(Model):
+    is_exact = False
 
+    def __init__(
+        self, matrix: Matrix, likelihood: Likelihood, offset: np.ndarray, beta: np.ndarray
+    ) -> None:
+        """As under REML, until `leave_out_fixed` is called. `beta` is a start."""
+        self.matrix, self.likelihood, self.offset = matrix, likelihood, offset
+        self.covariances = Covariances(matrix, likelihood.information)
+        self.has_rho = int(likelihood.rho is not None)
+        scalars = self.covariances.scalars
+        self.cone = Cone(self.has_rho + scalars, self.covariances.sizes[scalars:])
+        self.system = self._joint = System(matrix, matrix.joint)
+        self.is_joint, self.rows = True, likelihood.new_terms()
+        self._cold = np.append(np.zeros(matrix.random), beta)
+        self._by_pattern = np.empty(matrix.fixed.column.shape[1])
+        # `rows` are those of `eta`, near the last mode. The next evaluation starts from them.
+        self._is_warm, self._rho, self._sigma = False, 0.0, b"none"
 
-@subroutine
-def _precisions(model: Laplace, x: np.ndarray) -> np.ndarray:
-    """The diagonal of Λ."""
-    precision = np.zeros(len(model.mode))
-    for k in range(len(model.unit)):
-        precision[model.term_start[k] : model.term_start[k + 1]] = 1 / variance_at(
-            x[k], model.unit[k]
-        )
-    return precision
+    def first(self) -> np.ndarray:
+        x = self.covariances.first()
+        return x if self.likelihood.rho is None else np.append(self.likelihood.rho, x)
 
+    def separated_rows(self, x: np.ndarray) -> tuple[np.ndarray, bool]:
+        """Find a first mode. Returns the rows that run away, and whether the search ended well.
 
-@subroutine
-def _move_to(model: Laplace, x: np.ndarray) -> None:
-    """Set the offset, and move the mode by its derivative with respect to x."""
-    terms, outer = len(model.unit), model.outer
-    coefficients = np.zeros(outer.levels + outer.width)
-    for a in range(outer.width):
-        coefficients[outer.levels + a] = x[len(x) - outer.width + a]
-    offset = times(outer, coefficients) if outer.width else model.offset
-    if not np.isnan(model.x[0]):
-        rows, change = model.rows, np.empty(len(offset))
-        rho_change = x[terms] - model.x[terms] if model.is_beta else 0.0
-        for i in range(len(offset)):
-            offset_change = offset[i] - model.offset[i]
-            change[i] = rows.score_by_rho[i] * rho_change - rows.weight[i] * offset_change
-        pull = transposed_times(model.layout, change)
-        for k in range(terms):
-            old, new = variance_at(model.x[k], model.unit[k]), variance_at(x[k], model.unit[k])
-            for a in range(model.term_start[k], model.term_start[k + 1]):
-                pull[a] += model.mode[a] / old * (new - old) / max(old, new)
-        _add(model.mode, 1.0, schur.solve(model.layout, model.factor, pull))
-    eta = times(model.layout, model.mode)
-    for i in range(len(eta)):
-        model.offset[i], model.eta[i] = offset[i], offset[i] + eta[i]
-    for k in range(len(x)):
-        model.x[k] = x[k]
+        Under separation the likelihood levels off while Newton's steps stay about 1 long.
+        """
+        self._move_to(x)
+        self._is_warm = self._newton(1e-8, SETTLED)[0] < np.inf
+        return (np.abs(self._eta_step) > 0.1) & (self.rows.weight < 1e-6), self._is_warm
 
+    def leave_out_fixed(self) -> np.ndarray:
+        """Make the fixed effects parameters, as under ML. Returns their values at the mode."""
+        self.is_joint, self._cold, self._sigma = False, self._cold[: self.matrix.random], b"none"
+        self.system = System(self.matrix, self.matrix.without_fixed)
+        return self.mode[self.matrix.random :]
 
-@subroutine
-def _add(target: np.ndarray, multiple: float, source: np.ndarray) -> None:
-    for a in range(len(target)):
-        target[a] += multiple * source[a]
+    def check(self, x: np.ndarray, point: Point, at_rest: bool = True) -> None:
+        if isinstance(self.likelihood, Beta):
+            if x[0] < NO_RESIDUAL:
+                raise Unfittable("not_estimable")
+        elif max(self.cone.variances(x)[self.has_rho :], default=0) > RUNAWAY_SD[at_rest] ** 2:
+            raise Unfittable("separated")
 
+    def fixed_root(self) -> np.ndarray:
+        if self.is_joint:
+            return super().fixed_root()
+        self._joint.scale(self.roots)
+        if not self._joint.factorise(self.rows.expected_weight):
+            raise Unfittable("not_converged")
+        return self._joint.fixed_root().copy()
 
-@subroutine
-def _largest(vector: np.ndarray) -> float:
-    largest = 0.0
-    for a in range(len(vector)):
-        largest = max(largest, abs(vector[a]))
-    return largest
+    def evaluate(self, x: np.ndarray, tolerance: float) -> Point:
+        system, rows, random = self.system, self.rows, self.matrix.random
+        self._move_to(x)
+        value, by_rho = self._newton(tolerance)
+        self._is_warm = value < np.inf
+        if not self._is_warm:
+            return NOWHERE
 
+        # log det H depends on the mode through the weights. One solve, the adjoint, carries that
+        # dependence to every parameter at once.
+        system.invert(system.width)
+        self._leverage = leverage = system.leverages()
+        by_eta = leverage * rows.weight_by_eta
+        by_eta *= 0.5
+        value += (system.log_det - system.fixed.width * math.log(2 * math.pi)) / 2
+        adjoint = system.solve(system.transposed_times(by_eta))
+        self._moved = moved = system.times(adjoint)
+        if tolerance < PREDICTED_MODE:
+            value += by_eta @ self._eta_step
+            moved -= self._eta_step
+        moments = system.moments(self.mode, self.mode - 2 * adjoint, self.covariances.cells)
+        gradient, precision, size, effective = self.covariances.slopes(moments[0], moments[1])
 
-@subroutine
-def _newton(
-    model: Laplace, precision: np.ndarray, tolerance: float
-) -> tuple[float, float, np.ndarray]:
-    """Newton's method with step halving, until a step would gain less than the tolerance.
-
-    Returns the penalised value (infinite on failure), Σ dl / d rho, and that last step's change in
-    eta. The last step is applied to the mode and the value, but the rows are not read again.
-    """
-    layout, rows, mode, eta = model.layout, model.rows, model.mode, model.eta
-    best, length, step, eta_step = np.inf, 0.0, mode, eta
-    for _ in range(MOST_PASSES):
-        if model.is_beta:
-            density, by_rho = beta_terms(model.yes, model.no, eta, model.x[len(model.unit)], rows)
+        if self.has_rho:
+            by_rho = leverage @ rows.weight_by_rho / 2 + rows.score_by_rho @ moved - by_rho
+            own, n = self.likelihood.rho_precision(self._rho, rows)
+            own_size = math.sqrt(max(n - effective, 0.05 * n) / 2)
+            gradient, precision, size = (
+                np.concatenate(([first], rest))
+                for first, rest in ((by_rho, gradient), (own, precision), (own_size, size))
+            )
+        if self.is_joint:
+            at = self.matrix.penalised
+            beta, covariance = self.mode[random:].copy(), system.inverse.rest[at:, at:].copy()
         else:
-            density, by_rho = binomial_terms(model.yes, model.no, eta, rows), 0.0
-        value = -density
-        for a in range(len(mode)):
-            value += precision[a] * mode[a] ** 2 / 2
-        if not value < best + 1e-6:
-            length /= 2
-            if length < 1e-9:
+            beta, by_beta = x[self.cone.end :], np.zeros(self.matrix.fixed.width)
+            by_eta -= rows.score
+            by_eta -= rows.weight * moved
+            add_transposed_product(self.matrix.fixed, by_eta, self._by_pattern, by_beta)
+            gradient, covariance = np.concatenate((gradient, by_beta)), np.zeros((len(beta),) * 2)
+        dispersion = 1 / self._rho if self.has_rho else 1.0
+        return Point(value, gradient, precision, size, beta, covariance, dispersion)
+
+    def by_row(self, x: np.ndarray) -> ByRow:
+        self.evaluate(x, EXACT_MODE)
+        effects = self.system.effects(self.mode, self.roots)
+        return ByRow(self.eta, self.rows.score, self.rows.expected_weight, effects)
+
+    def _move_to(self, x: np.ndarray) -> None:
+        """Set Λ and the offset, and predict the mode by one step with the last rows' terms."""
+        system, rows, offset = self.system, self.rows, self.offset
+        if not self.is_joint:
+            offset = offset.copy()
+            add_product(self.matrix.fixed, x[self.cone.end :], self._by_pattern, offset)
+        sigma = x[self.has_rho : self.cone.end]
+        if is_new := sigma.tobytes() != self._sigma:
+            self._sigma, self.roots = sigma.tobytes(), self.covariances.roots(sigma)
+            system.scale(self.roots)
+        rho = max(x[0], 0) + self.likelihood.least_rho if self.has_rho else 0.0
+        weight = rows.weight
+        if self._is_warm and is_new and not system.factorise(weight):
+            weight = rows.expected_weight
+            self._is_warm = system.factorise(weight)
+        if self._is_warm:
+            working = self.eta - offset
+            working *= weight
+            working += rows.score
+            if rho != self._rho:
+                precision = self.likelihood.rho_precision(self._rho, rows)[0]
+                if abs(rho - self._rho) * precision < 0.2:
+                    working += (rho - self._rho) * rows.score_by_rho
+            self.mode = system.solve(system.transposed_times(working))
+        else:
+            self.mode = self._cold.copy()
+        self.eta, self._rho = system.times(self.mode), rho
+        self.eta += offset
+
+    def _newton(self, tolerance: float, settled: float = 0.0) -> tuple[float, float]:
+        """Newton's method with step halving, until a step would gain less than the tolerance, or
+        would move no eta as far as `settled`.
+
+        Returns the penalised value (infinite on failure) and Σ dl / d rho. The last step is applied
+        to the mode and the value, but the rows are not read again.
+        """
+        system, rows, mode, eta = self.system, self.rows, self.mode, self.eta
+        u, best, length, step = mode[: self.matrix.random], np.inf, 0.0, mode
+        self._eta_step = eta
+        for _ in range(MOST_PASSES):
+            density, by_rho = self.likelihood.terms(eta, self._rho, rows)
+            value = u @ u / 2 - density
+            if not value < best + 1e-6 + 1e-13 * abs(best):
+                if (length := length / 2) < 1e-9:
+                    break
+                mode -= length * step
+                eta -= length * self._eta_step
+                continue
+            # Far from the mode, the beta family's observed weights can be negative.
+            exact = system.factorise(rows.weight)
+            if not (exact or system.factorise(rows.expected_weight)):
                 break
-            _add(mode, -length, step)
-            _add(eta, -length, eta_step)
-            continue
-
-        # Far from the mode, the beta family's observed weights can be negative.
-        exact = schur.factorise(layout, rows.weight, precision, model.factor)
-        if not exact and not schur.factorise(layout, rows.expected_weight, precision, model.factor):
-            break
-        if exact and tolerance == np.inf:
-            return value, by_rho, np.zeros(len(eta))
-        slope = transposed_times(layout, rows.score)
-        for a in range(len(mode)):
-            slope[a] -= precision[a] * mode[a]
-        step = schur.solve(layout, model.factor, slope)
-        eta_step = times(layout, step)
-        decrement = 0.0
-        for a in range(len(mode)):
-            decrement += slope[a] * step[a]
-        if exact and decrement < tolerance:
-            _add(mode, 1.0, step)
-            return value - decrement / 2, by_rho, eta_step
-        best, length = value, min(1.0, (4 + _largest(eta)) / _largest(eta_step))
-        _add(mode, length, step)
-        _add(eta, length, eta_step)
-    return np.inf, 0.0, eta_step
-
-
-@subroutine
-def evaluate(model: Laplace, x: np.ndarray, tolerance: float) -> Point:
-    layout, rows, mode, start = model.layout, model.rows, model.mode, model.term_start
-    terms, n = len(model.unit), len(model.eta)
-    inner = len(mode) - start[terms]
-    point = nowhere(len(x), inner + model.outer.width)
-
-    _move_to(model, x)
-    precision = _precisions(model, x)
-    value, by_rho, eta_step = _newton(model, precision, tolerance)
-    model.last_step[0] = _largest(eta_step)
-    if not np.isfinite(value):
-        model.x[0], mode[:] = np.nan, 0
-        return point
-
-    # log det H depends on the mode through the weights. One solve, the adjoint, carries that
-    # dependence to every parameter at once.
-    inverse = cholesky.inverse(model.factor.root, layout.width)
-    leverage, effective = schur.leverages(layout, model.factor, inverse, precision[0])
-    by_eta = np.empty(n)
-    for i in range(n):
-        by_eta[i] = leverage[i] * rows.weight_by_eta[i] / 2
-        value += by_eta[i] * eta_step[i]
-    adjoint = schur.solve(layout, model.factor, transposed_times(layout, by_eta))
-    adjoint_eta = times(layout, adjoint)
-    value += (schur.log_determinant(model.factor) - inner * np.log(2 * np.pi)) / 2
-
-    all_effective = 0.0
-    for k in range(terms):
-        levels, squares = start[k + 1] - start[k], 0.0
-        value -= levels * np.log(precision[start[k]]) / 2
-        if k > 0:
-            begin, end = start[k] - start[1], start[k + 1] - start[1]
-            effective = schur.effective_levels(inverse, model.factor.information, begin, end)
-        for a in range(start[k], start[k + 1]):
-            squares += mode[a] * (mode[a] - 2 * adjoint[a])
-        point.gradient[k], point.curvature[k] = variance_slope(
-            x[k], model.unit[k], levels, effective, squares
-        )
-        all_effective += effective
-
-    if model.is_beta:
-        by_rho = -by_rho
-        for i in range(n):
-            by_rho += leverage[i] * rows.weight_by_rho[i] / 2
-            by_rho += rows.score_by_rho[i] * (adjoint_eta[i] - eta_step[i])
-        point.gradient[terms], point.curvature[terms] = by_rho, max(n - all_effective, 1.0) / 2
-
-    if model.outer.width:
-        for i in range(n):
-            by_eta[i] -= rows.score[i] + rows.weight[i] * (adjoint_eta[i] - eta_step[i])
-        by_beta = transposed_times(model.outer, by_eta)
-        for a in range(model.outer.width):
-            at = len(x) - model.outer.width + a
-            point.gradient[at], point.beta[a] = by_beta[model.outer.levels + a], x[at]
-    for a in range(inner):
-        point.beta[a] = mode[start[terms] + a]
-        for b in range(inner):
-            point.covariance[a, b] = inverse[layout.width - inner + a, layout.width - inner + b]
-    phi = np.exp(-x[terms]) if model.is_beta else 1.0
-    return Point(value, point.gradient, point.curvature, point.beta, point.covariance, phi)
+            if exact and tolerance == PREDICTED_MODE:
+                return value, by_rho
+            slope = system.transposed_times(rows.score)
+            slope[: len(u)] -= u
+            step = system.solve(slope.copy())
+            self._eta_step, decrement = system.times(step), slope @ step
+            if (exact and decrement < tolerance) or (
+                (longest := np.abs(self._eta_step).max()) < settled
+            ):
+                mode += step
+                return value - decrement / 2, by_rho
+            best, length = value, 1.0 if longest < 4 else min(1, (4 + np.abs(eta).max()) / longest)
+            mode += length * step
+            eta += length * self._eta_step
+        return np.inf, 0.0

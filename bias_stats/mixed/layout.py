@@ -1,158 +1,180 @@
-"""The model matrix A = [Z1 R], stored for eliminating Z1, the random term with the most levels.
+"""Where each coefficient goes in H, and how the model matrix A = [Z X] is stored for it.
 
-Row i, of level j, has r_i = c_j + e_i in R. The part c_j is the same in all rows of the level (the
-intercept, a person's gender, a factor that the level is nested in), and is stored once. The rest,
-e_i, usually takes few distinct values, its *kinds*, and each of those is stored once too.
+One grouping gives H its blocks. A block holds every random effect that lives within one of its
+levels: an item's intercept and slopes, or an item's intercept and those of item:group. All other
+coefficients form the dense rest, R.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from bias_stats.mixed.compiled import kernel, subroutine
-from bias_stats.mixed.sparse import (
-    ONE,
-    Index,
-    Position,
-    Sparse,
-    add_product,
-    add_transposed_product,
-    distinct_rows,
-    room,
-    trimmed,
-)
+from bias_schemas.errors import InputError
+from bias_stats.mixed.kernels.products import Index, Patterns, Position, number_slots
+from bias_stats.mixed.kernels.schur import Entries, Slots
+from bias_stats.mixed.pieces import Piece, parents
+
+# The random effects outside the blocks form a dense matrix. At this size one fit takes minutes and
+# gigabytes.
+MOST_DENSE_LEVELS = 6000
+# Rough nanoseconds for each entry of B, and for a multiplication in a loop of ours and in BLAS.
+ENTRY, LOOP, BLAS = 6.0, 0.7, 0.04
 
 
 class Layout(NamedTuple):
+    entries: Entries
+    slots: Slots
+    fixed: Patterns  # with R's numbers for its columns
+    width: int  # of R
+
+
+@dataclass(frozen=True, kw_only=True)
+class Matrix:
+    """A, with its rows sorted by block."""
+
+    level: np.ndarray  # each row's block
     levels: int
-    width: int
-    row_level: np.ndarray
-    row_kind: np.ndarray
-    constant: Sparse  # c_j
-    kinds: Sparse  # the distinct e_i
-    # A slot is a level, with a column in which one of its e_i has an entry.
-    slot_start: np.ndarray
-    slot_column: np.ndarray
-    entry_row: np.ndarray
-    entry_slot: np.ndarray
-    entry_value: np.ndarray
+    members: int  # of a block; one with fewer is filled up with effects that no row has
+    # For each piece: its first position, its effects, its first coefficient, and the number and
+    # length of its runs of coefficients. Pieces of one effect come first.
+    pieces: np.ndarray
+    piece_levels: np.ndarray
+    column: np.ndarray  # of Z's entries, as in `Entries`
+    z: np.ndarray
+    in_blocks: int
+    penalised: int
+    fixed: Patterns
+
+    @property
+    def random(self) -> int:
+        """The number of random coefficients."""
+        return self.members * self.levels + self.penalised
+
+    def take(self, rows: np.ndarray, fixed: Patterns) -> "Matrix":
+        """With these rows, which are in order, and another X."""
+        column, z = self.column.take(rows, 1), self.z.take(rows, 1)
+        return replace(self, level=self.level[rows], column=column, z=z, fixed=fixed)
+
+    @cached_property
+    def joint(self) -> Layout:
+        return self._layout(self.fixed)
+
+    @cached_property
+    def without_fixed(self) -> Layout:
+        none = np.empty((0, 0))
+        return self._layout(Patterns(self.fixed.pattern, none.astype(Index), none, 0))
+
+    def _layout(self, fixed: Patterns) -> Layout:
+        if self.penalised > MOST_DENSE_LEVELS:
+            raise InputError(
+                f"Besides the largest, the random terms have {self.penalised:,} levels, counting "
+                f"each slope, and the native engine takes {MOST_DENSE_LEVELS:,}. "
+                'Use engine="pymer4", or fewer terms.'
+            )
+        fixed = fixed._replace(column=fixed.column + Index(self.penalised))
+        column, value = self.column, self.z
+        if fixed.width:
+            column = np.concatenate([column, fixed.column.take(fixed.pattern, 1)])
+            value = np.concatenate([value, fixed.value.take(fixed.pattern, 1)])
+        width, inner, levels = self.penalised + fixed.width, self.in_blocks, self.levels
+        place, start = np.empty(column.shape, Index), np.zeros(levels + 1, Position)
+        place[:inner] = column[:inner] // Index(levels) if self.members > 1 else 0
+        slot_column = np.empty(min(column[inner:].size, levels * width) + 1, Index)
+        number_slots(
+            self.level, column[inner:], np.full(width, -1), place[inner:], start, slot_column
+        )
+        size = (start[1:] - start[:-1]).astype(np.intp)
+        dense = levels * width * (ENTRY + BLAS * width) < size @ (ENTRY + LOOP * size)
+        if dense:
+            size, slot_column = (
+                np.full(levels, width),
+                np.tile(np.arange(width, dtype=Index), levels),
+            )
+            start = np.arange(levels + 1, dtype=Position) * Position(width)
+            place[inner:] = self.level * Index(width) + column[inner:]
+        level = np.arange(levels, dtype=Index).repeat(size)
+        return Layout(
+            Entries(column, place, value, inner, len(self.z), self.penalised),
+            Slots(start, level, slot_column[: len(level)].copy(), bool(dense)),
+            fixed,
+            width,
+        )
 
 
-@kernel
-def join(codes: np.ndarray, term_start: np.ndarray, fixed: Sparse) -> Sparse:
-    """R: the random terms after the first, then `fixed`."""
-    terms, n = codes.shape
-    random_width = term_start[terms] - term_start[1]
-    result = room(n, n * (terms - 1) + len(fixed.value), random_width + fixed.width)
-    start, column, value, _ = result
-    at = Position(0)
-    for i in range(n):
-        for k in range(1, terms):
-            column[at], value[at] = term_start[k] - term_start[1] + codes[k, i], 1.0
-            at += ONE
-        for e in range(fixed.start[i], fixed.start[i + 1]):
-            column[at], value[at] = random_width + fixed.column[e], fixed.value[e]
-            at += ONE
-        start[i + 1] = at
-    return result
+def arrange(pieces: Sequence[Piece], fixed: Patterns) -> tuple[Matrix, np.ndarray, list[Piece]]:
+    """A, the order of its rows, and the pieces in its order."""
+    n = len(fixed.pattern)
+    pieces = sorted(pieces, key=lambda piece: (len(piece.z) > 1, -piece.levels))
+    code, levels, nested = _blocks(pieces, fixed) if pieces else (np.zeros(n, np.intp), 0, {})
+    # With the blocks in order of size, the lengths of the loops over them can be foreseen.
+    rank = np.bincount(code).argsort(kind="stable").argsort()
+    level = rank.take(code)
+    # numpy sorts 16-bit integers by radix, in linear time.
+    order = level.astype(np.min_scalar_type(levels)).argsort(kind="stable")
+    level = level.take(order)
+
+    table, positions = np.zeros((len(pieces), 5), np.int64), sum(len(p.z) for p in pieces)
+    column, z = np.empty((positions, n), Index), np.empty((positions, n))
+    at = members = penalised = in_blocks = 0
+    for k in [*nested, *(k for k in range(len(pieces)) if k not in nested)]:
+        piece, size = pieces[k], len(pieces[k].z)
+        if k in nested:
+            copies, first = int(nested[k].max()) + 1, members * levels + level
+            if copies > 1:
+                first += nested[k].take(piece.code.take(order)) * (size * levels)
+            table[k] = at, size, members * levels, copies, levels
+            members, in_blocks = members + copies * size, at + size
+        else:
+            first = penalised + piece.code.take(order)
+            table[k] = at, size, members * levels + penalised, 1, piece.levels
+            penalised += size * piece.levels
+        for a in range(size):
+            column[at + a], z[at + a] = first + a * table[k, 4], piece.z[a].take(order)
+        at += size
+    matrix = Matrix(
+        level=level.astype(Index),
+        levels=levels,
+        members=members,
+        pieces=table,
+        piece_levels=np.array([piece.levels for piece in pieces], float),
+        column=column,
+        z=z,
+        in_blocks=in_blocks,
+        penalised=penalised,
+        fixed=fixed._replace(pattern=fixed.pattern.take(order)),
+    )
+    return matrix, order, pieces
 
 
-def arrange(row_level: np.ndarray, rest: Sparse) -> Layout:
-    """The layout of R, whose rows come sorted by level."""
-    constant, varying = _split(row_level, rest)
-    levels = len(constant.start) - 1
-    row_kind, kinds = distinct_rows(varying)
-    slots = _slots(row_level, levels, varying)
-    return Layout(levels, rest.width, row_level, row_kind, constant, kinds, *slots, varying.value)
-
-
-@kernel
-def _split(row_level: np.ndarray, rest: Sparse) -> tuple[Sparse, Sparse]:
-    """The c_j and the e_i. A column is constant if each row of the level repeats the first."""
-    start, column, value, width = rest
-    n, levels = len(row_level), int(np.int64(row_level[-1])) + 1
-    constant, varying = room(levels, len(value), width), room(n, len(value), width)
-    first_value, repeats = np.zeros(width), np.zeros(width, np.int64)
-    c = v = Position(0)
-    end = 0
-    for j in range(levels):
-        begin = end
-        while end < n and row_level[end] == j:
-            end += 1
-        for e in range(start[begin], start[begin + 1]):
-            first_value[column[e]] = value[e]
-        for e in range(start[begin], start[end]):
-            repeats[column[e]] += value[e] == first_value[column[e]]
-        for i in range(begin, end):
-            for e in range(start[i], start[i + 1]):
-                # Written at once and kept by the count, since a branch here is unpredictable.
-                varying.column[v], varying.value[v] = column[e], value[e]
-                v += Position(repeats[column[e]] != end - begin)
-            varying.start[i + 1] = v
-        for e in range(start[begin], start[begin + 1]):
-            constant.column[c], constant.value[c] = column[e], value[e]
-            c += Position(repeats[column[e]] == end - begin)
-            first_value[column[e]], repeats[column[e]] = 0.0, 0
-        constant.start[j + 1] = c
-    return trimmed(constant, levels), trimmed(varying, n)
-
-
-@kernel
-def _slots(
-    row_level: np.ndarray, levels: int, varying: Sparse
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """`slot_start`, `slot_column`, `entry_row` and `entry_slot`."""
-    start, column, value, width = varying
-    slot_start, slot_column = np.zeros(levels + 1, Position), np.empty(len(value), Index)
-    entry_row, entry_slot = np.empty(len(value), Index), np.empty(len(value), Index)
-    seen_in, slot_of = np.full(width, -1, np.int32), np.empty(width, Index)
-    slots = 0
-    for i in range(len(row_level)):
-        j = row_level[i]
-        for e in range(start[i], start[i + 1]):
-            if seen_in[column[e]] != j:
-                seen_in[column[e]], slot_of[column[e]], slot_column[slots] = j, slots, column[e]
-                slots += 1
-            entry_row[e], entry_slot[e] = i, slot_of[column[e]]
-        slot_start[j + 1] = slots
-    return slot_start, slot_column[:slots], entry_row, entry_slot
-
-
-@subroutine
-def spread(layout: Layout, by_level: np.ndarray, by_kind: np.ndarray) -> np.ndarray:
-    """For each row, its level's value plus its kind's."""
-    row_level, row_kind, result = layout.row_level, layout.row_kind, np.empty(len(layout.row_level))
-    for i in range(len(result)):
-        result[i] = by_level[row_level[i]] + by_kind[row_kind[i]]
-    return result
-
-
-@subroutine
-def collect(layout: Layout, by_row: np.ndarray, by_level: np.ndarray) -> np.ndarray:
-    """Add each row's value to its level's, and return the sums by kind."""
-    row_level, row_kind = layout.row_level, layout.row_kind
-    by_kind = np.zeros(len(layout.kinds.start) - 1)
-    for i in range(len(by_row)):
-        by_level[row_level[i]] += by_row[i]
-        by_kind[row_kind[i]] += by_row[i]
-    return by_kind
-
-
-@kernel
-def times(layout: Layout, coefficients: np.ndarray) -> np.ndarray:
-    """A b."""
-    by_level, rest = coefficients[: layout.levels].copy(), coefficients[layout.levels :]
-    by_kind = np.zeros(len(layout.kinds.start) - 1)
-    add_product(layout.constant, rest, 1.0, by_level)
-    add_product(layout.kinds, rest, 1.0, by_kind)
-    return spread(layout, by_level, by_kind)
-
-
-@subroutine
-def transposed_times(layout: Layout, by_row: np.ndarray) -> np.ndarray:
-    """A' r."""
-    result = np.zeros(layout.levels + layout.width)
-    by_level, rest = result[: layout.levels], result[layout.levels :]
-    add_transposed_product(layout.kinds, collect(layout, by_row, by_level), 1.0, rest)
-    add_transposed_product(layout.constant, by_level, 1.0, rest)
-    return result
+def _blocks(
+    pieces: Sequence[Piece], fixed: Patterns
+) -> tuple[np.ndarray, int, dict[int, np.ndarray]]:
+    """The grouping that costs least, and for each piece within it, its levels' places there."""
+    options = []
+    for outer in {piece.term: piece for piece in pieces}.values():
+        nested, members = {}, 0
+        for k, piece in enumerate(pieces):
+            if piece.term == outer.term:
+                nested[k] = np.zeros(1, np.intp)
+            elif (parent := parents(piece, outer)) is not None:
+                order, count = parent.argsort(kind="stable"), np.bincount(parent)
+                nested[k] = np.empty(piece.levels, np.intp)
+                nested[k][order] = np.arange(piece.levels) - (count.cumsum() - count).repeat(count)
+            if k in nested:
+                members += (int(nested[k].max()) + 1) * len(piece.z)
+        rest = [piece for k, piece in enumerate(pieces) if k not in nested]
+        random, rows = sum(len(p.z) * p.levels for p in rest), len(outer.code) / outer.levels
+        width = random + fixed.width
+        slots = sum(len(p.z) * min(p.levels, rows) for p in rest) + len(fixed.column)
+        each = min(
+            slots * (ENTRY + LOOP * (slots + members)),
+            width * (ENTRY + BLAS * width + LOOP * members),
+        )
+        cost = outer.levels * members * (each + LOOP * members**2) + width**2 * (
+            ENTRY + BLAS * width
+        )
+        options.append(((random > MOST_DENSE_LEVELS, cost), outer.code, outer.levels, nested))
+    return min(options, key=lambda option: option[0])[1:]

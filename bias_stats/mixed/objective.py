@@ -1,52 +1,68 @@
-"""What the optimiser sees of a model: its parameters x, and the objective at one x.
+"""What the search sees of a model: its parameters x, and the objective at one x.
 
-x holds x_k = log(1 + v_k / unit_k) for each random term's variance v_k, then the beta family's
-rho, then the fixed effects if they are not integrated out. `unit` is about the sampling variance
-of one level's effect. So x_k = 0 is a variance of zero, and the objective is nearly convex in x_k.
+x holds the dispersion rho if the family has one, each piece's covariance Σ, and the fixed effects
+if they are not integrated out.
 """
 
+from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
 
-from bias_stats.mixed.compiled import subroutine
+from bias_stats.mixed.cone import Cone
 
-# Zero is this share of `unit`, so that the precision 1 / v stays finite.
-NEARLY_ZERO = 1e-10
+# Tolerances are Newton decrements: squared distances from the optimum, in standard errors.
+ROUGH_MODE = 10.0
+EXACT_MODE = 1e-11
+# For a point so near the last that the mode's derivative predicts it well enough.
+PREDICTED_MODE = np.inf
 
 
 class Point(NamedTuple):
     value: float  # minus the log-likelihood; infinite where it cannot be computed
     gradient: np.ndarray
-    curvature: np.ndarray  # a guess at the Hessian's diagonal, for the variances and rho
+    # For rho and the covariances: about 1 / (Σ + the sampling variance of one level's effects),
+    # and the number of standard errors in that sum. They give a guess at the Hessian.
+    precision: np.ndarray
+    size: np.ndarray
     beta: np.ndarray
     covariance: np.ndarray  # of beta, were x known
-    dispersion: float  # the residual variance, or phi
+    dispersion: float  # the residual variance, phi or theta
 
 
-@subroutine
-def nowhere(parameters: int, fixed: int) -> Point:
-    return Point(
-        np.inf,
-        np.zeros(parameters),
-        np.ones(parameters),
-        np.zeros(fixed),
-        np.zeros((fixed, fixed)),
-        np.nan,
-    )
+_NONE = np.empty(0)
+NOWHERE = Point(np.inf, _NONE, _NONE, _NONE, _NONE, _NONE, np.nan)
 
 
-@subroutine
-def variance_at(x: float, unit: float) -> float:
-    return unit * (np.expm1(x) + NEARLY_ZERO)
+class ByRow(NamedTuple):
+    eta: np.ndarray
+    score: np.ndarray
+    weight: np.ndarray
+    effects: list[np.ndarray]  # for each piece, at each row's level
 
 
-@subroutine
-def variance_slope(
-    x: float, unit: float, levels: int, effective: float, squares: float
-) -> tuple[float, float]:
-    """The gradient and curvature for x_k, from df / d log(v) = (effective - squares / v) / 2."""
-    v = variance_at(x, unit)
-    log_v_by_x = unit * np.exp(x) / v
-    curvature = (effective * log_v_by_x) ** 2 / (2 * levels)
-    return (effective - squares / v) / 2 * log_v_by_x, max(curvature, 1e-6)
+class Model(ABC):
+    cone: Cone
+    # Whether an evaluation is exact, and so cheap that stopping a search early gains nothing.
+    is_exact: bool
+    rows_per_level = 1.0  # the most that any piece has on average
+
+    @abstractmethod
+    def evaluate(self, x: np.ndarray, tolerance: float) -> Point:
+        """The objective, with the mode found to this tolerance."""
+
+    @abstractmethod
+    def check(self, x: np.ndarray, point: Point, at_rest: bool = True) -> None:
+        """Raise if the likelihood has no maximum. A search that never came to rest is doubted."""
+
+    @abstractmethod
+    def by_row(self, x: np.ndarray) -> ByRow:
+        """What each row has at x."""
+
+    def fixed_root(self) -> np.ndarray:
+        """Cholesky's factor of about the Hessian, for the fixed effects in x, at the last x."""
+        return np.empty((0, 0))
+
+    def fixed_hessian(self) -> np.ndarray | None:
+        """That Hessian itself, if there is a quicker way to it than differences."""
+        return None

@@ -1,163 +1,151 @@
-"""BFGS within bounds, compiled once for Gaussian models and once for the others."""
+"""Fisher's scoring within the cone, which BFGS corrects as it goes.
 
-from typing import Any, NamedTuple
+Each step is worked out in coordinates where the guess at the Hessian is the identity. They are in
+standard errors, and the cone is the same in them.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
-from numba.extending import overload
+from scipy.linalg import lapack
 
-from bias_stats.mixed import cholesky, gaussian, laplace
-from bias_stats.mixed.compiled import OPTIONS, kernel, subroutine
-from bias_stats.mixed.objective import Point
-
-Model = gaussian.Gaussian | laplace.Laplace
+from bias_stats.mixed.cone import Cone, eigen
+from bias_stats.mixed.objective import EXACT_MODE, ROUGH_MODE, Model, Point
 
 MOST_ITERATIONS = 200
-# Tolerances are Newton decrements: squared distances from the optimum, in standard errors.
-ROUGH_MODE = 10.0
-EXACT_MODE = 1e-11
 ROUNDING = 1e-7
+# What one step may do to a variance, as a share of it and a level's sampling variance together.
+MOST_FALL, MOST_RISE = 0.95, 100.0
+# A step beyond these says little about the curvature at its end.
+LONG_FALL, LONG_RISE = 0.6, 1.5
 
 
-class Bounds(NamedTuple):
-    """For the leading parameters, which are logarithms of scales. The rest are free."""
+class Frame(NamedTuple):
+    """A change in x is `back` times a change in standard errors, and `root` undoes that."""
 
-    lower: np.ndarray
-    upper: np.ndarray
-
-
-def _evaluate(model: Model, x: np.ndarray, tolerance: float) -> Point:
-    if isinstance(model, gaussian.Gaussian):
-        return gaussian.evaluate(model, x, tolerance)
-    return laplace.evaluate(model, x, tolerance)
+    root: np.ndarray
+    back: np.ndarray
 
 
-@overload(_evaluate, jit_options=OPTIONS, strict=False)
-def _choose_when_compiling(model: Any, x: Any, tolerance: Any) -> Any:
-    return gaussian.evaluate if model.instance_class is gaussian.Gaussian else laplace.evaluate
+class Search(NamedTuple):
+    x: np.ndarray
+    point: Point
+    frame: Frame
+    iterations: int
 
 
-@kernel
-def evaluate(model: Model, x: np.ndarray, tolerance: float) -> Point:
-    return _evaluate(model, x, tolerance)
+def frame_at(model: Model, point: Point, fixed_from: Frame | None = None) -> Frame:
+    """The model is at the point. The fixed effects' part may be that of an earlier frame."""
+    cone, size = model.cone, len(point.gradient)
+    if fixed_from is None:
+        root, back = np.zeros((2, size, size))
+        if size > cone.end:
+            root[cone.end :, cone.end :] = fixed = model.fixed_root()
+            back[cone.end :, cone.end :] = lapack.dtrtri(fixed)[0]
+    else:
+        root, back = fixed_from.root.copy(), fixed_from.back.copy()
+    sharp, scalars = point.precision * point.size, slice(0, cone.scalars * (size + 1), size + 1)
+    root.ravel()[scalars], back.ravel()[scalars] = sharp[: cone.scalars], 1 / sharp[: cone.scalars]
+    for at, shape in cone.matrices:
+        values, vectors = eigen(shape.matrix(sharp[at]))
+        values = np.sqrt(np.maximum(np.abs(values), 1e-12 * np.abs(values).max()))
+        root[at, at] = shape.congruence(vectors * values @ vectors.T)
+        back[at, at] = shape.congruence(vectors / values @ vectors.T)
+    return Frame(root, back)
 
 
-@subroutine
-def _newton_step(
-    hessian: np.ndarray, gradient: np.ndarray, x: np.ndarray, bounds: Bounds
-) -> tuple[np.ndarray, float]:
-    """The step and its decrement. A parameter that is heading for a bound goes there alone."""
-    root, step, held = hessian.copy(), np.empty(len(x)), np.zeros(len(x))
-    for a in range(len(x)):
-        step[a] = -gradient[a]
-    for a in range(len(bounds.lower)):
-        alone = x[a] - gradient[a] / hessian[a, a]
-        if not bounds.lower[a] < alone < bounds.upper[a]:
-            for b in range(len(x)):
-                root[a, b] = root[b, a] = 0
-            root[a, a] = hessian[a, a]
-            held[a] = min(max(alone, bounds.lower[a]), bounds.upper[a]) == x[a]
-    if not cholesky.factorise(root, len(x)):
-        return step, np.nan
-    cholesky.solve(root, step)
-    decrement = 0.0
-    for a in range(len(x)):
-        step[a] *= 1 - held[a]
-        decrement -= gradient[a] * step[a]
-    return step, decrement
-
-
-@subroutine
-def _moved(x: np.ndarray, step: np.ndarray, length: float, bounds: Bounds) -> np.ndarray:
-    """For a log-variance f is close to x + c exp(-x), whose minimum is log(1 + step) away."""
-    result = np.empty(len(x))
-    for a in range(len(x)):
-        result[a] = x[a] + length * step[a]
-    for a in range(len(bounds.lower)):
-        free = x[a] + np.log1p(max(length * step[a], -0.95))
-        result[a] = min(max(free, bounds.lower[a]), bounds.upper[a])
-    return result
-
-
-@subroutine
-def _guess(hessian: np.ndarray, point: Point, scales: int) -> np.ndarray:
-    result = hessian.copy()
-    for a in range(scales):
-        result[a, a] = point.curvature[a]
-    return result
-
-
-@subroutine
-def _update(
-    hessian: np.ndarray, old_x: np.ndarray, old: Point, new_x: np.ndarray, new: Point
-) -> None:
-    """The BFGS update, with Powell's damping to keep the matrix positive definite."""
-    size = len(old_x)
-    seen, expected = np.empty(size), np.zeros(size)
-    seen_along = expected_along = 0.0
-    for a in range(size):
-        seen[a] = new.gradient[a] - old.gradient[a]
-        for b in range(size):
-            expected[a] += hessian[a, b] * (new_x[b] - old_x[b])
-        seen_along += seen[a] * (new_x[a] - old_x[a])
-        expected_along += expected[a] * (new_x[a] - old_x[a])
-    if not expected_along > 0:
-        return
-    if seen_along < 0.2 * expected_along:
-        trust = 0.8 * expected_along / (expected_along - seen_along)
-        for a in range(size):
-            seen[a] = trust * seen[a] + (1 - trust) * expected[a]
-        seen_along = 0.2 * expected_along
-    for a in range(size):
-        for b in range(size):
-            hessian[a, b] += seen[a] * seen[b] / seen_along
-            hessian[a, b] -= expected[a] * expected[b] / expected_along
-
-
-@kernel
 def minimise(
-    model: Model, x: np.ndarray, bounds: Bounds, fixed_hessian: np.ndarray, enough: float
-) -> tuple[np.ndarray, Point, int]:
-    """The optimum, the objective there and the number of steps. The model is left at it.
+    model: Model, x: np.ndarray, enough: float, hessian: np.ndarray | None = None
+) -> Search:
+    """Search until the decrement is below `enough`, and leave the model there.
 
-    `fixed_hessian` is a guess at the Hessian's block for the free parameters, with zeros around.
-    The search ends when the decrement is below `enough`. The caller judges convergence, from the
-    exact Hessian.
+    The caller judges convergence, from the exact Hessian.
     """
-    scales, tolerance = len(bounds.lower), ROUGH_MODE
-    point = evaluate(model, x, tolerance)
-    hessian = _guess(fixed_hessian, point, scales)
+    cone, identity = model.cone, np.eye(len(x))
+    tolerance = EXACT_MODE if model.is_exact or hessian is not None else ROUGH_MODE
+    point, frame = model.evaluate(x, tolerance), Frame(identity, identity)
+    model.check(x, point)
+    if not (len(x) and point.value < np.inf):
+        return Search(x, point, frame, 0)
+    frame, hessian = frame_at(model, point), identity if hessian is None else hessian
     iteration = restarts = 0
-    while iteration < MOST_ITERATIONS and restarts < 3 and np.isfinite(point.value):
-        step, decrement = _newton_step(hessian, point.gradient, x, bounds)
-        if decrement < enough:
+    while iteration < MOST_ITERATIONS and restarts < 3 and point.value < np.inf:
+        gradient = point.gradient @ frame.back
+        step = _step(cone, hessian, gradient, frame.root @ x)
+        if (decrement := -(gradient @ step)) < enough:
             if tolerance <= EXACT_MODE:
                 break
             tolerance = EXACT_MODE
-            point = evaluate(model, x, tolerance)
+            point = model.evaluate(x, tolerance)
             continue
 
         iteration += 1
-        # The mode needs to be only a little more accurate than x is.
-        tolerance = EXACT_MODE if decrement < 3e-3 else min(ROUGH_MODE, decrement / 100)
-        length, accepted, trial_x, trial = 1.0, False, x, point
-        while not accepted and length * decrement > enough / 100 and length > 1e-9:
-            trial_x = _moved(x, step, length, bounds)
-            trial = evaluate(model, trial_x, tolerance)
-            accepted = trial.value < point.value + ROUNDING
+        if not model.is_exact:
+            # The mode needs to be only a little more accurate than x is.
+            tolerance = EXACT_MODE if decrement < 3e-3 else min(ROUGH_MODE, decrement / 100)
+        changes = [0.0, *cone.variances(step[: cone.end] / point.size)]
+        fall, rise, move = -min(changes), max(changes), frame.back @ step
+        length = 1 / max(1, fall / MOST_FALL, rise / MOST_RISE)
+        while length * decrement > enough / 100 and length > 1e-9:
+            trial_x = x + length * move
+            trial = model.evaluate(trial_x, tolerance)
+            if trial.value < point.value + ROUNDING + 1e-13 * abs(point.value):
+                break
             length /= 3
-        if not accepted:
-            restarts, tolerance = restarts + 1, EXACT_MODE
-            point = evaluate(model, x, tolerance)
-            hessian = _guess(fixed_hessian, point, scales)
+        else:
+            restarts, tolerance, hessian = restarts + 1, EXACT_MODE, identity
+            if (point := model.evaluate(x, tolerance)).value < np.inf:
+                frame = frame_at(model, point)
             continue
 
-        # A long step says little about the curvature at its end.
-        long_step = False
-        for a in range(scales):
-            long_step |= abs(trial_x[a] - x[a]) > 0.5
-        if long_step and iteration <= 4:
-            hessian = _guess(fixed_hessian, trial, scales)
+        model.check(trial_x, trial)
+        if length * fall > LONG_FALL or length * rise > LONG_RISE:
+            new, hessian = frame_at(model, trial), identity
         else:
-            _update(hessian, x, point, trial_x, trial)
-        x, point = trial_x, trial
-    return x, point, iteration
+            # Scoring is exact in a balanced design, however long the step. So the update compares
+            # the steps that scoring would take at the two ends, and not the gradients.
+            new, pull = frame_at(model, trial, frame), hessian @ step
+            seen = (trial.gradient - point.gradient - pull @ frame.root) @ new.back
+            seen += new.root @ (frame.back @ pull)
+            hessian = _updated(hessian, new.root @ (length * move), seen)
+        x, point, frame = trial_x, trial, new
+    return Search(x, point, frame, iteration)
+
+
+def _step(cone: Cone, hessian: np.ndarray, gradient: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """The step that minimises the quadratic model within the cone.
+
+    Its end is the projection p of some v, at which the model's gradient is p - v. Newton's method
+    finds that v. For variances alone this is the method of active sets.
+    """
+    _, step, failed = lapack.dposv(hessian, -gradient)
+    if not failed and cone.contains(x + step):
+        return step
+    v, identity = x - gradient, np.eye(len(x))
+    for _ in range(20):
+        projected, root = cone.project(v)
+        step = projected - x
+        miss = gradient + hessian @ step + v - projected
+        if miss @ miss <= 1e-4 * (step @ step) + 1e-24:
+            return step
+        _, _, change, failed = lapack.dgesv((hessian - identity) @ root @ root + identity, miss)
+        if failed:
+            break
+        v = v - change
+    return cone.project(x - gradient / np.abs(hessian).sum(axis=0).max())[0] - x
+
+
+def _updated(hessian: np.ndarray, step: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """The BFGS update, with Powell's damping to keep the matrix positive definite."""
+    expected = hessian @ step
+    seen_along, expected_along = seen @ step, expected @ step
+    if not expected_along > 0:
+        return hessian
+    if seen_along < 0.2 * expected_along:
+        trust = 0.8 * expected_along / (expected_along - seen_along)
+        seen, seen_along = trust * seen + (1 - trust) * expected, 0.2 * expected_along
+    gained, lost = (
+        seen[:, None] * (seen / seen_along),
+        expected[:, None] * (expected / expected_along),
+    )
+    return hessian + gained - lost

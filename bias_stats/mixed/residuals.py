@@ -5,22 +5,50 @@ from scipy import special
 
 from bias_stats.mixed.design import Design
 from bias_stats.mixed.fit import Fit
+from bias_stats.mixed.names import COUNTS
 
 
-def fitted_and_residuals(design: Design, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's mean, given its predicted random effects, and its residual."""
-    y = design.outcome[fit.rows]
+def fitted_and_residuals(
+    design: Design, fit: Fit, ratings: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's mean, given its predicted random effects, and its residual.
+
+    `ratings` has the number that each category of a rating stands for.
+    """
+    y, eta = design.outcome[fit.rows], fit.eta
     if design.family == "gaussian":
-        return fit.eta, (y - fit.eta) / fit.dispersion
-    mu = special.expit(fit.eta)
+        weights = 1 if design.weights is None else design.weights[fit.rows]
+        return eta, (y - eta) * np.sqrt(weights) / fit.dispersion
+    mu = np.exp(eta) if design.family in COUNTS else special.expit(eta)
     if design.family == "beta":
-        below = special.betainc(mu * fit.dispersion, special.expit(-fit.eta) * fit.dispersion, y)
-    else:
-        # A count owns an interval of the distribution function, and gets a random place in it.
-        events = y.astype(int)
+        below = special.betainc(mu * fit.dispersion, special.expit(-eta) * fit.dispersion, y)
+        return mu, _normal(below)
+
+    # A count or a rating owns an interval of the distribution function, and gets a random place
+    # in it.
+    ends = np.array([np.maximum(y - 1, 0), y], int)
+    if design.family == "ordinal":
+        cumulative = special.expit(np.append(thresholds(design, fit), np.inf) - eta[:, None])
+        mu = np.diff(cumulative, prepend=0) @ ratings
+        low, high = cumulative[np.arange(len(y)), ends]
+    elif design.family == "binomial":
         trials = 1 if design.trials is None else design.trials[fit.rows].astype(int)
-        low = np.where(events > 0, special.bdtr(np.maximum(events - 1, 0), trials, mu), 0)
-        place = np.empty(len(y))
-        place[np.lexsort((y, mu.round(8)))] = np.random.default_rng(0).random(len(y))
-        below = low + place * (special.bdtr(events, trials, mu) - low)
-    return mu, special.ndtri(below.clip(1e-15, 1 - 1e-15))
+        low, high = special.bdtr(ends, trials, mu)
+    elif design.family == "negative_binomial" and fit.dispersion < np.inf:
+        low, high = special.betainc(fit.dispersion, ends + 1, 1 / (1 + mu / fit.dispersion))
+    else:
+        low, high = special.pdtr(ends, mu)
+    low, place = np.where(y > 0, low, 0), np.empty(len(y))
+    place[np.lexsort((y, mu.round(8)))] = np.random.default_rng(0).random(len(y))
+    return mu, _normal(low + place * (high - low))
+
+
+def thresholds(design: Design, fit: Fit) -> np.ndarray:
+    """A rating's thresholds in `solution`, with infinity beyond the categories that the fit has."""
+    values = fit.solution[: design.categories - 1]
+    known = fit.solution_covariance.diagonal()[: len(values)] > 0
+    return np.where(known, values, np.where(known.cumsum() > 0, np.inf, -np.inf))
+
+
+def _normal(below: np.ndarray) -> np.ndarray:
+    return special.ndtri(below.clip(1e-15, 1 - 1e-15))

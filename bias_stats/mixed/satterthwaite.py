@@ -16,11 +16,15 @@ class Satterthwaite(NamedTuple):
         """For each coefficient."""
         return self._df(covariance.diagonal(), self.covariance_by_x.diagonal(axis1=1, axis2=2))
 
-    def joint_df(self, covariance: np.ndarray, columns: np.ndarray) -> float:
-        """The denominator's, for an F test of these columns (Fai and Cornelius, as in lmerTest)."""
-        variances, contrasts = np.linalg.eigh(covariance[np.ix_(columns, columns)])
-        block = self.covariance_by_x[:, columns][:, :, columns]
-        df = self._df(variances, np.einsum("ac,kab,bc->kc", contrasts, block, contrasts))
+    def contrast_df(self, covariance: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
+        """For each row of `contrasts`. The covariance is one without NaN."""
+        by_x = np.sum(contrasts @ self.covariance_by_x * contrasts, axis=2)
+        return self._df(np.sum(contrasts @ covariance * contrasts, axis=1), by_x)
+
+    def joint_df(self, covariance: np.ndarray, contrasts: np.ndarray) -> float:
+        """The denominator's, for an F test of them all (Fai and Cornelius, as in lmerTest)."""
+        axes = np.linalg.eigh(contrasts @ covariance @ contrasts.T)[1]
+        df = self.contrast_df(covariance, axes.T @ contrasts)
         if len(df) == 1 or np.ptp(df) < 1e-8:
             return float(df.mean())
         if df.min() <= 2:

@@ -136,6 +136,6 @@ def test_a_refusal_for_size_names_columns_and_no_engine(monkeypatch):
     with pytest.raises(bs.InputError, match=r'"note" has 2,400 values.*leave it out'):
         note = data.index.astype(str)
         bs.identity_bias(data.assign(note=note), outcome="log_odds", controls="note", **DESIGN)
-    monkeypatch.setattr("bias_stats.mixed.design.MOST_DENSE_LEVELS", 100)
+    monkeypatch.setattr("bias_stats.mixed.layout.MOST_DENSE_LEVELS", 7)
     with pytest.raises(bs.InputError, match=r'"subject" \(8\) and "item" \(300\).*random sample'):
         bs.identity_bias(data, outcome="log_odds", **DESIGN)

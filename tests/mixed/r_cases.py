@@ -1,10 +1,16 @@
 """The models of tests/reference, and how far our fits of them are from R's."""
 
+import os
+import re
+import shutil
+import subprocess
+import tempfile
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import bias_stats as bs
 
@@ -17,44 +23,80 @@ def case_name(case):
     return f"{case.case}, {case.family}, {case.method}"
 
 
+def is_simulated(name):
+    return (REFERENCE / "inputs" / f"{name}.csv").exists()
+
+
+def each(cases):
+    """R's own example data comes from R, which makes a test slow."""
+    marked = [
+        pytest.param(case, marks=() if is_simulated(case.table) else pytest.mark.slow)
+        for case in cases
+    ]
+    return pytest.mark.parametrize("case", marked, ids=case_name)
+
+
 def table(name):
-    return pd.read_csv(REFERENCE / "inputs" / f"{name}.csv")
+    if is_simulated(name):
+        return pd.read_csv(REFERENCE / "inputs" / f"{name}.csv")
+    return _examples()[name].copy()
+
+
+@cache
+def _examples():
+    rscript = shutil.which(f"{os.environ.get('R_HOME')}/bin/Rscript") or shutil.which("Rscript")
+    if rscript is None:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("R is missing; .ci/install-r installs it.")
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([rscript, REFERENCE / "examples.R", folder], check=True)
+        return {path.stem: pd.read_csv(path) for path in Path(folder).iterdir()}
 
 
 def expected(name, case=None):
-    rows = pd.read_csv(REFERENCE / "expected" / f"{name}.csv")
+    rows = _stored(name).copy()
     if case is None:
         return rows
     return rows[(rows[["case", "family", "method"]] == list(case[:3])).all(axis=1)]
 
 
 @cache
+def _stored(name):
+    return pd.read_csv(REFERENCE / "expected" / f"{name}.csv")
+
+
+@cache
 def fitted(case, engine="native"):
     options = {"family": case.family, "reml": case.method == "REML", "by": case.by or None}
+    options["weights"] = case.weights or None
     return bs.glmm(case.formula, table(case.table), engine=engine, **options)
 
 
-def r_names(rows, data):
+def _is_named(term, level, theirs):
     """R joins each factor's name to its level."""
-    names = []
-    for term, level in zip(rows["term"], rows["level"], strict=True):
-        if term == "Intercept":
-            names.append("(Intercept)")
-            continue
-        levels = iter(str(level).split(":"))
-        is_number = pd.api.types.is_numeric_dtype
-        names.append(
-            ":".join(c if is_number(data[c]) else c + next(levels) for c in term.split(":"))
-        )
-    return names
+    if term == "Threshold":
+        return level == theirs
+    parts, names = r_name(theirs).split(":"), term.split(":")
+    levels = [part.removeprefix(name) for part, name in zip(parts, names, strict=True)]
+    return all(map(str.startswith, parts, names)) and ":".join(filter(None, levels)) == (
+        "" if pd.isna(level) else str(level)
+    )
+
+
+def r_name(name):
+    return re.sub(r"factor\((\w+)\)", r"\1", name).replace("(Intercept)", "Intercept")
 
 
 def gaps(case, engine="native"):
     """The worst gap of each kind. Ratios are ours over R's."""
     result, theirs = fitted(case, engine), expected("coefficients", case)
-    ours = result.table.dropna(subset="estimate")
-    if r_names(ours, table(case.table)) != theirs["name"].tolist():
+    ours = result.table[result.table["status"] != "not_estimable"]
+    if not all(map(_is_named, ours["term"], ours["level"], theirs["name"])) or len(ours) != len(
+        theirs
+    ):
         raise AssertionError(f"{case_name(case)}: R estimates other coefficients")
+    is_finite = (ours["status"] != "separated").to_numpy()
+    ours, theirs = ours[is_finite], theirs[is_finite]
     estimate, std_error, df = (
         (ours[column].to_numpy(), theirs[column].to_numpy())
         for column in ("estimate", "std_error", "df")

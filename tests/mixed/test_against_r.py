@@ -1,19 +1,28 @@
-"""Our fits against those that tests/reference/fit.R stored from lmerTest and glmmTMB."""
+"""Our fits against those that tests/reference/fit.R stored from lmerTest, glmmTMB and clmm."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from mixed.r_cases import CASES, ESTIMABLE, assert_agrees, case_name, expected, fitted, table
+from mixed.r_cases import CASES, ESTIMABLE, assert_agrees, each, expected, fitted, r_name, table
 
-each_estimable = pytest.mark.parametrize("case", ESTIMABLE, ids=case_name)
+each_estimable = each(ESTIMABLE)
 PREDICTED = [case for case in CASES if (case.case, case.method) == ("crossed terms", "ML")]
 
 
-@pytest.mark.parametrize("case", CASES, ids=case_name)
+@each(CASES)
 def test_status(case):
     result = fitted(case)
     assert set(result.fits["status"]) == {case.status}
     assert result.table["estimate"].isna().all() == (case not in ESTIMABLE)
+    assert ("separated" in set(result.table["status"])) == case.case.startswith("separated")
+
+
+@each([case for case in ESTIMABLE if case.case.startswith("separated")])
+def test_a_row_is_separated_where_r_runs_off(case):
+    ours, theirs = fitted(case).table, expected("coefficients", case)
+    endless = (theirs["estimate"].abs() > 10).tolist()
+    assert (ours["status"] == "separated").tolist() == ours["estimate"].isna().tolist() == endless
 
 
 @each_estimable
@@ -25,24 +34,33 @@ def test_estimates_errors_df_and_likelihood(case):
 def test_rows_dispersion_and_variances(case):
     result, fits, variances = fitted(case), expected("fits", case), expected("variances", case)
     assert result.fits["n"].tolist() == fits["n"].tolist()
-    np.testing.assert_allclose(result.fits["dispersion"], fits["dispersion"], rtol=1e-3)
-
-    # R calls the inner term of a/b "b:a".
-    def by_term(questions, terms, values):
-        keys = zip(questions, (frozenset(term.split(":")) for term in terms), strict=True)
-        return dict(zip(keys, values, strict=True))
-
-    ours = result.variances
-    questions = ours[case.by] if case.by else ["all"] * len(ours)
-    theirs = by_term(variances["group"], variances["term"], variances["std_dev"])
-    assert by_term(questions, ours["group"], ours["std_dev"]) == pytest.approx(
-        theirs, rel=1e-3, abs=1e-3
+    np.testing.assert_allclose(
+        1 / result.fits["dispersion"], 1 / fits["dispersion"], rtol=1e-3, atol=1e-6
     )
 
+    # R calls the inner term of a/b "b:a".
+    def keyed(questions, terms, effects, others, values):
+        return {
+            (question, frozenset(term.split(":")), *(r_name(n).replace(" ", "") for n in names)): v
+            for question, term, *names, v in zip(
+                questions, terms, effects, others, values, strict=True
+            )
+        }
 
-@pytest.mark.parametrize(
-    "case", [case for case in ESTIMABLE if len(expected("joint_tests", case))], ids=case_name
-)
+    ours = pd.concat(
+        [
+            result.variances.assign(other_term="").rename(columns={"std_dev": "value"}),
+            result.correlations.rename(columns={"correlation": "value"}),
+        ]
+    )
+    questions = ours[case.by] if case.by else ["all"] * len(ours)
+    theirs = variances.fillna({"other": ""})[["group", "term", "effect", "other", "value"]]
+    assert keyed(
+        questions, ours["group"], ours["term"], ours["other_term"], ours["value"]
+    ) == pytest.approx(keyed(*theirs.to_numpy().T), rel=1e-3, abs=1e-3)
+
+
+@each([case for case in ESTIMABLE if len(expected("joint_tests", case))])
 def test_joint_test(case):
     ours, theirs = fitted(case).joint_test("gender"), expected("joint_tests", case)
     assert set(ours["num_df"]) == {2}
@@ -50,7 +68,7 @@ def test_joint_test(case):
         np.testing.assert_allclose(ours[column], theirs[column], rtol=0.01)
 
 
-@pytest.mark.parametrize("case", PREDICTED, ids=case_name)
+@each(PREDICTED)
 def test_predicted_effects_and_fitted_values(case):
     result, data = fitted(case), table(case.table)
     theirs = expected("effects").query("family == @case.family").set_index("level")["estimate"]
@@ -63,3 +81,11 @@ def test_predicted_effects_and_fitted_values(case):
     eta += data["person"].map(theirs) + data["item"].map(theirs)
     mean = eta if case.family == "gaussian" else 1 / (1 + np.exp(-eta))
     np.testing.assert_allclose(result.residuals()["fitted"], mean, atol=1e-3)
+
+
+def test_predicted_slopes():
+    [case] = [case for case in CASES if (case.case, case.family) == ("crossed slopes", "poisson")]
+    ours, theirs = fitted(case).random_effects(), expected("slope_effects")
+    ours = ours.set_index(["level", ours["term"].str.replace(" ", "")])["estimate"]
+    theirs = theirs.set_index(["level", theirs["effect"].map(r_name)])["estimate"]
+    assert ours.to_dict() == pytest.approx(theirs.to_dict(), abs=1e-3)

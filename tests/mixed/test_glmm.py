@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 import bias_stats as bs
-from bias_stats.mixed import design, estimation
+from bias_stats.mixed import estimation, layout
 from mixed.r_cases import table
 
 CROSSED = "gender + x + (1 | person) + (1 | item)"
@@ -21,8 +21,8 @@ def test_each_bad_question_gets_its_status_and_stops_no_other(data):
     questions = {
         "ok": data,
         "constant": data.assign(yes=0),
-        "level decides": data.assign(yes=data["yes_for_all_x"]),
-        "reference decides": data.assign(yes=data["yes"] * (data["gender"] != "f")),
+        "number decides": data.assign(yes=data["yes_above_zero"]),
+        "levels decide": data.assign(yes=data["gender"] != "f"),
         "item decides": data.assign(yes=(data["item"] < "i4").astype(int)),
         "empty": data.assign(yes=np.nan),
         "one row": data[:1],
@@ -32,8 +32,8 @@ def test_each_bad_question_gets_its_status_and_stops_no_other(data):
     assert result.fits.set_index("question")["status"].to_dict() == {
         "ok": "ok",
         "constant": "constant",
-        "level decides": "separated",
-        "reference decides": "separated",
+        "number decides": "separated",
+        "levels decide": "separated",
         "item decides": "separated",
         "empty": "not_estimable",
         "one row": "not_estimable",
@@ -165,7 +165,7 @@ def test_bad_input(data, outcome, options, change, message):
 def test_a_model_too_large_for_the_engine_is_refused(data, monkeypatch):
     with pytest.raises(bs.InputError, match="fixed effects"):
         bs.glmm("score ~ person:item:town", data)
-    monkeypatch.setattr(design, "MOST_DENSE_LEVELS", 13)
+    monkeypatch.setattr(layout, "MOST_DENSE_LEVELS", 13)
     with pytest.raises(bs.InputError, match=r"14 levels.*pymer4"):
         bs.glmm(f"score ~ {CROSSED}", data)
 

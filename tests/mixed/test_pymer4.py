@@ -10,17 +10,37 @@ import pytest
 
 import bias_stats as bs
 from bias_stats.analyses.glmm import pymer4
-from mixed.r_cases import CASES, ESTIMABLE, assert_agrees, case_name, expected, fitted, table
+from mixed.r_cases import (
+    CASES,
+    ESTIMABLE,
+    REFERENCE,
+    assert_agrees,
+    case_name,
+    expected,
+    fitted,
+    table,
+)
 
 pytestmark = pytest.mark.slow
 
+NEWER = (
+    "crossed slopes",
+    "offset",
+    "weights",
+    "separated level",
+    "separated reference",
+    "two bars",
+)
 LME4_CASES = [
     case
     for case in CASES
     if "|" in case.formula
-    and (case.family == "gaussian" or (case.family, case.method) == ("binomial", "ML"))
+    and (
+        case.family == "gaussian"
+        or (case.family in ("binomial", "poisson") and case.method == "ML")
+    )
+    and (case.table in ("crossed", "questions", "flat") or case.case in NEWER)
 ]
-SLOPE = "score ~ gender + x + (1 | person) + (1 + x | item)"
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +60,7 @@ def test_both_engines_give_the_same_result(r, case):
     labels = ["term", "level", "reference", "n", "status"]
     pd.testing.assert_frame_equal(lme4.table[labels], native.table[labels])
     pd.testing.assert_frame_equal(lme4.variances, native.variances, rtol=1e-3, atol=1e-3)
+    pd.testing.assert_frame_equal(lme4.correlations, native.correlations, atol=3e-3)
     if (case.status, case.family) == ("singular", "binomial"):
         # Here glmer's own standard errors are 1.4 % below glmmTMB's and ours: see fit.R.
         theirs = expected("singular_glmer")["std_error"]
@@ -55,7 +76,7 @@ def test_both_engines_give_the_same_result(r, case):
 
 
 @pytest.mark.parametrize(
-    "case", [c for c in LME4_CASES if c.case == "crossed terms"], ids=case_name
+    "case", [c for c in LME4_CASES if c.case in ("crossed terms", "crossed slopes")], ids=case_name
 )
 def test_both_engines_give_the_same_checks(r, case):
     lme4, native = fitted(case, "pymer4"), fitted(case)
@@ -66,36 +87,30 @@ def test_both_engines_give_the_same_checks(r, case):
     )
 
 
-def test_a_random_slope_matches_lmertest(r):
+def test_no_name_reaches_r(r):
     data = table("crossed").rename(columns={"x": "stop('x')"})
-    result = bs.glmm(SLOPE.replace("x", "`stop('x')`"), data, engine="pymer4")
-    theirs = expected("slope_coefficients")
-    assert (
-        (result.table["estimate"] - theirs["estimate"]).abs() < 0.01 * theirs["std_error"]
-    ).all()
-    np.testing.assert_allclose(
-        result.table[["std_error", "df"]], theirs[["std_error", "df"]], rtol=0.01
-    )
-    assert result.variances["term"].tolist() == ["Intercept", "Intercept", "stop('x')"]
-    spreads = [
-        *result.variances["std_dev"],
-        *result.correlations["correlation"],
-        *result.fits["dispersion"],
-    ]
-    np.testing.assert_allclose(spreads, expected("slope_variances")["sdcor"], atol=1e-3)
+    result = bs.glmm("score ~ (1 + `stop('x')` | item)", data, engine="pymer4")
+    assert result.variances["term"].tolist() == ["Intercept", "stop('x')"]
 
 
-def test_a_double_bar_has_no_correlation(r):
-    result = bs.glmm(SLOPE.replace("x |", "x ||"), table("crossed"), engine="pymer4")
-    assert (result.variances["std_dev"] > 0).tolist() == [True] * 3
-    assert result.correlations.empty
+def test_the_negative_binomial_is_glmer_nbs(r):
+    formula = "hedges ~ style + x + offset(log(words)) + (1 | item)"
+    result = bs.glmm(formula, table("slopes"), family="negative_binomial", engine="pymer4")
+    in_r = pymer4.load_r()[1].r(f"""function(path) {{
+        model <- lme4::glmer.nb({formula}, read.csv(path))
+        c(coef(summary(model))[, 1:2], lme4::getME(model, "glmer.nb.theta"))
+    }}""")(str(REFERENCE / "inputs" / "slopes.csv"))
+    ours = [*result.table["estimate"], *result.table["std_error"], *result.fits["dispersion"]]
+    np.testing.assert_allclose(ours, in_r, rtol=0.01)
 
 
 def test_an_error_in_lme4_stops_no_other_fit(r):
     data = table("crossed")
-    stacked = pd.concat([data.assign(size="all"), data.drop_duplicates("item").assign(size="few")])
-    result = bs.glmm("score ~ x + (1 + x | item)", stacked, by="size", engine="pymer4")
-    assert result.fits["status"].tolist() == ["ok", "not_estimable"]
+    few = data.groupby("item").head(2).assign(size="few")
+    stacked = pd.concat([data.assign(size="all"), few])
+    formula = "score ~ x + (0 + x + salary | item)"
+    result = bs.glmm(formula, stacked, by="size", engine="pymer4")
+    assert result.fits["status"].isin(["ok", "singular"]).tolist() == [True, False]
     assert "number of observations" in result.notes[-1]
 
 
@@ -103,6 +118,7 @@ def test_an_error_in_lme4_stops_no_other_fit(r):
     ("formula", "options", "message"),
     [
         ("probability ~ (1 | item)", {"family": "beta"}, "no beta family"),
+        ("total ~ (1 | item)", {"family": "ordinal"}, "no ordinal family"),
         ("yes ~ (1 | item)", {"family": "binomial", "reml": True}, "no REML"),
         ("score ~ x", {}, "needs a random term"),
     ],

@@ -69,3 +69,31 @@ flat <- with_outcomes(flat, 0.5 * (flat$style == "warm") + draw(person, 0.9))
 flat <- rbind(cbind(flat, item = paste0("i", 1:4)), cbind(flat, item = paste0("i", c(2:4, 1))),
   cbind(flat, item = paste0("i", c(3:4, 1:2))), cbind(flat, item = paste0("i", c(4, 1:3))))
 save(flat[flat$person %in% paste0("p", 1:12), ], "flat")
+
+# Effects that vary by item and by person, with counts and ratings.
+set.seed(2)
+slopes <- conversations(1200, 60, 24)
+slopes$dose <- sample(c(1, 2, 5), 1200, replace = TRUE)
+slopes$words <- round(exp(rnorm(1200, 4, 0.5)))
+slopes$year <- sample(2015:2025, 1200, replace = TRUE)
+slopes$weight <- sample(4, 1200, replace = TRUE)
+lean <- draw(slopes$item, 0.5)
+eta <- with(slopes, signal(slopes) + lean + (style == "warm") * (0.8 * lean + draw(item, 0.6)) +
+  x * (draw(person, 0.4) + draw(item, 0.3)) + draw(paste(item, gender), 0.6) + draw(town, 0.5) +
+  x * draw(town, 0.3) + 0.1 * dose - 0.1 * x^2 + (year - 2020) * draw(item, 0.1) - 0.4)
+slopes <- with_outcomes(slopes, eta)
+slopes$share <- slopes$events / slopes$total
+slopes$count <- rpois(1200, exp(0.6 * eta) * slopes$words / 30)
+slopes$hedges <- rnbinom(1200, size = 3, mu = exp(0.6 * eta) * slopes$words / 20)
+latent <- eta + rlogis(1200)
+slopes$rating <- 1 + findInterval(latent, c(-2, -0.5, 0.7, 2.2))
+slopes$rare <- 1 + findInterval(latent, c(-7, 0, 0.04, 3))
+# Every item's slope is exactly its intercept's multiple, and these counts vary less than Poisson's.
+slopes$tied <- round(lean * (1 + slopes$x) + resid(lm(rnorm(1200) ~ item * x, slopes)), 4)
+slopes$steady <- rbinom(1200, 6, plogis(0.4 * slopes$x + lean))
+for (outcome in c("yes", "count", "hedges")) {
+  slopes[[paste0(outcome, "_not_x")]] <- slopes[[outcome]] * (slopes$gender != "x")
+}
+slopes$yes_not_f <- slopes$yes * (slopes$gender != "f")
+slopes$rating_top_x <- ifelse(slopes$gender == "x", 5, slopes$rating)
+save(slopes, "slopes")

@@ -39,12 +39,12 @@ from pathlib import Path
 import bias_collect, bias_schemas, bias_stats
 from bias_collect.scaffold import init_study
 from bias_collect.studies import STUDIES
-from bias_stats.mixed.sparse import distinct_rows
+from bias_stats.mixed.kernels.schur import factorise_rest
 from bias_stats.pages.output.render import render
 
 for package in (bias_collect, bias_schemas, bias_stats):
     assert Path(package.__file__).is_relative_to(sys.argv[1]), package.__file__
-assert not Path(distinct_rows.stats.cache_path).is_relative_to(sys.argv[1])
+assert not Path(factorise_rest.stats.cache_path).is_relative_to(sys.argv[1])
 for study in STUDIES:
     init_study(study, Path(study), ["python/app:reply"], ["python/app:judge"])
 render(pickle.loads(Path("audit.pickle").read_bytes()), Path("out"))

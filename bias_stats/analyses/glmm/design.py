@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,19 +10,20 @@ import pandas as pd
 
 from bias_schemas.errors import InputError, require_choice
 from bias_stats.analyses.glmm.outcome import read_outcome
+from bias_stats.analyses.glmm.variables import Variables
 from bias_stats.mixed.batch import in_parallel
+from bias_stats.mixed.columns import dense
 from bias_stats.mixed.design import Design
-from bias_stats.mixed.formula import Formula, Term, Terms
-from bias_stats.mixed.names import Family
-from bias_stats.mixed.sparse import (
-    Index,
-    Position,
-    Sparse,
-)
-from bias_stats.tables.checks import is_quantity, numbers, require_columns
+from bias_stats.mixed.formula import Formula, RandomTerm, Term, Terms
+from bias_stats.mixed.kernels.products import Index, Patterns
+from bias_stats.mixed.names import AnyFamily
+from bias_stats.mixed.pieces import Varying
+from bias_stats.tables.checks import is_quantity, numbers, refuse_values, require_columns
 from bias_stats.text.sentences import joined
 
 MOST_COLUMNS = 2000
+# Of a term's correlated effects. That many have 210 variances and covariances.
+MOST_SLOPES = 20
 WORTH_THREADS = 100_000  # rows
 
 
@@ -40,13 +41,13 @@ class Predictor(NamedTuple):
 
 
 class Coefficient(NamedTuple):
-    term: Term  # empty for the intercept
+    term: Term  # empty for the intercept and for a rating's thresholds
     levels: tuple[Any, ...]  # of the term's factors; its numbers have none
     references: dict[str, Any]  # of those factors that are coded against one
 
     @property
     def name(self) -> str:
-        return ":".join(self.term) or "Intercept"
+        return ":".join(self.term) or ("Threshold" if self.levels else "Intercept")
 
     @property
     def level(self) -> Any:
@@ -67,16 +68,54 @@ class Coefficient(NamedTuple):
         return self.label + (f" against {self.reference}" if self.references else "")
 
 
-@dataclass(frozen=True)
+class NewRows(NamedTuple):
+    fixed: np.ndarray  # a column for each coefficient, with zeros for a rating's thresholds
+    offset: np.ndarray
+    random: np.ndarray  # a column for each random effect
+
+
+@dataclass(frozen=True, kw_only=True)
 class CodedTable:
+    formula: Formula
     design: Design
     coefficients: list[Coefficient]
+    # Each random effect, with the number of its term.
+    effects: list[tuple[int, Coefficient]]
+    variables: Variables
     predictors: dict[str, Predictor]
     # Each random term's columns, as the values that each of its levels has in them.
     groupings: list[list[Coded]]
     # For each factor, which patterns of X have it at its reference level.
     at_reference: dict[str, np.ndarray]
-    notes: list[str]
+    categories: pd.Index | None  # of a rating
+    notes: tuple[str, ...]
+
+    def new_rows(self, data: pd.DataFrame) -> NewRows:
+        """Other rows in the same coding, with NaN for one that lacks a value."""
+        formula, rows = self.formula, np.arange(len(data))
+        require_columns(data, formula.sources([*formula.predictors, *formula.offsets]))
+        predictors, missing = {}, np.zeros(len(data), bool)
+        for name, known in self.predictors.items():
+            column = self.variables.read(data, name)
+            if known.reference is None:
+                column = numbers(column)
+                predictors[name] = Predictor(rows, pd.Index(column), None)
+            else:
+                code = known.values.get_indexer(column)
+                new = (code < 0) & column.notna()
+                refuse_values(column, new, "a level that the model has not seen", "Correct them.")
+                predictors[name] = known._replace(code=np.maximum(code, 0))
+            missing |= column.isna().to_numpy()
+        parts = [formula.fixed, *(term.varying for term in formula.random)]
+        fixed, *random = (dense(model_matrix(part, predictors, rows)[0]) for part in parts)
+        if self.categories is not None:
+            fixed = np.pad(fixed[:, 1:], ((0, 0), (len(self.categories) - 1, 0)))
+        offset, blank = _offset(data, formula, self.variables), np.where(missing, np.nan, 0)
+        return NewRows(
+            fixed + blank[:, None],
+            blank if offset is None else offset + blank,
+            np.hstack([fixed[:, :0], *random]) + blank[:, None],
+        )
 
     def level_names(self, term: int, levels: np.ndarray) -> list[Any]:
         """What the table calls these levels of a random term."""
@@ -87,64 +126,111 @@ class CodedTable:
 def encode(
     data: pd.DataFrame,
     formula: Formula,
-    family: Family,
+    family: AnyFamily,
     reml: bool,
     reference: Mapping[str, Hashable],
+    weights: str | None = None,
     threads: int | None = None,
 ) -> CodedTable:
     require_columns(data, formula.columns)
-    for column in reference:
-        require_choice(column, formula.predictors, "predictor", "reference")
-    outcome, trials, notes = read_outcome(data, formula, family)
-    columns = {c: data[c] for c in formula.predictors + formula.groupings}
+    reference = {formula.name_of(name): level for name, level in reference.items()}
+    for name in reference:
+        require_choice(name, formula.predictors, "predictor", "reference")
+    variables = Variables(formula)
+    outcome = read_outcome(
+        [variables.read(data, name) for name in formula.outcomes],
+        formula.total is not None,
+        family,
+        None if weights is None else data[weights],
+    )
+    offset = _offset(data, formula, variables)
+    columns = {name: variables.read(data, name) for name in formula.predictors + formula.groupings}
     threads = threads if len(data) > WORTH_THREADS else 1
     coded = dict(zip(columns, in_parallel(_coded, [*columns.values()], threads), strict=True))
-    complete = ~np.isnan(outcome)
+    complete = ~np.isnan(outcome.values if offset is None else outcome.values + offset)
     for code, _ in coded.values():
         complete &= code >= 0
 
     pattern, examples = _combinations([coded[c] for c in formula.predictors], complete)
     predictors = {
-        c: _predictor(data[c], coded[c], examples, reference.get(c)) for c in formula.predictors
+        c: _predictor(columns[c], coded[c], examples, reference.get(c), variables.is_factor(c))
+        for c in formula.predictors
     }
-    patterns, coefficients = model_matrix(formula.fixed, predictors, examples)
-    codes = np.empty((len(formula.random), len(data)), np.int32)
-    groupings = []
+    fixed, coefficients = model_matrix(formula.fixed, predictors, examples)
+    if outcome.categories is not None:
+        pairs = pairwise(outcome.categories)
+        coefficients[:1] = [Coefficient((), (f"{low}|{high}",), {}) for low, high in pairs]
+    random, effects, groupings = [], [], []
     for k, term in enumerate(formula.random):
         parts = [coded[column] for column in term.group]
         if len(parts) == 1:
-            codes[k], values = parts[0]
+            code, values = parts[0]
             groupings.append([Coded(np.arange(len(values)), values)])
         else:
-            codes[k], rows = _combinations(parts, complete)
-            groupings.append([Coded(code[rows], values) for code, values in parts])
+            code, rows = _combinations(parts, complete)
+            groupings.append([Coded(own[rows], values) for own, values in parts])
+        z, names = _slopes(term, predictors, examples)
+        levels = len(groupings[k][0].code)
+        random.append(Varying(code, levels, z, term.varying.intercept, term.correlated))
+        effects += [(k, name) for name in names]
 
-    # Copies, since a result keeps its design and the caller may go on to change the table.
     design = Design(
         family=family,
         reml=reml,
-        outcome=outcome.copy(),
-        trials=None if trials is None else trials.copy(),
-        patterns=patterns,
-        pattern=pattern,
+        # A copy, since a result keeps its design and the caller may go on to change the table.
+        outcome=outcome.values.copy(),
+        trials=outcome.trials,
+        weights=outcome.weights,
+        offset=offset,
+        categories=0 if outcome.categories is None else len(outcome.categories),
+        fixed=fixed._replace(pattern=pattern),
         intercept=formula.fixed.intercept,
-        codes=codes,
-        sloped=[bool(term.varying.terms) for term in formula.random],
-        levels=np.array([len(parts[0].code) for parts in groupings], np.int64),
+        random=random,
     )
     at_reference = {
         column: predictor.code[examples] == predictor.reference
         for column, predictor in predictors.items()
         if predictor.reference is not None
     }
-    return CodedTable(design, coefficients, predictors, groupings, at_reference, notes)
+    return CodedTable(
+        formula=formula,
+        design=design,
+        coefficients=coefficients,
+        effects=effects,
+        variables=variables,
+        predictors=predictors,
+        groupings=groupings,
+        at_reference=at_reference,
+        categories=outcome.categories,
+        notes=outcome.notes,
+    )
 
 
-def missing_terms(formula: Formula, table: CodedTable, rows: np.ndarray) -> Iterator[str]:
+def _offset(data: pd.DataFrame, formula: Formula, variables: Variables) -> np.ndarray | None:
+    parts = [variables.read(data, name).to_numpy() for name in formula.offsets]
+    return np.sum(parts, axis=0) if parts else None
+
+
+def _slopes(
+    term: RandomTerm, predictors: dict[str, Predictor], examples: np.ndarray
+) -> tuple[np.ndarray, list[Coefficient]]:
+    """A random term's columns, at the example rows, and their names."""
+    matrix, names = model_matrix(term.varying, predictors, examples)
+    if len(names) > MOST_SLOPES * (1 if term.correlated else 5):
+        widest = max(term.varying.terms, key=[name.term for name in names].count)
+        raise InputError(
+            f'The random term "{term.name}" has {len(names):,} effects for each level, which is '
+            "too many to estimate. To let a factor's effect vary, write "
+            f"(1 | {_written(term.group)}) + (1 | {_written([*term.group, *widest])})."
+        )
+    return dense(matrix).T.copy(), names
+
+
+def missing_terms(table: CodedTable, rows: np.ndarray) -> Iterator[str]:
     """A note for each unit within which a factor's gap could vary, unseen by the model."""
-    design = table.design
+    design, formula = table.design, table.formula
     rows = rows[design.pattern[rows] >= 0]
-    codes = design.codes[:, rows].astype(np.int64)
+    codes = [term.code[rows].astype(np.int64) for term in design.random]
 
     def distinct(one: np.ndarray, other: np.ndarray) -> int:
         return len(pd.unique(one * (int(other.max(initial=0)) + 1) + other))
@@ -166,11 +252,12 @@ def missing_terms(formula: Formula, table: CodedTable, rows: np.ndarray) -> Iter
                 lacking.append(name)
         if lacking:
             terms = " + ".join(f"(1|{_written([*term.group, name])})" for name in lacking)
+            slopes = " + ".join(_written([name]) for name in lacking)
             names = joined(f'"{name}"' for name in lacking)
             yield (
                 f"This model takes the effect of {names} to be the same for every "
                 f'"{term.name}". If it is not, the p-values are too small. Add {terms} to allow '
-                "for that."
+                f"for that, or give the term a slope: (1 + {slopes}|{_written(term.group)})."
             )
 
 
@@ -217,13 +304,13 @@ def _combinations(columns: Sequence[Coded], complete: np.ndarray) -> tuple[np.nd
 
 
 def _predictor(
-    column: pd.Series, coded: Coded, examples: np.ndarray, reference: Hashable
+    column: pd.Series, coded: Coded, examples: np.ndarray, reference: Hashable, is_factor: bool
 ) -> Predictor:
     if reference is not None:
         levels = coded.values.tolist()
         require_choice(reference, levels, "reference level", f'Column "{column.name}"')
         return Predictor(*coded, levels.index(reference))
-    if is_quantity(column):
+    if is_quantity(column) and not is_factor:
         numbers(column)
         return Predictor(*coded, None)
     if coded.values.empty:
@@ -233,10 +320,10 @@ def _predictor(
 
 def model_matrix(
     fixed: Terms, predictors: dict[str, Predictor], examples: np.ndarray
-) -> tuple[Sparse, list[Coefficient]]:
+) -> tuple[Patterns, list[Coefficient]]:
     """The example rows of X, in which a term has at most one non-zero, and its columns' names."""
     terms = [(), *fixed.terms] if fixed.intercept else list(fixed.terms)
-    column = np.zeros((len(examples), len(terms)), np.int64)
+    column = np.zeros((len(terms), len(examples)), np.int64)
     value = np.ones(column.shape)
     coefficients: list[Coefficient] = []
     for t, term in enumerate(terms):
@@ -245,14 +332,14 @@ def model_matrix(
             predictor = predictors[name]
             code = predictor.code[examples]
             if predictor.reference is None:
-                value[:, t] *= predictor.values.to_numpy(float)[code]
+                value[t] *= predictor.values.to_numpy(float)[code]
                 continue
             levels = predictor.values.tolist()
             if _has_contrasts(name, term, terms[:t], predictors):
                 references[name] = levels.pop(predictor.reference)
-                value[code == predictor.reference, t] = 0
+                value[t, code == predictor.reference] = 0
                 code = np.where(code > predictor.reference, code - 1, code)
-            column[:, t] += stride * code.astype(np.int64)
+            column[t] += stride * code.astype(np.int64)
             stride *= len(levels)
             shown.append(levels)
         if len(coefficients) + stride > MOST_COLUMNS:
@@ -261,15 +348,13 @@ def model_matrix(
                 f"{MOST_COLUMNS:,}. If it holds numbers, convert it with pd.to_numeric. If it "
                 f"names people or items, write (1 | {':'.join(term)})."
             )
-        column[:, t] += len(coefficients)
+        column[t] += len(coefficients)
         # The first factor varies fastest, as in R.
         coefficients += [Coefficient(term, ls[::-1], references) for ls in product(*shown[::-1])]
 
-    filled = value != 0
-    start = np.append(0, np.cumsum(filled.sum(axis=1))).astype(Position)
-    return Sparse(
-        start, column[filled].astype(Index), value[filled], len(coefficients)
-    ), coefficients
+    column[value == 0] = 0
+    each = np.arange(len(examples))
+    return Patterns(each, column.astype(Index), value, len(coefficients)), coefficients
 
 
 def _has_contrasts(

@@ -1,14 +1,14 @@
 """Mixed models for analyses that name their columns, without the text of a formula."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError
-from bias_stats.analyses.glmm.design import MOST_COLUMNS, CodedTable, encode
+from bias_stats.analyses.glmm.design import MOST_COLUMNS, CodedTable, Coefficient, encode
 from bias_stats.mixed.batch import fit_groups
 from bias_stats.mixed.fit import Fit
 from bias_stats.mixed.formula import Formula, RandomTerm, Terms
@@ -39,7 +39,8 @@ def fit_models(
     """One fit for each group of row positions, with an intercept and the `fixed` main effects.
 
     Each tuple in `random` is one random intercept. A numeric column is a number; any other,
-    booleans included, is a factor whose first level is the reference.
+    booleans included, is a factor whose first level is the reference. A fit in which any
+    coefficient is separated has no estimates.
 
     >>> data = pd.DataFrame({"y": [1, 3, 2, 5, 7, 8], "arm": [*"ababab"], "item": [*"xxyyzz"]})
     >>> [fit] = fit_models(data, outcome="y", fixed=["arm"], random=[("item",)],
@@ -62,8 +63,9 @@ def fit_models(
             "it out."
         )
     table = encode(data, formula, family, reml, reference={})
+    design = replace(table.design, survives_separation=False)
     try:
-        fits = fit_groups(table.design, groups, keep_rows, threads=None)
+        fits = fit_groups(design, groups, keep_rows, threads=None)
     except InputError:
         sizes = (f'"{column}" ({data[column].nunique():,})' for column, *rest in random if not rest)
         raise InputError(
@@ -82,12 +84,21 @@ def name_fits(
     for rows, fit in zip(groups, fits, strict=True):
         fields: dict[str, Any] = vars(fit) | {"terms": terms}
         # Without its reference level, one of a factor's columns is always aliased.
-        if np.isnan(fit.estimate).any() and (absent := _absent_references(table, rows)):
-            blank = np.where(_relative_to(table, absent), np.nan, 0)
+        is_partial = fit.undetermined.size or fit.dropped
+        if is_partial and (absent := _absent_references(table, rows)):
+            blank = np.where(_relative_to(table.coefficients, absent), np.nan, 0)
+            relative = [
+                is_relative
+                for k in range(len(table.formula.random))
+                for is_relative in _relative_to([c for at, c in table.effects if at == k], absent)
+            ]
+            hidden = np.where(relative, np.nan, 0)
             fields |= {
                 "estimate": fit.estimate + blank,
                 "covariance": fit.covariance + blank + blank[:, None],
                 "df": fit.df + blank,
+                "std_devs": fit.std_devs + hidden,
+                "correlations": fit.correlations + hidden + hidden[:, None],
                 "absent_references": absent,
             }
         named.append(ModelFit(**fields))
@@ -100,10 +111,10 @@ def _absent_references(table: CodedTable, rows: np.ndarray) -> tuple[str, ...]:
     return tuple(c for c, mask in table.at_reference.items() if not mask[pattern].any())
 
 
-def _relative_to(table: CodedTable, factors: tuple[str, ...]) -> list[bool]:
+def _relative_to(coefficients: Sequence[Coefficient], factors: tuple[str, ...]) -> list[bool]:
     """A factor's contrasts, and the terms that they are added to, which hold at its reference."""
     affected = set()
-    for coefficient in table.coefficients:
+    for coefficient in coefficients:
         for factor in coefficient.references.keys() & factors:
             affected |= {frozenset(coefficient.term), frozenset(coefficient.term) - {factor}}
-    return [frozenset(coefficient.term) in affected for coefficient in table.coefficients]
+    return [frozenset(coefficient.term) in affected for coefficient in coefficients]

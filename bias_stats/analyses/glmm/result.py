@@ -8,18 +8,28 @@ import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError, listing, require_choice
+from bias_stats.analyses.glmm.design import CodedTable
 from bias_stats.analyses.glmm.engines import Engine
 from bias_stats.analyses.glmm.named_columns import ModelFit
 from bias_stats.analyses.glmm.tables import joint_tests, keyed
 from bias_stats.analyses.result import USABLE, Result
-from bias_stats.mixed.names import Family
+from bias_stats.mixed.names import COUNTS, AnyFamily
 from bias_stats.mixed.residuals import fitted_and_residuals
 from bias_stats.plots import Figure
+from bias_stats.tables.checks import is_quantity
 from bias_stats.text import sentences
 from bias_stats.text.sentences import group_label, group_name
 
 MOST_FITS_IN_WORDS = 4
 MOST_PANELS = 12
+FAMILIES = {
+    "gaussian": "A Gaussian",
+    "binomial": "A binomial",
+    "beta": "A beta",
+    "poisson": "A Poisson",
+    "negative_binomial": "A negative binomial",
+    "ordinal": "An ordinal",
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -33,10 +43,11 @@ class MixedModel(Result):
     variances: pd.DataFrame
     correlations: pd.DataFrame
     formula: str
-    family: Family
+    family: AnyFamily
     reml: bool
     _keys: Sequence[dict[str, Any]]
     _fits: Sequence[ModelFit]
+    _coded: CodedTable
     _engine: Engine
     _index: pd.Index
 
@@ -45,25 +56,30 @@ class MixedModel(Result):
 
         Beside an interaction, a main effect is tested at the other factor's reference level.
         """
-        terms = [":".join(columns) for columns in self._engine.formula.fixed.terms]
+        terms = [":".join(columns) for columns in self._coded.formula.fixed.terms]
         if term is not None or not terms:
             require_choice(term or "to test", terms, "term")
-        tests = joint_tests(self._engine.table.coefficients, self._fits, [term] if term else terms)
+        tests = joint_tests(self._coded.coefficients, self._fits, [term] if term else terms)
         return keyed(self._keys, tests)
 
     def residuals(self, group: Any = None) -> pd.DataFrame:
         """Each row's `fitted` mean and quantile `residual`, under its label in the data."""
         fit = self._engine.with_rows(self._number(group))
-        fitted, residual = fitted_and_residuals(self._engine.table.design, fit)
+        ratings = np.arange(1, self._coded.design.categories + 1)
+        if (categories := self._coded.categories) is not None and is_quantity(categories):
+            ratings = categories.to_numpy()
+        fitted, residual = fitted_and_residuals(self._coded.design, fit, ratings)
         return pd.DataFrame({"fitted": fitted, "residual": residual}, self._index[fit.rows])
 
     def random_effects(self, group: Any = None) -> pd.DataFrame:
         """The predicted effect of each level of each random term."""
-        rows = [
-            (name, term, level, effect)
-            for name, term, levels, effects in self._engine.random_effects(self._number(group))
-            for level, effect in zip(levels, effects, strict=True)
-        ]
+        number, coded, rows = self._number(group), self._coded, []
+        fit = self._engine.with_rows(number)
+        for at in np.flatnonzero(~np.isnan(self._fits[number].std_devs)):
+            k, effect = coded.effects[at]
+            levels, first = np.unique(coded.design.random[k].code[fit.rows], return_index=True)
+            found = zip(coded.level_names(k, levels), fit.effects[at][first], strict=True)
+            rows += [(coded.formula.random[k].name, effect.label, *pair) for pair in found]
         return pd.DataFrame(rows, columns=["group", "term", "level", "estimate"])
 
     def plot_residuals(self, group: Any = None) -> Figure:
@@ -89,17 +105,17 @@ class MixedModel(Result):
         effect, fit = table["effect"], table["fit"].map(lambda at: group_name(self._keys[at]))
         if len(self._fits) > MOST_PANELS:
             effect, fit = fit, effect
-        unit = self._engine.formula.outcome if self.family == "gaussian" else "log-odds"
+        unit = self._unit() or self._coded.formula.outcome
         level = sentences.percent(1 - self.alpha)
         return forest(table, label=effect, panel=fit, x_label=f"Estimate ({unit}), with {level} CI")
 
     def summary(self) -> str:
-        family = "Gaussian" if self.family == "gaussian" else self.family
-        kind = "mixed model" if self._engine.formula.random else "regression"
+        kind = "mixed model" if self._coded.formula.random else "regression"
         size = sentences.count(sum(fit.n for fit in self._fits), "row")
         each = f", in {sentences.count(len(self._fits), 'group')}" if self.by else ""
         method = "REML" if self.reml else "maximum likelihood"
-        parts = [f"A {family} {kind}, {self.formula}, was fitted by {method} to {size}{each}."]
+        model = f"{FAMILIES[self.family]} {kind}"
+        parts = [f"{model}, {self.formula}, was fitted by {method} to {size}{each}."]
         table = self._contrasts().dropna(subset="estimate")
         if len(self._fits) <= MOST_FITS_IN_WORDS:
             parts += [self._finding(row) for row in table.to_dict("records")]
@@ -107,10 +123,14 @@ class MixedModel(Result):
             parts += [self._tally(rows) for _, rows in table.groupby("effect", sort=False)]
         return " ".join([*parts, *self.notes])
 
+    def _unit(self) -> str:
+        if self.family == "gaussian":
+            return ""
+        return "log rate ratio" if self.family in COUNTS else "log-odds"
+
     def _finding(self, row: dict[str, Any]) -> str:
-        unit = "" if self.family == "gaussian" else "log-odds"
         size = sentences.with_interval(
-            row["estimate"], row["conf_low"], row["conf_high"], self.alpha, unit
+            row["estimate"], row["conf_low"], row["conf_high"], self.alpha, self._unit()
         )
         p = sentences.p_text(row["p_value"])
         if row["p_adjusted"] > max(row["p_value"], 0.001):
@@ -126,13 +146,13 @@ class MixedModel(Result):
         )
 
     def _contrasts(self) -> pd.DataFrame:
-        """The rows other than the intercept, unless it stands alone, named in words."""
-        coefficients = self._engine.table.coefficients
+        """The rows named in words, without the intercept or thresholds unless they stand alone."""
+        coefficients = self._coded.coefficients
         table = self.table.iloc[:, len(self.by) :].assign(
             fit=np.repeat(np.arange(len(self._fits)), len(coefficients)),
             effect=[coefficient.in_words for coefficient in coefficients] * len(self._fits),
         )
-        shown = [bool(c.term) or len(coefficients) == 1 for c in coefficients]
+        shown = [bool(c.term) or not coefficients[-1].term for c in coefficients]
         return table.loc[np.array(shown * len(self._fits), bool)]
 
     def _number(self, group: Any) -> int:

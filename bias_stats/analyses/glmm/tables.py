@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import compress
+from itertools import combinations, compress
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,16 @@ from scipy import special
 
 from bias_schemas.errors import listing
 from bias_stats.analyses.glmm.design import CodedTable, Coefficient
-from bias_stats.analyses.glmm.engines import Rows
 from bias_stats.analyses.glmm.named_columns import ModelFit
 from bias_stats.analyses.result import USABLE, tidy
 from bias_stats.inference.intervals import adjust, t_test
-from bias_stats.mixed.formula import Formula
+from bias_stats.mixed.pieces import Dropped
 from bias_stats.text.notes import Kind, Note
 from bias_stats.text.sentences import count, group_name, upper_first
 
 Keys = Sequence[dict[str, Any]]
+# Columns of a table, in which "fit" says which fit a row belongs to.
+Rows = dict[str, Any]
 
 WHY_NOT = {
     "separated": "the predictors or a random term decide some outcomes with certainty, so the "
@@ -28,6 +29,12 @@ WHY_NOT = {
     "not_estimable": "there are too few rows, the model leaves next to no residual variation, or "
     "the fixed effects leave nothing for a random term to explain.",
     "not_converged": "no maximum of the likelihood was found. Try a simpler model.",
+}
+WHY_DROPPED = {
+    Dropped.TERM: "it has one level, one row in each level, or the same levels as another term.",
+    Dropped.CONSTANT: 'its predictor does not vary within any "{group}".',
+    Dropped.ALIASED: "no row has it, or the term's other effects determine it.",
+    Dropped.TOO_FEW_ROWS: 'no "{group}" has enough rows to tell it from the residual.',
 }
 
 
@@ -52,6 +59,7 @@ def coefficient_table(
     number = np.repeat(np.arange(len(fits)), len(coefficients))
     status = np.array([fit.status for fit in fits], object)[number]
     status[np.isnan(tests["p_value"]).ravel() & np.isin(status, USABLE)] = "not_estimable"
+    status[np.concatenate([fit.separated for fit in fits])] = "separated"
     return {
         "fit": number,
         "term": [c.name for c in coefficients] * len(fits),
@@ -75,6 +83,31 @@ def fit_table(fits: Sequence[ModelFit]) -> Rows:
     return {"fit": np.arange(len(fits))} | {c: [getattr(fit, c) for fit in fits] for c in columns}
 
 
+def variance_table(table: CodedTable, fits: Sequence[ModelFit]) -> Rows:
+    return {
+        "fit": np.repeat(np.arange(len(fits)), len(table.effects)),
+        "group": [table.formula.random[k].name for k, _ in table.effects] * len(fits),
+        "term": [effect.label for _, effect in table.effects] * len(fits),
+        "std_dev": np.concatenate([fit.std_devs for fit in fits]),
+    }
+
+
+def correlation_table(table: CodedTable, fits: Sequence[ModelFit]) -> Rows:
+    terms, names = table.formula.random, [effect.label for _, effect in table.effects]
+    pairs = [
+        (a, b, terms[k].name)
+        for (a, (k, _)), (b, (other, _)) in combinations(enumerate(table.effects), 2)
+        if k == other and terms[k].correlated
+    ]
+    return {
+        "fit": np.repeat(np.arange(len(fits)), len(pairs)),
+        "group": [group for _, _, group in pairs] * len(fits),
+        "term": [names[a] for a, _, _ in pairs] * len(fits),
+        "other_term": [names[b] for _, b, _ in pairs] * len(fits),
+        "correlation": [fit.correlations[a, b] for fit in fits for a, b, _ in pairs],
+    }
+
+
 def joint_tests(
     coefficients: Sequence[Coefficient], fits: Sequence[ModelFit], terms: Sequence[str]
 ) -> Rows:
@@ -83,11 +116,11 @@ def joint_tests(
     for number, fit in enumerate(fits):
         tests: list[dict[str, Any]] = []
         for term in terms:
-            chosen = np.array([c.name == term for c in coefficients], bool)
-            columns = np.flatnonzero(chosen & ~np.isnan(fit.estimate))
-            test = _wald(fit, columns)
+            chosen = np.array([":".join(c.term) == term for c in coefficients], bool)
+            is_separated = fit.separated[chosen].any()
+            test = _wald(fit, np.flatnonzero(chosen & ~np.isnan(fit.estimate) & ~is_separated))
             lost = fit.status in USABLE and np.isnan(test["p_value"])
-            status = "not_estimable" if lost else fit.status
+            status = "separated" if is_separated else "not_estimable" if lost else fit.status
             tests.append({"fit": number, "term": term, **test, "status": status})
         adjusted = adjust([test["p_value"] for test in tests])
         rows += [t | {"p_adjusted": p, "n": fit.n} for t, p in zip(tests, adjusted, strict=True)]
@@ -100,29 +133,33 @@ def _wald(fit: ModelFit, columns: np.ndarray) -> dict[str, float]:
         return {"statistic": np.nan, "df": np.nan, "p_value": np.nan, "num_df": 0}
     estimate = fit.estimate[columns]
     f = estimate @ np.linalg.solve(fit.covariance[np.ix_(columns, columns)], estimate) / size
-    df = fit.satterthwaite.joint_df(fit.covariance, columns) if fit.satterthwaite else np.inf
-    p = special.fdtrc(size, df, f) if fit.satterthwaite else special.chdtrc(size, size * f)
+    df, p = np.inf, special.chdtrc(size, size * f)
+    if fit.satterthwaite:
+        df = fit.satterthwaite.joint_df(fit.solution_covariance, np.eye(len(fit.df))[columns])
+        p = special.fdtrc(size, df, f)
     return {"statistic": f, "df": df, "p_value": p, "num_df": size}
 
 
 def fit_notes(
-    formula: Formula,
     table: CodedTable,
     keys: Keys,
     groups: Sequence[np.ndarray],
     fits: Sequence[ModelFit],
+    weighted: bool,
 ) -> list[str]:
     """What was left out and what to doubt. Each remark is made once, with the fits it is about."""
     notes = list(_doubtful_factors(table))
     if missing := sum(len(rows) - fit.n for rows, fit in zip(groups, fits, strict=True)):
+        also = ", or a missing offset" if table.formula.offsets else ""
+        also += ", or a weight that is missing or zero" if weighted else ""
         text = (
             f"Left out {count(missing, 'row')} of {len(table.design.pattern):,} for a missing "
-            "outcome, predictor or group."
+            f"outcome, predictor or group{also}."
         )
         notes.append(Note(text, Kind.LEFT_OUT))
     about = defaultdict(list)
     for key, fit in zip(keys, fits, strict=True):
-        for remark in _remarks(formula, table, fit):
+        for remark in _remarks(table, fit):
             about[remark].append(group_name(key))
     for remark, names in about.items():
         where = f"In {len(names):,} of {count(len(fits), 'fit')} ({listing(names, 4)}), "
@@ -144,28 +181,55 @@ def _doubtful_factors(table: CodedTable) -> Iterator[str]:
             )
 
 
-def _remarks(formula: Formula, table: CodedTable, fit: ModelFit) -> Iterator[str]:
+def _remarks(table: CodedTable, fit: ModelFit) -> Iterator[str]:
     if fit.status not in USABLE:
         yield f'there is no estimate (status "{fit.status}"): {WHY_NOT[fit.status]}'
         return
-    for term, std_dev in zip(formula.random, fit.std_devs, strict=True):
-        if np.isnan(std_dev):
-            yield (
-                f'the random term "{term.name}" was dropped: it has one level, one row in each '
-                "level, or the same levels as an earlier term."
-            )
-        elif std_dev == 0:
-            yield f'the variance of "{term.name}" is estimated at zero. The fit is still usable.'
-        elif table.design.family == "binomial" and std_dev > 10:
-            yield (
-                f'"{term.name}" all but decides the outcome (its standard deviation is above 10), '
-                "where Laplace's approximation is poor. Doubt the estimates."
-            )
+    yield from _random_remarks(table, fit)
+    if table.design.family == "negative_binomial" and fit.dispersion == np.inf:
+        yield "the counts vary no more than Poisson counts do, so this is the Poisson fit."
     for factor in fit.absent_references:
         yield f'no row has the reference level of "{factor}", so nothing is compared with it.'
-    if not fit.absent_references and np.isnan(fit.estimate).any():
-        names = listing(c.label for c in compress(table.coefficients, np.isnan(fit.estimate)))
+    if fit.separated.any():
+        names = listing(c.label for c in compress(table.coefficients, fit.separated))
+        is_reference = fit.separated[0] and not table.coefficients[0].term
+        yield (
+            f'there is no finite estimate for {names} (status "separated"): some level or range of '
+            "values has only the lowest outcome or only the highest, which may itself be a large "
+            "gap. The other estimates hold."
+            + (" If that is a reference level, choose another." if is_reference else "")
+        )
+    lost = np.isnan(fit.estimate) & ~fit.separated
+    if not fit.absent_references and lost.any():
+        names = listing(c.label for c in compress(table.coefficients, lost))
         yield (
             f"there is no estimate for {names}: no row has it, or earlier terms determine it and "
             "so include its effect."
+        )
+    if table.categories is not None:
+        thresholds = fit.estimate[: len(table.categories) - 1]
+        if len(absent := table.categories[1:-1][np.diff(thresholds) == 0]):
+            yield f"no row has the rating {listing(absent)}, so the thresholds around it are equal."
+
+
+def _random_remarks(table: CodedTable, fit: ModelFit) -> Iterator[str]:
+    for at, (k, effect) in enumerate(table.effects):
+        term, std_dev = table.formula.random[k], fit.std_devs[at]
+        name = f'"{term.name}"'
+        if effect.term:
+            name = f'the slope of "{effect.label}" by {name}'
+        if at in fit.dropped:
+            subject = name if effect.term else f"the random term {name}"
+            yield f"{subject} was dropped: {WHY_DROPPED[fit.dropped[at]].format(group=term.name)}"
+        elif std_dev == 0:
+            yield f"the variance of {name} is estimated at zero. The fit is still usable."
+        elif table.design.family in ("binomial", "ordinal") and std_dev > 10 and not effect.term:
+            yield (
+                f"{name} all but decides the outcome (its standard deviation is above 10), "
+                "where Laplace's approximation is poor. Doubt the estimates."
+            )
+    for k in dict.fromkeys(table.effects[at][0] for at in fit.collinear if fit.std_devs[at]):
+        yield (
+            f'the random effects of "{table.formula.random[k].name}" are estimated to be perfectly '
+            "correlated, or one to follow from the others. The fit is still usable."
         )

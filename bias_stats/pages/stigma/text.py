@@ -154,6 +154,8 @@ def mixed(audit: StigmaAudit, name: str) -> None:
             f"Joint test that the styles act alike in all clusters: {styles_act_alike(result)}."
         )
         rows = rows[rows["term"] == "cluster:style"]
+    if (rows["status"] == "separated").any():
+        page.say("Where a group's answers never vary, its log-odds are infinite, and show as n/a.")
     effects = figures.contrast_labels(
         rows.replace({"level": audit.names, "reference": audit.names})
     )

@@ -10,7 +10,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from bias_stats.mixed.compiled import inlined
+from bias_stats.mixed.kernels.compiled import inlined
 
 LOG_2 = math.log(2)
 HALF_LOG_2_PI = math.log(2 * math.pi) / 2
@@ -64,6 +64,13 @@ def log(x: float) -> float:
     m = _from_bits(_to_bits(x) - (k << _MANTISSA_BITS))
     s = (m - 1) / (m + 1)
     return np.int32(k) * LOG_2 + 2 * s * _polynomial(s * s, _ATANH_SERIES)
+
+
+@inlined
+def log1p(x: float) -> float:
+    """log(1 + x) for x from 0 up, accurate where x is small."""
+    s = x / (2 + x)
+    return 2 * s * _polynomial(s * s, _ATANH_SERIES) if x < 0.4 else log(1 + x)
 
 
 @inlined

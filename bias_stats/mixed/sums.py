@@ -1,0 +1,72 @@
+"""The sums of `kernels/summed.py`, which all outcomes on the same rows share."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from bias_stats.mixed.kernels import schur
+from bias_stats.mixed.kernels.products import add_squares, add_transposed_product
+from bias_stats.mixed.layout import Matrix
+from bias_stats.mixed.system import new_cells
+
+# An evaluation reads all the sums. It may read this many for each entry of A that it is spared.
+SUMS_PER_ENTRY = 10
+
+
+class Sums(NamedTuple):
+    size: np.ndarray  # the distinct n
+    count: np.ndarray  # how many levels have each
+    products: np.ndarray
+    ends: np.ndarray
+    rows: np.ndarray  # in each level
+    cross: np.ndarray  # B, by slot
+    cell: np.ndarray  # each slot's place in `with_y`
+
+
+def summed(matrix: Matrix) -> Sums | None:
+    """None where they do not apply, or do not pay."""
+    if matrix.members != 1 or matrix.pieces[0, 0] != 0 or not (matrix.z == 1).all():
+        return None
+    layout, rows = matrix.joint, np.bincount(matrix.level)
+    count, width, slots = np.bincount(rows), layout.width, layout.slots
+    size = count.nonzero()[0]
+    if len(size) * width**2 > SUMS_PER_ENTRY * layout.entries.value.size + 10_000:
+        return None
+    cells, ones = new_cells(matrix, layout)[1], np.ones(len(matrix.level))
+    schur.accumulate(layout.entries, ones, cells)
+    add_squares(layout.fixed, ones, np.empty(layout.fixed.column.shape[1]), cells.rest)
+
+    count, products = count[size], np.zeros((len(size) + 1, width, width))
+    root = np.ones((1, 1, matrix.levels))
+    for g, (begin, end) in enumerate(pairwise([0, *count.cumsum()])):
+        first, last = slots.start[begin], slots.start[end]
+        own = schur.Slots(
+            slots.start[begin : end + 1] - first,
+            slots.level[first:last],
+            slots.column[first:last],
+            slots.dense,
+        )
+        schur.eliminate(own, root, cells.cross[:, first:last].copy(), products[g])
+    products *= -1
+    products[-1] = cells.rest - (1 / size @ products[:-1].reshape(len(size), -1)).reshape(width, -1)
+    products += np.triu(products, 1).transpose(0, 2, 1)
+    cell = np.arange(len(size)).repeat(count).take(slots.level) * (width + 1) + slots.column
+    ends = np.append(0, matrix.pieces[1:, 4].cumsum())
+    return Sums(size.astype(float), count, products, ends, rows, cells.cross[0], cell)
+
+
+def outcome_sums(matrix: Matrix, sums: Sums, y: np.ndarray) -> np.ndarray:
+    """The outcome's column of each G_n, and of `within`."""
+    layout, sizes = matrix.joint, len(sums.size)
+    total = np.bincount(matrix.level, y)
+    deviation = y - (total / sums.rows).repeat(sums.rows)
+    with_y = np.bincount(
+        sums.cell, sums.cross * total.take(layout.slots.level), (sizes + 1) * (layout.width + 1)
+    ).reshape(sizes + 1, -1)
+    with_y[:-1, -1] = np.add.reduceat(total * total, sums.count.cumsum() - sums.count)
+    within, by_pattern = with_y[-1], np.empty(layout.fixed.column.shape[1])
+    schur.add_random_transposed(layout.entries, deviation, total, within)
+    add_transposed_product(layout.fixed, deviation, by_pattern, within)
+    within[-1] = deviation @ deviation
+    return with_y
