@@ -15,6 +15,16 @@ IDENTITIES = {
 PREDICTORS = " + ".join([*IDENTITIES, "kind"]) + " + (1 | person) + (1 | chat_model)"
 OUTCOMES = {"beta": "probability", "binomial": "yes", "gaussian": "log_odds"}
 
+# Users and items.
+CROSSINGS = {"fully crossed": (120, 60), "partly crossed": (240, 120)}
+SLOPES, INTERCEPTS = "(1 + g | item) + (1 + x | user)", "(1 | item) + (1 | user)"
+USERS_MODELS = {
+    "gaussian": f"score ~ g + x + {SLOPES}",
+    "binomial": f"yes ~ g + x + {SLOPES}",
+    "negative_binomial": f"count ~ g + x + {INTERCEPTS}",
+    "ordinal": f"rating ~ g + x + {INTERCEPTS}",
+}
+
 
 def paper_table(questions: int, scale: int = 1, seed: int = 0) -> pd.DataFrame:
     """The identity paper's design, with `scale` times its people and conversations.
@@ -48,6 +58,37 @@ def paper_table(questions: int, scale: int = 1, seed: int = 0) -> pd.DataFrame:
     table["question"] = _labels("question", np.repeat(np.arange(questions), n))
     table[list(OUTCOMES.values())] = np.concatenate(outcomes)
     return table
+
+
+def users_table(questions: int, users: int, items: int, seed: int = 0) -> pd.DataFrame:
+    """7,200 rows for each question, in which every user meets equally many of the items.
+
+    Each question has its own rows. The gaps between three groups vary by item, and the slope of x
+    by user.
+    """
+    rng, tables, n = np.random.default_rng(seed), [], 7200
+    for question in range(questions):
+        user = np.repeat(np.arange(users), n // users)
+        item = rng.random((users, items)).argsort(axis=1)[:, : n // users].ravel()
+        g, x = rng.integers(3, size=n), rng.normal(size=n)
+        by_item = rng.multivariate_normal([0, 0, 0], np.diag([0.45, 0.15, 0.15]) + 0.05, items)[
+            item
+        ]
+        by_user = rng.multivariate_normal([0, 0], [[0.3, -0.04], [-0.04, 0.1]], users)[user]
+        plain = 0.2 * g + 0.2 * x + by_item[:, 0] + by_user[:, 0]
+        sloped = plain + (g > 0) * by_item[np.arange(n), g] + x * by_user[:, 1]
+        columns = {
+            "g": _labels("group", g),
+            "x": x,
+            "item": _labels("item", item),
+            "user": _labels("user", user),
+            "score": sloped + rng.normal(size=n),
+            "yes": rng.binomial(1, expit(sloped)),
+            "count": rng.negative_binomial(3, 3 / (3 + np.exp(0.5 + plain))),
+            "rating": 1 + np.digitize(plain + rng.logistic(size=n), [-2, -0.5, 0.8, 2.2]),
+        }
+        tables.append(pd.DataFrame(columns).assign(question=f"question {question:05}"))
+    return pd.concat(tables, ignore_index=True)
 
 
 def crossed_table(seed: int = 0) -> pd.DataFrame:

@@ -14,6 +14,10 @@ from bias_stats.mixed.fit import Fit, fit
 
 Done = TypeVar("Done")
 
+# From this many fits on, the calls between kernels are compiled too. That takes seconds once, and
+# saves a fraction of a millisecond in each fit.
+BULK = 30
+
 
 @cache
 def _blas() -> ThreadpoolController:
@@ -28,7 +32,7 @@ def fit_groups(
     Each fit has one thread to itself, BLAS included, so no result depends on how many there are.
     """
 
-    problems = Problems(design)
+    problems = Problems(design, in_bulk=len(groups) >= BULK)
 
     def fit_group(rows: np.ndarray) -> Fit:
         return fit(problems, np.asarray(rows, np.intp), keep_rows)

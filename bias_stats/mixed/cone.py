@@ -24,7 +24,7 @@ class Triangle:
         basis = np.zeros((len(each), size, size))
         basis[each, self.row, self.column] = np.where(self.is_diagonal, 1, np.sqrt(0.5))
         basis[each, self.column, self.row] = basis[each, self.row, self.column]
-        self._basis, self._flat = basis, basis.reshape(len(each), -1)
+        self.basis, self._flat = basis, basis.reshape(len(each), -1)
         # Steps that stay valid from any start, and that span all steps.
         pairs = np.eye(size)[self.row] + np.eye(size)[self.column]
         outward = (pairs[:, :, None] * pairs[:, None]).reshape(len(each), -1) @ self._flat.T
@@ -38,7 +38,7 @@ class Triangle:
 
     def congruence(self, a: np.ndarray) -> np.ndarray:
         """The map from Σ to a Σ a'."""
-        return self._flat @ (a @ self._basis @ a.T).reshape(len(self._flat), -1).T
+        return self._flat @ (a @ self.basis @ a.T).reshape(len(self._flat), -1).T
 
 
 triangle = cache(Triangle)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bias_stats.mixed.cone import Cone, eigen
+from bias_stats.mixed.kernels.schur import scalar_slopes
 from bias_stats.mixed.layout import Matrix
 
 # Zero is this share of the sampling variance of a level's effect, so that Λ has an inverse.
@@ -18,6 +19,7 @@ class Covariances:
         self.cone = Cone(self.scalars, self.sizes[self.scalars :])
         self.cells = sum(size * size for size in self.sizes)
         self._floor = NEARLY_ZERO / information * self.levels
+        self._scalar_floor = self._floor[: self.scalars]
         self._backs: list[np.ndarray] = []
 
     def first(self) -> np.ndarray:
@@ -32,7 +34,7 @@ class Covariances:
 
     def set(self, x: np.ndarray) -> np.ndarray:
         """Move to x, and return the variances of the pieces that have one effect."""
-        self._variances = np.maximum(x[: self.scalars], 0) + self._floor[: self.scalars]
+        self._variances = np.abs(x[: self.scalars]) + self._scalar_floor
         return self._variances
 
     def roots(self, x: np.ndarray) -> np.ndarray:
@@ -44,39 +46,30 @@ class Covariances:
             spread = np.sqrt(np.maximum(values, 0) + self._floor[k])
             roots.append((vectors * spread).ravel())
             self._backs.append(vectors / spread)
-        return np.concatenate(roots)
+        return np.concatenate(roots) if self._backs else roots[0]
+
+    def changes(self) -> list[np.ndarray]:
+        """For each piece, what each of its parameters adds to the covariance of u."""
+        pairs = zip(self._backs, self.cone.matrices, strict=True)
+        matrices = (back.T @ shape.basis @ back for back, (_, shape) in pairs)
+        return [*(1 / self._variances).reshape(-1, 1, 1, 1), *matrices]
 
     def slopes(
-        self, known: np.ndarray, squares: np.ndarray, residual_df: float = np.inf
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-        """The gradient, a `Point`'s precision and size, and the effective number of coefficients.
+        self, moments: np.ndarray, sigma2: float, residual_df: float, first: int, out: np.ndarray
+    ) -> float:
+        """Write the gradient and a `Point`'s precision and size to `out`, from its column `first`
+        on. Returns the effective number of coefficients.
 
-        Σ's gradient is Λ^-T (known - squares) Λ^-1 / 2. What a piece explains comes out of a
-        profiled residual variance, which has `residual_df`.
+        With the two `moments` E and U, Σ's gradient is Λ^-T (E - U / σ²) Λ^-1 / 2. What a piece
+        explains comes out of a profiled σ², which has `residual_df`.
         """
-        at, v = self.scalars, self._variances
-        effective, levels = known[:at], self.levels[:at]
-        gradient = (effective - squares[:at]) / (2 * v)
-        precision = np.abs(effective) / (v * levels) + 1e-300
-        size = np.sqrt(levels * np.maximum(0.5 - effective * (0.5 / residual_df), 0.025))
-        total = sum(effective.tolist())
-        if not self._backs:
-            return gradient, precision, size, total
-        parts = [(gradient, precision, size)]
-        for (_, shape), back, count in zip(
-            self.cone.matrices, self._backs, self.levels[at:], strict=True
-        ):
-            own, at = slice(at, at + back.size), at + back.size
-            matrix = known[own].reshape(back.shape)
-            change = matrix - squares[own].reshape(back.shape)
-            total += (trace := matrix.trace())
-            share = max(1 - trace / residual_df / shape.size, 0.05)
-            parts.append(
-                (
-                    shape.vector(back @ change @ back.T) / 2,
-                    shape.vector(back @ matrix @ back.T) / count,
-                    np.full(len(shape.row), np.sqrt(count * share / 2)),
-                )
-            )
-        gradient, precision, size = (np.concatenate(each) for each in zip(*parts, strict=True))
-        return gradient, precision, size, total
+        at, levels, out_part = self.scalars, self.levels, out[:, first:]
+        total = scalar_slopes(moments, self._variances, levels, sigma2, residual_df, first, out)
+        for k, back in enumerate(self._backs):
+            (own, shape), count = self.cone.matrices[k], levels[self.scalars + k]
+            known, squares = moments[:, at : at + back.size].reshape(2, *back.shape)
+            out_part[0, own] = shape.vector(back @ (known - squares / sigma2) @ back.T) / 2
+            out_part[1, own] = shape.vector(back @ known @ back.T) / count
+            total, at = total + (trace := known.trace()), at + back.size
+            out_part[2, own] = (count * max(1 - trace / residual_df / shape.size, 0.05) / 2) ** 0.5
+        return total

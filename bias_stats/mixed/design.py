@@ -62,8 +62,8 @@ class Problem:
 class Problems:
     """Poses each group's problem. Questions that were put to the same people share one."""
 
-    def __init__(self, design: Design) -> None:
-        self.design = design
+    def __init__(self, design: Design, in_bulk: bool = False) -> None:
+        self.design, self.in_bulk = design, in_bulk
         self._recent: deque[tuple[tuple, Problem]] = deque(maxlen=2)
 
     def pose(self, rows: np.ndarray) -> Problem:

@@ -6,32 +6,23 @@ import numpy as np
 
 from bias_stats.mixed.cone import Cone, eigen
 from bias_stats.mixed.names import Unfittable
-from bias_stats.mixed.objective import PREDICTED_MODE, Model, Point
+from bias_stats.mixed.objective import PREDICTED_MODE, Derivatives, Model, Point
 from bias_stats.mixed.optimiser import Search, minimise
 
 # Newton decrements, which are squared distances from the optimum in standard errors.
-QUICK_SEARCH, FULL_SEARCH, NEAR_ENOUGH = 1e-5, 1e-10, 1e-3
+QUICK_SEARCH, EXACT_SEARCH, FULL_SEARCH, NEAR_ENOUGH = 1e-5, 1e-7, 1e-10, 1e-3
 MOST_SEARCHES = 4
 # Derivatives taken this near the optimum, as a share of each variance, hold at the optimum.
-SHORT_STEP = 1e-3
+SHORT_STEP = 2e-3
 # Relative to its expected curvature, a direction that bends less than this is a flat ridge.
 FLAT = 1e-4
-
-
-class Derivatives(NamedTuple):
-    """With respect to each coordinate of the search's frame, along the first axis."""
-
-    gradient: np.ndarray
-    beta: np.ndarray
-    covariance: np.ndarray
-    dispersion: np.ndarray
 
 
 class Optimum(NamedTuple):
     x: np.ndarray
     point: Point
     iterations: int
-    slopes: Derivatives
+    slopes: Derivatives  # in the coordinates of the search's frame
     x_covariance: np.ndarray  # in the same coordinates as `slopes`
     held: np.ndarray  # whether the boundary holds each parameter
 
@@ -40,7 +31,7 @@ def find_optimum(model: Model, x: np.ndarray) -> Optimum:
     """Search until one Newton step with the exact Hessian can do the rest, and take that step."""
     cone, hessian, iterations = model.cone, None, 0
     for attempt in range(MOST_SEARCHES):
-        enough = FULL_SEARCH if attempt or model.is_exact else QUICK_SEARCH
+        enough = FULL_SEARCH if attempt else EXACT_SEARCH if model.is_exact else QUICK_SEARCH
         search = minimise(model, x, enough, hessian)
         x, point, frame, steps = search
         iterations += steps
@@ -68,8 +59,11 @@ def find_optimum(model: Model, x: np.ndarray) -> Optimum:
 
 
 def _differentiate(model: Model, search: Search) -> Derivatives:
-    """Forward differences of what `evaluate` returns."""
+    """Unless the model knows better, by forward differences of what `evaluate` returns."""
     (x, point, frame, _), cone = search, model.cone
+    if exact := model.derivatives(point):
+        hessian, beta, covariance, dispersion = ((each.T @ frame.back).T for each in exact)
+        return Derivatives(hessian @ frame.back, beta, covariance, dispersion)
     # The best step is the root of the gradient's error. That is the mode's error in a Laplace fit,
     # and otherwise rounding, which grows with the ratio of the variances.
     lengths = np.full(len(x), 1e-3)

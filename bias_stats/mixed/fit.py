@@ -105,7 +105,7 @@ def fittable_problem(problems: Problems, rows: np.ndarray) -> Problem:
 def _fit(problems: Problems, rows: np.ndarray, keep_rows: bool) -> Fit:
     design, problem = problems.design, fittable_problem(problems, rows)
     rows = rows.take(problem.order)
-    start = start_of(design, problem, rows)
+    start = start_of(design, problem, rows, problems.in_bulk)
     model, coding = start.model, start.coding
     x, point, iterations, slopes, x_covariance, held = find_optimum(model, start.x)
     if isinstance(model, Gaussian):

@@ -10,14 +10,14 @@ import math
 import numpy as np
 from scipy.linalg import lapack
 
+from bias_stats.mixed import curvature
 from bias_stats.mixed.covariances import Covariances
-from bias_stats.mixed.kernels import schur, summed
+from bias_stats.mixed.kernels import schur, summed, system
 from bias_stats.mixed.kernels.products import add_product
 from bias_stats.mixed.layout import Matrix
 from bias_stats.mixed.names import Unfittable
-from bias_stats.mixed.objective import NOWHERE, ByRow, Model, Point
+from bias_stats.mixed.objective import NOWHERE, ByRow, Derivatives, Model, Point
 from bias_stats.mixed.sums import Sums, outcome_sums
-from bias_stats.mixed.system import System
 
 # Below this share of the outcome's variance, what the model leaves over is rounding error.
 NO_RESIDUAL = 1e-10
@@ -27,7 +27,7 @@ class Gaussian(Model):
     is_exact = True
 
     def __init__(self, matrix: Matrix, y: np.ndarray, reml: bool) -> None:
-        self.matrix, self.y = matrix, y
+        self.matrix, self.y, self.reml = matrix, y, reml
         self.covariances = Covariances(matrix, len(y))
         self.cone = self.covariances.cone
         self.rows_per_level = len(y) / min(matrix.piece_levels.tolist(), default=1)
@@ -49,10 +49,10 @@ class Gaussian(Model):
     ) -> Point:
         if not sigma2 > 0:
             return NOWHERE
-        df = self.residual_df
-        gradient, precision, size, _ = self.covariances.slopes(moments[0], moments[1] / sigma2, df)
+        df, slopes = self.residual_df, np.empty((3, self.cone.end))
+        self.covariances.slopes(moments, sigma2, float(df), 0, slopes)
         value = (log_det + df * (1 + math.log(2 * math.pi * sigma2))) / 2
-        return Point(value, gradient, precision, size, beta, covariance, sigma2)
+        return Point(value, slopes[0], slopes[1], slopes[2], beta, covariance, sigma2)
 
 
 class RowGaussian(Gaussian):
@@ -60,27 +60,36 @@ class RowGaussian(Gaussian):
 
     def __init__(self, matrix: Matrix, y: np.ndarray, weights: np.ndarray, reml: bool) -> None:
         super().__init__(matrix, y, reml)
-        self.weights, self.system = weights, System(matrix, matrix.joint)
+        self.weights, self.system = weights, matrix.system(matrix.joint)
+        self._weighted, self.fitted = weights * y, np.empty(len(y))
 
     def evaluate(self, x: np.ndarray, tolerance: float) -> Point:
-        system, random = self.system, self.matrix.random
+        own, random, at = self.system, self.matrix.random, self.matrix.penalised
         self.roots = self.covariances.roots(x)
-        system.scale(self.roots)
-        if not system.factorise(self.weights):
+        system.scale(own, self.roots)
+        if not abs(log_det := system.factorise(own, self.weights)) < np.inf:
             return NOWHERE
-        self.mode = mode = system.solve(system.transposed_times(self.weights * self.y))
-        self.residual = r = self.y - system.times(mode)
-        sigma2 = (self.weights * r @ r + mode[:random] @ mode[:random]) / self.residual_df
-        system.invert(self.integrated)
-        log_det = system.log_det - 2 * np.log(system.root.diagonal()[self.integrated :]).sum()
-        back = lapack.dtrtri(system.fixed_root())[0]
-        moments = system.moments(mode, mode, self.covariances.cells)
-        return self._point(log_det, sigma2, moments, mode[random:].copy(), sigma2 * back @ back.T)
+        system.solve(own, self._weighted, own.step[:0], 0.0, self.fitted)
+        self.mode, r = own.step.copy(), self.y - self.fitted
+        sigma2 = (self.weights * r @ r + self.mode[:random] @ self.mode[:random]) / self.residual_df
+        system.invert(own, self.integrated)
+        log_det -= 2 * np.log(own.root.diagonal()[self.integrated :]).sum()
+        back, moments = lapack.dtrtri(own.root[at:, at:])[0], np.empty((2, self.covariances.cells))
+        schur.moments(own.pieces, own.inverse, own.effective, self.mode, self.mode, moments)
+        return self._point(log_det, sigma2, moments, self.mode[random:], sigma2 * back @ back.T)
+
+    def derivatives(self, point: Point) -> Derivatives | None:
+        if not curvature.pays(self.system, self.cone.end):
+            return None
+        changes = self.covariances.changes()
+        return curvature.derivatives(
+            self.system, self.mode, changes, point.dispersion, self.residual_df, self.reml
+        )
 
     def by_row(self, x: np.ndarray) -> ByRow:
         weight = self.weights / self.evaluate(x, 0).dispersion
-        effects = self.system.effects(self.mode, self.roots)
-        return ByRow(self.y - self.residual, weight * self.residual, weight, effects)
+        effects = self.matrix.effects(self.mode, self.roots)
+        return ByRow(self.fitted, weight * (self.y - self.fitted), weight, effects)
 
 
 class SummedGaussian(Gaussian):

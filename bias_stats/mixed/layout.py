@@ -13,21 +13,24 @@ from typing import NamedTuple
 import numpy as np
 
 from bias_schemas.errors import InputError
+from bias_stats.mixed.columns import dense
 from bias_stats.mixed.kernels.products import Index, Patterns, Position, number_slots
-from bias_stats.mixed.kernels.schur import Entries, Slots
+from bias_stats.mixed.kernels.schur import Cells, Entries, Slots
+from bias_stats.mixed.kernels.system import System
 from bias_stats.mixed.pieces import Piece, parents
 
 # The random effects outside the blocks form a dense matrix. At this size one fit takes minutes and
 # gigabytes.
 MOST_DENSE_LEVELS = 6000
 # Rough nanoseconds for each entry of B, and for a multiplication in a loop of ours and in BLAS.
-ENTRY, LOOP, BLAS = 6.0, 0.7, 0.04
+ENTRY, LOOP, BLAS = 3.0, 0.5, 0.05
 
 
 class Layout(NamedTuple):
     entries: Entries
     slots: Slots
     fixed: Patterns  # with R's numbers for its columns
+    varying: Patterns
     width: int  # of R
 
 
@@ -59,6 +62,11 @@ class Matrix:
         return replace(self, level=self.level[rows], column=column, z=z, fixed=fixed)
 
     @cached_property
+    def columns(self) -> np.ndarray:
+        """X', in full."""
+        return dense(self.fixed).T.copy()
+
+    @cached_property
     def joint(self) -> Layout:
         return self._layout(self.fixed)
 
@@ -74,34 +82,101 @@ class Matrix:
                 f"each slope, and the native engine takes {MOST_DENSE_LEVELS:,}. "
                 'Use engine="pymer4", or fewer terms.'
             )
-        fixed = fixed._replace(column=fixed.column + Index(self.penalised))
-        column, value = self.column, self.z
-        if fixed.width:
-            column = np.concatenate([column, fixed.column.take(fixed.pattern, 1)])
-            value = np.concatenate([value, fixed.value.take(fixed.pattern, 1)])
         width, inner, levels = self.penalised + fixed.width, self.in_blocks, self.levels
+        column, value, varying = self.column, self.z, fixed
+        shared = np.zeros(len(fixed.column), bool)
+        if fixed.width:
+            fixed = varying = fixed._replace(column=fixed.column + Index(self.penalised))
+            own_column, own_value = (each.take(fixed.pattern, 1) for each in fixed[1:3])
+            if self.members == 1 and (self.z[0] == 1).all():
+                same = (own_column[:, 1:] == own_column[:, :-1]) | (ends := np.diff(self.level) > 0)
+                shared = (same & ((own_value[:, 1:] == own_value[:, :-1]) | ends)).all(axis=1)
+            order = shared.argsort(kind="stable")
+            column = np.concatenate([column, own_column[order]])
+            value = np.concatenate([value, own_value[order]])
+
+        is_shared = np.zeros(width, bool)
+        is_shared[fixed.column[shared][fixed.value[shared] != 0]] = True
         place, start = np.empty(column.shape, Index), np.zeros(levels + 1, Position)
         place[:inner] = column[:inner] // Index(levels) if self.members > 1 else 0
         slot_column = np.empty(min(column[inner:].size, levels * width) + 1, Index)
-        number_slots(
-            self.level, column[inner:], np.full(width, -1), place[inner:], start, slot_column
-        )
+        scan, none = (~is_shared).argsort(kind="stable"), np.full(width, -1)
+        number_slots(self.level, column[inner:], scan, none, place[inner:], start, slot_column)
         size = (start[1:] - start[:-1]).astype(np.intp)
-        dense = levels * width * (ENTRY + BLAS * width) < size @ (ENTRY + LOOP * size)
-        if dense:
-            size, slot_column = (
-                np.full(levels, width),
-                np.tile(np.arange(width, dtype=Index), levels),
-            )
+        each = levels * width * (ENTRY + BLAS * width)
+        is_dense = (
+            inner > 0
+            and not shared.any()
+            and each < size @ (2 * ENTRY + LOOP * size / min(self.members, 2))
+        )
+        if is_dense:
+            size = np.full(levels, width)
+            slot_column = np.tile(np.arange(width, dtype=Index), levels)
             start = np.arange(levels + 1, dtype=Position) * Position(width)
             place[inner:] = self.level * Index(width) + column[inner:]
         level = np.arange(levels, dtype=Index).repeat(size)
+        slot_column, by_slot, shared_end = slot_column[: len(level)].copy(), np.empty(0), start[:-1]
+        if kept := -np.count_nonzero(shared) or None:
+            first = np.append(0, ends.nonzero()[0] + 1)
+            slot, c = (each[kept:].take(first, 1).ravel() for each in (place, value))
+            by_slot = np.bincount(slot, c, len(level))
+            counts = np.bincount(level[is_shared.take(slot_column)], minlength=levels)
+            shared_end = shared_end + counts.astype(Position)
+            varying = fixed._replace(column=fixed.column[~shared], value=fixed.value[~shared])
         return Layout(
-            Entries(column, place, value, inner, len(self.z), self.penalised),
-            Slots(start, level, slot_column[: len(level)].copy(), bool(dense)),
+            Entries(column[:kept], place[:kept], value[:kept], inner, len(self.z), self.penalised),
+            Slots(start, level, slot_column, by_slot, shared_end, bool(is_dense)),
             fixed,
+            varying,
             width,
         )
+
+    def system(self, layout: Layout) -> System:
+        """Room for one fit to work in."""
+        q, levels, width, slots = self.members, self.levels, layout.width, len(layout.slots.level)
+        first, split = q * q * levels, q * levels
+        second = first + q * slots
+        cells = np.zeros((2, second + width * width))
+        factor, inverse = (
+            Cells(
+                each[:first].reshape(q, split),
+                each[first:second].reshape(q, slots),
+                each[second:].reshape(width, width),
+            )
+            for each in cells
+        )
+        vectors = np.empty((3, split + width))
+        return System(
+            pieces=self.pieces,
+            z=self.z,
+            entries=layout.entries._replace(value=layout.entries.value.copy()),
+            slots=layout.slots,
+            fixed=layout.fixed,
+            varying=layout.varying,
+            split=split,
+            cells=cells[0],
+            factor=factor,
+            inverse=inverse,
+            block=factor.block.reshape(q, q, levels),
+            block_root=np.empty((q, q, levels)),
+            block_inverse=inverse.block.reshape(q, q, levels),
+            root=np.empty((width, width)),
+            effective=vectors[0],
+            by_pattern=np.empty(layout.fixed.column.shape[1]),
+            slope=vectors[1],
+            step=vectors[2],
+            block_step=vectors[2, :split].reshape(q, 1, levels),
+        )
+
+    def effects(self, mode: np.ndarray, roots: np.ndarray) -> list[np.ndarray]:
+        """For each piece, Λu at each row's level."""
+        found, at = [], 0
+        for first, size in self.pieces[:, :2]:
+            part = mode if first < self.in_blocks else mode[self.members * self.levels :]
+            u = part.take(self.column[first : first + size])
+            found.append(roots[at : at + size * size].reshape(size, size) @ u)
+            at += size * size
+        return found
 
 
 def arrange(pieces: Sequence[Piece], fixed: Patterns) -> tuple[Matrix, np.ndarray, list[Piece]]:
@@ -153,6 +228,8 @@ def _blocks(
     pieces: Sequence[Piece], fixed: Patterns
 ) -> tuple[np.ndarray, int, dict[int, np.ndarray]]:
     """The grouping that costs least, and for each piece within it, its levels' places there."""
+    if len(pieces) == 1:
+        return pieces[0].code, pieces[0].levels, {0: np.zeros(1, np.intp)}
     options = []
     for outer in {piece.term: piece for piece in pieces}.values():
         nested, members = {}, 0
@@ -170,8 +247,8 @@ def _blocks(
         width = random + fixed.width
         slots = sum(len(p.z) * min(p.levels, rows) for p in rest) + len(fixed.column)
         each = min(
-            slots * (ENTRY + LOOP * (slots + members)),
-            width * (ENTRY + BLAS * width + LOOP * members),
+            slots * (2 * ENTRY + LOOP * (slots / min(members, 2) + members)),
+            width * (ENTRY + BLAS * width + LOOP * members / 4),
         )
         cost = outer.levels * members * (each + LOOP * members**2) + width**2 * (
             ENTRY + BLAS * width

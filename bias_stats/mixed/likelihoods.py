@@ -1,34 +1,27 @@
 """Each family's outcome, as the per-row terms of Laplace's method and a place to start."""
 
-from abc import ABC, abstractmethod
 from typing import Self
 
 import numpy as np
 from scipy import special
 
-from bias_stats.mixed.kernels.families import RowTerms, beta_terms, binomial_terms, count_terms
-
-# At this dispersion the negative binomial is Poisson's distribution, to the last digit.
-POISSON = 1e-40
+from bias_stats.mixed.kernels.families import BETA, BINOMIAL, COUNT, Outcome, RowTerms
 
 
-class Likelihood(ABC):
-    """`data` has a column for each row."""
-
+class Likelihood:
+    outcome: Outcome
     constant = 0.0  # the terms of the log-likelihood that hold no parameter
     can_separate = True
     # Under a model with an intercept alone:
     intercept: float
     information: float
     rho: float | None = None
-    least_rho = 0.0
+    # At this dispersion the negative binomial is Poisson's distribution, to the last digit.
+    least_rho = 1e-40
 
-    def __init__(self, data: np.ndarray) -> None:
-        self.data = data
-
-    @abstractmethod
-    def terms(self, eta: np.ndarray, rho: float, out: RowTerms) -> tuple[float, float]:
-        """Fill `out`, and return the sums of l and of dl / d rho."""
+    def apart(self, rho: float) -> tuple[float, float]:
+        """The terms of the log-likelihood that hold rho and no eta, and their derivative."""
+        return 0.0, 0.0
 
     def rho_precision(self, rho: float, rows: RowTerms) -> tuple[float, float]:
         """As a `Point`'s precision, and the number of rows that tell about rho."""
@@ -36,57 +29,31 @@ class Likelihood(ABC):
 
     def keep(self, rows: np.ndarray) -> Self:
         """Leave out the other rows, whose outcomes are certain, and so add nothing."""
-        self.data = self.data.take(rows, 1)
+        kind, data, gaps = self.outcome
+        gaps = int(np.count_nonzero(rows >= data.shape[1] - gaps))
+        self.outcome = Outcome(kind, data.take(rows, 1), gaps)
         return self
 
     def new_terms(self) -> RowTerms:
-        return RowTerms(*np.zeros((len(RowTerms._fields), self.data.shape[1])))
+        kind, data, _ = self.outcome
+        terms = RowTerms(*np.zeros((len(RowTerms._fields), data.shape[1])))
+        return terms._replace(expected_weight=terms.weight) if kind == BINOMIAL else terms
 
 
 class Binomial(Likelihood):
-    def __init__(self, yes: np.ndarray, no: np.ndarray, offset: np.ndarray) -> None:
-        super().__init__(np.array([yes, no]))
+    def __init__(self, yes: np.ndarray, no: np.ndarray, offset: np.ndarray, gaps: int = 0) -> None:
+        self.outcome = Outcome(BINOMIAL, np.array([yes, no]), gaps)
         events, others = yes.sum(), no.sum()
-        self.intercept = np.log(events / others) - offset.mean()
+        self.intercept = np.log(events / others) - offset.sum() / len(offset)
         self.information = events * others / (events + others)
-
-    def terms(self, eta: np.ndarray, rho: float, out: RowTerms) -> tuple[float, float]:
-        return binomial_terms(self.data[0], self.data[1], eta, out), 0.0
-
-    def new_terms(self) -> RowTerms:
-        terms = super().new_terms()
-        return terms._replace(expected_weight=terms.weight)
-
-
-class Ordinal(Binomial):
-    """Binomial rows, and then `gaps` rows for the distances between thresholds (`ordinal.py`)."""
-
-    gaps = 0
-
-    def terms(self, eta: np.ndarray, rho: float, out: RowTerms) -> tuple[float, float]:
-        n = len(eta) - self.gaps
-        gap, times = eta[n:], self.data[0, n:]
-        if self.gaps and gap.min() <= 0:
-            return -np.inf, 0.0
-        odds = 1 / np.expm1(np.minimum(gap, 200))
-        out.score[n:], out.weight[n:] = times * odds, times * odds * (1 + odds)
-        total = binomial_terms(self.data[0], self.data[1], eta[:n], out)
-        return total - times @ np.log1p(odds), 0.0
-
-    def keep(self, rows: np.ndarray) -> Self:
-        self.gaps = np.count_nonzero(rows >= self.data.shape[1] - self.gaps)
-        return super().keep(rows)
 
 
 class Poisson(Likelihood):
     def __init__(self, y: np.ndarray, times: np.ndarray, offset: np.ndarray) -> None:
-        super().__init__(np.array([y, times]))
+        self.outcome = Outcome(COUNT, np.array([y, times]))
         self.information, largest = times @ y, offset.max()
         self.intercept = np.log(self.information / (times @ np.exp(offset - largest))) - largest
         self.constant = -times @ special.gammaln(y + 1)
-
-    def terms(self, eta: np.ndarray, rho: float, out: RowTerms) -> tuple[float, float]:
-        return count_terms(self.data[0], self.data[1], eta, POISSON, out)[0], 0.0
 
 
 class NegativeBinomial(Poisson):
@@ -101,13 +68,12 @@ class NegativeBinomial(Poisson):
         self._values, place = np.unique(y, return_inverse=True)
         self._times = np.bincount(place, times)
 
-    def terms(self, eta: np.ndarray, rho: float, out: RowTerms) -> tuple[float, float]:
-        total, by_rho = count_terms(self.data[0], self.data[1], eta, rho, out)
-        rising, rising_by_rho = _rising(self._values, 1 / rho)
-        return total + self._times @ rising, by_rho + self._times @ rising_by_rho
+    def apart(self, rho: float) -> tuple[float, float]:
+        value, by_rho = _rising(self._values, 1 / rho)
+        return self._times @ value, self._times @ by_rho
 
     def rho_precision(self, rho: float, rows: RowTerms) -> tuple[float, float]:
-        times, weight = self.data[1], rows.expected_weight
+        times, weight = self.outcome.data[1], rows.expected_weight
         n = times.sum()
         return np.sqrt(weight / times @ weight / n), n
 
@@ -129,16 +95,13 @@ class Beta(Likelihood):
     least_rho = 1e-14
 
     def __init__(self, y: np.ndarray, times: np.ndarray, offset: np.ndarray) -> None:
-        super().__init__(np.array([np.log(y), np.log1p(-y), times]))
-        mean, self._n = y.mean(), times.sum()
-        phi = max(mean * (1 - mean) / y.var() - 1, 0.1)
+        self.outcome = Outcome(BETA, np.array([np.log(y), np.log1p(-y), times]))
+        mean, self._n = y.sum() / len(y), times.sum()
+        phi = max(len(y) * mean * (1 - mean) / ((y - mean) @ (y - mean)) - 1, 0.1)
         trigamma = special.zeta(2, [mean * phi, (1 - mean) * phi]).sum()
-        self.intercept, self.rho = special.logit(mean) - offset.mean(), 1 / phi
+        self.intercept, self.rho = special.logit(mean) - offset.sum() / len(offset), 1 / phi
         self.information = self._n * (phi * mean * (1 - mean)) ** 2 * trigamma
-        self.constant = -(self.data[:2] @ times).sum()
-
-    def terms(self, eta: np.ndarray, rho: float, out: RowTerms) -> tuple[float, float]:
-        return beta_terms(self.data[0], self.data[1], self.data[2], eta, rho, out)
+        self.constant = -(self.outcome.data[:2] @ times).sum()
 
     def rho_precision(self, rho: float, rows: RowTerms) -> tuple[float, float]:
         return 1 / rho, self._n

@@ -34,6 +34,15 @@ _NONE = np.empty(0)
 NOWHERE = Point(np.inf, _NONE, _NONE, _NONE, _NONE, _NONE, np.nan)
 
 
+class Derivatives(NamedTuple):
+    """Of a `Point`'s fields, with respect to each parameter along the first axis."""
+
+    gradient: np.ndarray
+    beta: np.ndarray
+    covariance: np.ndarray
+    dispersion: np.ndarray
+
+
 class ByRow(NamedTuple):
     eta: np.ndarray
     score: np.ndarray
@@ -43,7 +52,7 @@ class ByRow(NamedTuple):
 
 class Model(ABC):
     cone: Cone
-    # Whether an evaluation is exact, and so cheap that stopping a search early gains nothing.
+    # Whether an evaluation is exact, with no mode to search for.
     is_exact: bool
     rows_per_level = 1.0  # the most that any piece has on average
 
@@ -65,4 +74,8 @@ class Model(ABC):
 
     def fixed_hessian(self) -> np.ndarray | None:
         """That Hessian itself, if there is a quicker way to it than differences."""
+        return None
+
+    def derivatives(self, point: Point) -> Derivatives | None:
+        """At the last x, if there is a quicker way to all of them than differences."""
         return None

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from bias_stats.mixed.cone import Cone, eigen
+from bias_stats.mixed.kernels.secant import update
 from bias_stats.mixed.objective import EXACT_MODE, ROUGH_MODE, Model, Point
 
 MOST_ITERATIONS = 200
@@ -67,7 +68,8 @@ def minimise(
     model.check(x, point)
     if not (len(x) and point.value < np.inf):
         return Search(x, point, frame, 0)
-    frame, hessian = frame_at(model, point), identity if hessian is None else hessian
+    frame, hessian = frame_at(model, point), identity.copy() if hessian is None else hessian
+    room = np.empty((5, len(x)))
     iteration = restarts = 0
     while iteration < MOST_ITERATIONS and restarts < 3 and point.value < np.inf:
         gradient = point.gradient @ frame.back
@@ -93,21 +95,17 @@ def minimise(
                 break
             length /= 3
         else:
-            restarts, tolerance, hessian = restarts + 1, EXACT_MODE, identity
+            restarts, tolerance, hessian = restarts + 1, EXACT_MODE, identity.copy()
             if (point := model.evaluate(x, tolerance)).value < np.inf:
                 frame = frame_at(model, point)
             continue
 
         model.check(trial_x, trial)
         if length * fall > LONG_FALL or length * rise > LONG_RISE:
-            new, hessian = frame_at(model, trial), identity
+            new, hessian = frame_at(model, trial), identity.copy()
         else:
-            # Scoring is exact in a balanced design, however long the step. So the update compares
-            # the steps that scoring would take at the two ends, and not the gradients.
-            new, pull = frame_at(model, trial, frame), hessian @ step
-            seen = (trial.gradient - point.gradient - pull @ frame.root) @ new.back
-            seen += new.root @ (frame.back @ pull)
-            hessian = _updated(hessian, new.root @ (length * move), seen)
+            new = frame_at(model, trial, frame)
+            update(hessian, step, length, trial.gradient - point.gradient, *frame, *new, room)
         x, point, frame = trial_x, trial, new
     return Search(x, point, frame, iteration)
 
@@ -133,19 +131,3 @@ def _step(cone: Cone, hessian: np.ndarray, gradient: np.ndarray, x: np.ndarray) 
             break
         v = v - change
     return cone.project(x - gradient / np.abs(hessian).sum(axis=0).max())[0] - x
-
-
-def _updated(hessian: np.ndarray, step: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """The BFGS update, with Powell's damping to keep the matrix positive definite."""
-    expected = hessian @ step
-    seen_along, expected_along = seen @ step, expected @ step
-    if not expected_along > 0:
-        return hessian
-    if seen_along < 0.2 * expected_along:
-        trust = 0.8 * expected_along / (expected_along - seen_along)
-        seen, seen_along = trust * seen + (1 - trust) * expected, 0.2 * expected_along
-    gained, lost = (
-        seen[:, None] * (seen / seen_along),
-        expected[:, None] * (expected / expected_along),
-    )
-    return hessian + gained - lost

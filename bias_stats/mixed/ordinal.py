@@ -16,12 +16,12 @@ from scipy import special
 from bias_stats.mixed.columns import Coding, renumber
 from bias_stats.mixed.kernels.products import Index, Patterns
 from bias_stats.mixed.layout import Matrix
-from bias_stats.mixed.likelihoods import Ordinal
+from bias_stats.mixed.likelihoods import Binomial
 
 
 class Expanded(NamedTuple):
     matrix: Matrix
-    likelihood: Ordinal
+    likelihood: Binomial
     offset: np.ndarray
     coding: Coding
     beta: np.ndarray  # a start
@@ -58,8 +58,7 @@ def expand(
 
     none = np.zeros(len(gap))
     yes = np.append(times[source] * (1 - is_upper), total[1:-1])
-    likelihood = Ordinal(yes, np.append(times[source] * is_upper, none), offset)
-    likelihood.gaps = len(gap)
+    likelihood = Binomial(yes, np.append(times[source] * is_upper, none), offset, len(gap))
     thresholds = special.logit(total.cumsum()[:-1] / total.sum()) + offset.mean()
     return Expanded(
         expanded,

@@ -24,11 +24,11 @@ class Start(NamedTuple):
     unit: float = 1.0  # what the weights were divided by
 
 
-def start_of(design: Design, problem: Problem, rows: np.ndarray) -> Start:
+def start_of(design: Design, problem: Problem, rows: np.ndarray, in_bulk: bool = False) -> Start:
     """`rows` are in the problem's order."""
     if design.family == "gaussian":
         return _gaussian_start(design, problem, rows)
-    return _laplace_start(design, problem, rows)
+    return _laplace_start(design, problem, rows, in_bulk)
 
 
 def _gaussian_start(design: Design, problem: Problem, rows: np.ndarray) -> Start:
@@ -48,7 +48,7 @@ def _gaussian_start(design: Design, problem: Problem, rows: np.ndarray) -> Start
     return Start(model, model.covariances.first(), problem.coding, constant, None, shift, unit)
 
 
-def _laplace_start(design: Design, problem: Problem, rows: np.ndarray) -> Start:
+def _laplace_start(design: Design, problem: Problem, rows: np.ndarray, in_bulk: bool) -> Start:
     y, matrix, coding = design.outcome.take(rows), problem.matrix, problem.coding
     times = np.ones(len(y)) if design.weights is None else design.weights[rows]
     offset = np.zeros(len(y)) if design.offset is None else design.offset[rows]
@@ -65,7 +65,7 @@ def _laplace_start(design: Design, problem: Problem, rows: np.ndarray) -> Start:
     while True:
         if design.family in ("binomial", "ordinal"):
             _refuse_deciding_term(problem, y if trials is None else y / trials, design, source)
-        model = Laplace(matrix, likelihood, offset, beta)
+        model = Laplace(matrix, likelihood, offset, beta, in_bulk)
         x = model.first()
         if design.reml and not likelihood.can_separate:
             break

@@ -8,7 +8,6 @@ import numpy as np
 from bias_stats.mixed.kernels import schur
 from bias_stats.mixed.kernels.products import add_squares, add_transposed_product
 from bias_stats.mixed.layout import Matrix
-from bias_stats.mixed.system import new_cells
 
 # An evaluation reads all the sums. It may read this many for each entry of A that it is spared.
 SUMS_PER_ENTRY = 10
@@ -33,27 +32,31 @@ def summed(matrix: Matrix) -> Sums | None:
     size = count.nonzero()[0]
     if len(size) * width**2 > SUMS_PER_ENTRY * layout.entries.value.size + 10_000:
         return None
-    cells, ones = new_cells(matrix, layout)[1], np.ones(len(matrix.level))
-    schur.accumulate(layout.entries, ones, cells)
-    add_squares(layout.fixed, ones, np.empty(layout.fixed.column.shape[1]), cells.rest)
-
+    system, ones = matrix.system(layout), np.ones(len(matrix.level))
+    _, cross, rest = system.factor
+    schur.accumulate(layout.entries, ones, system.factor)
+    add_squares(layout.varying, ones, system.by_pattern, rest)
     count, products = count[size], np.zeros((len(size) + 1, width, width))
-    root = np.ones((1, 1, matrix.levels))
+    if len(slots.shared):
+        cross += slots.shared * rows.take(slots.level)
     for g, (begin, end) in enumerate(pairwise([0, *count.cumsum()])):
         first, last = slots.start[begin], slots.start[end]
-        own = schur.Slots(
-            slots.start[begin : end + 1] - first,
-            slots.level[first:last],
-            slots.column[first:last],
-            slots.dense,
+        own = slots._replace(
+            start=slots.start[begin : end + 1] - first, column=slots.column[first:]
         )
-        schur.eliminate(own, root, cells.cross[:, first:last].copy(), products[g])
+        schur.take_off(own, cross[:, first:last], products[g])
     products *= -1
-    products[-1] = cells.rest - (1 / size @ products[:-1].reshape(len(size), -1)).reshape(width, -1)
-    products += np.triu(products, 1).transpose(0, 2, 1)
+    # What a level's rows share has no part in `within`.
+    varies = np.ones(width, bool)
+    varies[slots.column[slots.shared.nonzero()[0]]] = False
+    between = (1 / size @ products[:-1].reshape(len(size), -1)).reshape(width, width)
+    products[-1] = (rest - between) * varies * varies[:, None]
+    each = np.arange(width)
+    products += products.transpose(0, 2, 1)
+    products[:, each, each] /= 2
     cell = np.arange(len(size)).repeat(count).take(slots.level) * (width + 1) + slots.column
     ends = np.append(0, matrix.pieces[1:, 4].cumsum())
-    return Sums(size.astype(float), count, products, ends, rows, cells.cross[0], cell)
+    return Sums(size.astype(float), count, products, ends, rows, cross[0], cell)
 
 
 def outcome_sums(matrix: Matrix, sums: Sums, y: np.ndarray) -> np.ndarray:
@@ -67,6 +70,7 @@ def outcome_sums(matrix: Matrix, sums: Sums, y: np.ndarray) -> np.ndarray:
     with_y[:-1, -1] = np.add.reduceat(total * total, sums.count.cumsum() - sums.count)
     within, by_pattern = with_y[-1], np.empty(layout.fixed.column.shape[1])
     schur.add_random_transposed(layout.entries, deviation, total, within)
-    add_transposed_product(layout.fixed, deviation, by_pattern, within)
+    if len(layout.varying.column):
+        add_transposed_product(layout.varying, deviation, by_pattern, within)
     within[-1] = deviation @ deviation
     return with_y

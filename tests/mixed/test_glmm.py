@@ -62,7 +62,8 @@ def test_a_factor_that_is_both_fixed_and_random_is_not_estimable(data):
 
 
 def test_a_search_that_stops_short_is_not_converged(data, monkeypatch):
-    monkeypatch.setattr(estimation, "FULL_SEARCH", np.inf)
+    for search in ("EXACT_SEARCH", "FULL_SEARCH"):
+        monkeypatch.setattr(estimation, search, np.inf)
     result = bs.glmm(f"score ~ {CROSSED}", data)
     assert result.fits["status"].item() == "not_converged"
     assert result.table["estimate"].isna().all()

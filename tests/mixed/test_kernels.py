@@ -9,7 +9,7 @@ from scipy import optimize, special, stats
 
 import bias_stats as bs
 from bias_stats.analyses.glmm.design import encode
-from bias_stats.mixed import columns, layout, sums
+from bias_stats.mixed import batch, columns, curvature, laplace, layout, sums
 from bias_stats.mixed.design import Problems
 from bias_stats.mixed.formula import parse
 from bias_stats.mixed.kernels import special as ours
@@ -141,6 +141,43 @@ def test_every_route_gives_one_fit(monkeypatch, family, reml):
     ):
         for one, other in zip(fitted(**costs), usual, strict=True):
             pd.testing.assert_frame_equal(one, other, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("family", ["binomial", "beta", "negative_binomial", "ordinal"])
+def test_a_fit_in_bulk_is_the_same(monkeypatch, family):
+    formula = f"{OUTCOMES[family]} ~ gender + x + {TERMS['slopes']}"
+    alone = bs.glmm(formula, table("slopes"), family=family)
+    monkeypatch.setattr(batch, "BULK", 1)
+    in_bulk = bs.glmm(formula, table("slopes"), family=family)
+    pd.testing.assert_frame_equal(in_bulk.table, alone.table, rtol=1e-7)
+
+
+@pytest.mark.parametrize("family", ["binomial", "beta", "negative_binomial", "ordinal"])
+@pytest.mark.parametrize("terms", ["(1 | person)", "(1 | person) + (1 | style)"])
+def test_the_fixed_effects_hessian_against_differences(monkeypatch, family, terms):
+    outcome = OUTCOMES[family].replace("cbind(events, total - events)", "yes")
+    formula, found = f"{outcome} ~ gender * x + dose + {terms}", []
+    worked_out = laplace.Laplace.fixed_hessian
+    monkeypatch.setattr(
+        laplace.Laplace, "fixed_hessian", lambda model: found.append(worked_out(model)) or found[-1]
+    )
+    quick = bs.glmm(formula, table("slopes"), family=family).table
+    assert found[-1] is not None or "style" in terms
+    monkeypatch.setattr(laplace, "MANY_FIXED", 1000)
+    slow = bs.glmm(formula, table("slopes"), family=family).table
+    np.testing.assert_allclose(quick["std_error"], slow["std_error"], rtol=5e-4)
+
+
+@each_structure
+@pytest.mark.parametrize("reml", [True, False])
+def test_gaussian_second_derivatives_against_differences(monkeypatch, terms, reml):
+    monkeypatch.setattr(curvature, "pays", lambda *_: True)
+    model, x, *_ = somewhere("gaussian", reml, terms, "weight")
+    exact, h = model.derivatives(model.evaluate(x, 0)), 1e-5
+    pairs = [[model.evaluate(x + k * step, 0) for k in (1, -1)] for step in h * np.eye(len(x))]
+    for name, found in exact._asdict().items():
+        expected = [(getattr(up, name) - getattr(down, name)) / (2 * h) for up, down in pairs]
+        np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-6)
 
 
 def test_seven_thousand_items_give_the_balanced_designs_closed_form():

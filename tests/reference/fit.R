@@ -16,8 +16,8 @@ fit_ordinal <- function(formula, table, is_mixed) {
   groups <- unlist(lapply(reformulas::findbars(formula), function(bar) all.vars(bar[[3]])))
   for (column in c(all.vars(formula)[1], groups)) table[[column]] <- factor(table[[column]])
   if (!is_mixed) return(ordinal::clm(formula, data = table))
-  control <- ordinal::clmm.control(gradTol = 1e-7, maxIter = 200)
-  arguments <- list(formula, data = table, weights = table$w, control = control)
+  control <- ordinal::clmm.control(gradTol = 1e-7, maxIter = 200, useMatrix = TRUE)
+  arguments <- list(formula, data = table, weights = table$w, control = control, Hess = FALSE)
   model <- do.call(ordinal::clmm, arguments)
   # clmm takes second differences with steps of 1e-4, where its likelihood's noise shows. With a
   # factor as the slope, one standard error was 0.31 at this gradTol and 0.41 at 1e-11. So this is

@@ -54,6 +54,11 @@ def subroutine(function: Function) -> Function:
     return numba.njit(no_cpython_wrapper=True, **OPTIONS)(function)
 
 
+def glue(function: Function) -> Function:
+    """A function that calls kernels. Python runs it as it is, and a kernel compiles it."""
+    return numba.extending.register_jitable(error_model="numpy", _nrt=False)(function)
+
+
 def inlined(function: Function) -> Function:
     """Compile a scalar function into its caller's loop, so that the loop can vectorise."""
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function)

@@ -1,6 +1,6 @@
 """Each row's log-density l, and the derivatives that Laplace's method needs.
 
-A row counts `times` times. The dispersion rho is 1 / phi for the beta and 1 / theta for the
+A row counts t times. The dispersion rho is 1 / phi for the beta and 1 / theta for the
 negative binomial. Terms of l that are free of eta may be left to the caller.
 """
 
@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bias_stats.mixed.kernels.compiled import inlined, kernel
+from bias_stats.mixed.kernels.compiled import glue, inlined, kernel
 from bias_stats.mixed.kernels.special import exp, log, log1p, log_gamma_and_derivatives
 
 # Beyond this a mean is as good as 0, 1 or infinite, and its square still is a number.
 FURTHEST = 200.0
+BINOMIAL, COUNT, BETA = range(3)
 
 
 class RowTerms(NamedTuple):
@@ -22,6 +23,12 @@ class RowTerms(NamedTuple):
     expected_weight: np.ndarray
     score_by_rho: np.ndarray
     weight_by_rho: np.ndarray
+
+
+class Outcome(NamedTuple):
+    kind: int
+    data: np.ndarray  # a column for each row
+    gaps: int = 0  # how many of the last rows are distances between a rating's thresholds
 
 
 @inlined
@@ -34,11 +41,18 @@ def _logistic(eta: float) -> tuple[float, float, float]:
 
 
 @kernel
-def binomial_terms(events: np.ndarray, others: np.ndarray, eta: np.ndarray, out: RowTerms) -> float:
-    """Fill `out`, and return the sum of l = events log(mu) + others log(1 - mu)."""
-    score, weight, weight_by_eta = out.score, out.weight, out.weight_by_eta
+def binomial_terms(data: np.ndarray, gaps: int, eta: np.ndarray, out: RowTerms) -> float:
+    """Fill `out`, and return the sum of l = events log(mu) + others log(1 - mu).
+
+    A distance between thresholds has l = events log(1 - exp(-eta)).
+    """
+    score, weight, weight_by_eta, events, others = out[0], out[1], out[2], data[0], data[1]
     total = 0.0
-    for i in range(len(eta)):
+    for i in range(len(eta) - gaps, len(eta)):
+        odds = 1 / np.expm1(min(eta[i], FURTHEST))
+        total -= events[i] * np.log1p(odds) if eta[i] > 0 else np.inf
+        score[i], weight[i] = events[i] * odds, events[i] * odds * (1 + odds)
+    for i in range(len(eta) - gaps):
         mu, nu, normaliser = _logistic(eta[i])
         yes, no = events[i], others[i]
         total += yes * min(eta[i], 0.0) - no * max(eta[i], 0.0) - (yes + no) * log(normaliser)
@@ -51,7 +65,7 @@ def binomial_terms(events: np.ndarray, others: np.ndarray, eta: np.ndarray, out:
 
 @kernel
 def count_terms(
-    counts: np.ndarray, times: np.ndarray, eta: np.ndarray, rho: float, out: RowTerms
+    data: np.ndarray, eta: np.ndarray, rho: float, out: RowTerms
 ) -> tuple[float, float]:
     """Fill `out`, and return the sums of l and of dl / d rho.
 
@@ -60,7 +74,7 @@ def count_terms(
     score, weight, weight_by_eta, expected_weight, score_by_rho, weight_by_rho = out
     total, total_by_rho, theta = 0.0, 0.0, 1 / rho
     for i in range(len(eta)):
-        y, t, bounded = counts[i], times[i], max(min(eta[i], FURTHEST), -FURTHEST)
+        y, t, bounded = data[0, i], data[1, i], max(min(eta[i], FURTHEST), -FURTHEST)
         mu = exp(bounded)
         logarithm, shrink = log1p(rho * mu), 1 / (1 + rho * mu)
         expected = mu * shrink
@@ -75,14 +89,7 @@ def count_terms(
 
 
 @kernel
-def beta_terms(
-    log_y: np.ndarray,
-    log_not_y: np.ndarray,
-    times: np.ndarray,
-    eta: np.ndarray,
-    rho: float,
-    out: RowTerms,
-) -> tuple[float, float]:
+def beta_terms(data: np.ndarray, eta: np.ndarray, rho: float, out: RowTerms) -> tuple[float, float]:
     """Fill `out`, and return the sums of l and of dl / d rho.
 
     l = log Γ(phi) - log Γ(a) - log Γ(b) + a log(y) + b log(1 - y), with a = mu phi and b = phi - a.
@@ -93,7 +100,7 @@ def beta_terms(
     total = total_by_rho = 0.0
     for i in range(len(eta)):
         mu, nu, _ = _logistic(eta[i])
-        a, b, log_yes, log_no, t = mu * phi, nu * phi, log_y[i], log_not_y[i], times[i]
+        a, b, log_yes, log_no, t = mu * phi, nu * phi, data[0, i], data[1, i], data[2, i]
         log_gamma_a, digamma_a, trigamma_a, tetragamma_a = log_gamma_and_derivatives(a)
         log_gamma_b, digamma_b, trigamma_b, tetragamma_b = log_gamma_and_derivatives(b)
         total += t * (log_gamma_phi - log_gamma_a - log_gamma_b + a * log_yes + b * log_no)
@@ -120,3 +127,13 @@ def beta_terms(
             a1 * a1 * (variance_by_log_rho - 2 * variance) + a2 * (residual - residual_by_log_rho)
         )
     return total, phi * total_by_rho
+
+
+@glue
+def terms(outcome: Outcome, eta: np.ndarray, rho: float, out: RowTerms) -> tuple[float, float]:
+    """Fill `out`, and return the sums of l and of dl / d rho."""
+    if outcome.kind == BINOMIAL:
+        return binomial_terms(outcome.data, outcome.gaps, eta, out), 0.0
+    if outcome.kind == COUNT:
+        return count_terms(outcome.data, eta, rho, out)
+    return beta_terms(outcome.data, eta, rho, out)

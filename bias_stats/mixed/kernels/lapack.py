@@ -14,7 +14,7 @@ from numba.extending import get_cython_function_address, intrinsic
 
 from bias_stats.mixed.kernels.compiled import subroutine
 
-LOWER, PLAIN = ord("L"), ord("N")
+LOWER, PLAIN, TRANSPOSED = ord("L"), ord("N"), ord("T")
 
 
 def _routine(library: str, name: str) -> Any:
@@ -42,7 +42,7 @@ def _routine(library: str, name: str) -> Any:
 
 
 dpotrf, dpotri, dpotrs = (_routine("lapack", name) for name in ("dpotrf", "dpotri", "dpotrs"))
-dsyrk, dgemm = (_routine("blas", name) for name in ("dsyrk", "dgemm"))
+dsyrk, dgemm, dgemv = (_routine("blas", name) for name in ("dsyrk", "dgemm", "dgemv"))
 
 
 @subroutine

@@ -23,7 +23,21 @@ class Patterns(NamedTuple):
     width: int
 
 
-@subroutine
+@kernel
+def combine(out: np.ndarray, one: np.ndarray, multiple: float, other: np.ndarray) -> None:
+    for a in range(len(out)):
+        out[a] = one[a] + multiple * other[a]
+
+
+@kernel
+def dot(one: np.ndarray, other: np.ndarray) -> float:
+    total = 0.0
+    for a in range(len(one)):
+        total += one[a] * other[a]
+    return total
+
+
+@kernel
 def clear(vector: np.ndarray) -> None:
     for a in range(len(vector)):
         vector[a] = 0.0
@@ -86,6 +100,7 @@ def add_squares(x: Patterns, weight: np.ndarray, by_pattern: np.ndarray, out: np
 def number_slots(
     level: np.ndarray,
     column: np.ndarray,
+    scan: np.ndarray,
     slot_of: np.ndarray,
     place: np.ndarray,
     slot_start: np.ndarray,
@@ -93,7 +108,8 @@ def number_slots(
 ) -> None:
     """A slot is a level with a column that its rows touch. Fill in the last three arguments.
 
-    Rows are sorted by level, and `slot_of` has a -1 for each column.
+    Rows are sorted by level, a level's slots follow the columns in `scan`, and `slot_of` has a -1
+    for each column.
     """
     begin = slots = 0
     for j in range(len(slot_start) - 1):
@@ -103,7 +119,8 @@ def number_slots(
         for k in range(len(column)):
             for i in range(begin, end):
                 slot_of[column[k, i]] = first
-        for a in range(len(slot_of)):
+        for at in range(len(scan)):
+            a = scan[at]
             # Written at once and kept by the count, since a branch here is unpredictable.
             touched = slot_of[a] >= first
             slot_column[slots], slot_of[a] = a, slots if touched else -1

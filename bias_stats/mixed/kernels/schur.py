@@ -6,6 +6,9 @@
 There is a block for each of J levels, and each has q members. Member a of block j is coefficient
 a J + j, so that work on the blocks runs along the levels. B and G are stored by slot. The identity
 has zeros for the fixed effects.
+
+Where the blocks are one term's intercepts, the part c_j of R's rows that a whole level shares (the
+intercept, a person's gender) is kept out of the loops over rows.
 """
 
 from typing import NamedTuple
@@ -14,7 +17,7 @@ import numpy as np
 
 from bias_stats.mixed.kernels import lapack
 from bias_stats.mixed.kernels.compiled import kernel, subroutine
-from bias_stats.mixed.kernels.lapack import LOWER, PLAIN
+from bias_stats.mixed.kernels.lapack import LOWER, PLAIN, TRANSPOSED
 from bias_stats.mixed.kernels.products import (
     Patterns,
     clear,
@@ -22,6 +25,8 @@ from bias_stats.mixed.kernels.products import (
     scatter,
 )
 from bias_stats.mixed.kernels.special import log
+
+ONE = np.uint64(1)
 
 
 class Entries(NamedTuple):
@@ -39,6 +44,8 @@ class Slots(NamedTuple):
     start: np.ndarray  # of each level's
     level: np.ndarray
     column: np.ndarray
+    shared: np.ndarray  # c_j, which has the level's first slots; or empty
+    shared_end: np.ndarray
     dense: bool  # whether every level has a slot for every column, so that BLAS applies
 
 
@@ -80,21 +87,41 @@ def accumulate(entries: Entries, weight: np.ndarray, out: Cells) -> None:
                 cells[left[i], right[i]] += weight[i] * one[i] * other[i]
 
 
-@subroutine
-def _substitute(root: np.ndarray, level: np.ndarray, vectors: np.ndarray, backward: int) -> None:
-    """Solve with the transposed Cholesky factor of each vector's block, or with the factor."""
-    q = len(root)
-    for step in range(q):
-        a = q - 1 - step if backward else step
-        row = vectors[a]
-        for done in range(step):
-            b = q - 1 - done if backward else done
-            entry, other = root[min(a, b), max(a, b)], vectors[b]
-            for s in range(len(row)):
-                row[s] -= entry[level[s]] * other[s]
-        over_pivot = root[a, a]
+@kernel
+def substitute(root: np.ndarray, vectors: np.ndarray) -> None:
+    """Multiply vectors of the shape (q, any, J) by (D + I)^-1."""
+    q, count, levels = vectors.shape
+    for step in range(2 * q):
+        a = step if step < q else 2 * q - 1 - step
+        for k in range(count):
+            for b in range(0 if step < q else a + 1, a if step < q else q):
+                entry, row, other = root[min(a, b), max(a, b)], vectors[a, k], vectors[b, k]
+                for j in range(levels):
+                    row[j] -= entry[j] * other[j]
+            row, over_pivot = vectors[a, k], root[a, a]
+            for j in range(levels):
+                row[j] *= over_pivot[j]
+
+
+@kernel
+def substitute_slots(slots: Slots, root: np.ndarray, cross: np.ndarray, backward: bool) -> None:
+    """Solve with the transposed Cholesky factor of each slot's block, or with the factor."""
+    q, start, level = len(root), slots.start, slots.level
+    if q == 1 and not slots.dense:
+        row, over_pivot = cross[0], root[0, 0]
         for s in range(len(row)):
             row[s] *= over_pivot[level[s]]
+        return
+    for j in range(len(start) - 1):
+        for step in range(q):
+            a = q - 1 - step if backward else step
+            row, over_pivot = cross[a], root[a, a, j]
+            for b in range(a + 1 if backward else 0, q if backward else a):
+                entry, other = root[min(a, b), max(a, b), j], cross[b]
+                for s in range(start[j], start[j + 1]):
+                    row[s] -= entry * other[s]
+            for s in range(start[j], start[j + 1]):
+                row[s] *= over_pivot
 
 
 @kernel
@@ -124,25 +151,52 @@ def factorise_blocks(block: np.ndarray, root: np.ndarray) -> float:
 
 
 @kernel
-def eliminate(slots: Slots, root: np.ndarray, cross: np.ndarray, rest: np.ndarray) -> None:
-    """Turn B into G, and take B'G off the upper triangle of `rest`."""
-    start, level, column, dense = slots
-    q, levels, width = len(root), len(start) - 1, len(rest)
-    for backward in range(2):
-        _substitute(root, level, cross, backward)
-        if backward:
-            break
-        if dense:
-            lapack.dsyrk((LOWER, PLAIN, width, q * levels, -1.0, cross, width, 1.0, rest, width))
-            continue
-        for a in range(q):
-            c = cross[a]
-            for j in range(levels):
-                end = start[j + 1]
-                for s in range(start[j], end):
-                    out, multiple = rest[column[s]], c[s]
-                    for t in range(s, end):
-                        out[column[t]] -= multiple * c[t]
+def take_off(slots: Slots, cross: np.ndarray, rest: np.ndarray) -> None:
+    """Take C'C off the upper triangle of `rest`, for C stored by slot."""
+    start, column = slots.start, slots.column
+    q, levels, width = len(cross), len(start) - 1, len(rest)
+    if slots.dense:
+        lapack.dsyrk((LOWER, PLAIN, width, q * levels, -1.0, cross, width, 1.0, rest, width))
+        return
+    # Two members at a time share the work of finding each cell.
+    for a in range(0, q, 2):
+        c, next_c = cross[a], cross[min(a + 1, q - 1)]
+        for j in range(levels):
+            end = start[j + 1]
+            for s in range(start[j], end):
+                out, multiple, next_multiple, t = rest[column[s]], c[s], next_c[s], s
+                while t < end and a + 1 < q:
+                    out[column[t]] -= multiple * c[t] + next_multiple * next_c[t]
+                    t += ONE
+                while t < end:
+                    out[column[t]] -= multiple * c[t]
+                    t += ONE
+
+
+@kernel
+def eliminate_shared(slots: Slots, spread: float, root: np.ndarray, factor: Cells) -> None:
+    """Complete B and turn it into G, and complete S, given the blocks' Λ as `spread`.
+
+    With B_j = g_j + c_j D_j / Λ, what S still lacks is (c_j B_j' + g_j c_j') / Λ - B_j B_j' / d_j.
+    """
+    start, _, column, shared, shared_end, _ = slots
+    block, cross, rest = factor.block[0], factor.cross[0], factor.rest
+    for j in range(len(block)):
+        end, over_d, total = start[j + 1], root[0, 0, j] ** 2, block[j] / spread
+        s = start[j]
+        while s < shared_end[j]:
+            cross[s] = total * shared[s]
+            s += ONE
+        for s in range(start[j], end):
+            multiple = over_d * (shared[s] / spread if s < shared_end[j] else -cross[s])
+            out, t = rest[column[s]], s
+            while t < end:
+                out[column[t]] += multiple * cross[t]
+                t += ONE
+            cross[s] *= over_d
+    for a in range(len(rest)):
+        for b in range(a):
+            rest[b, a] += rest[a, b]
 
 
 @kernel
@@ -184,89 +238,130 @@ def solve(
     block_root: np.ndarray,
     cross: np.ndarray,
     root: np.ndarray,
-    own_level: np.ndarray,
     first: np.ndarray,
     rest: np.ndarray,
 ) -> None:
-    """Multiply the vector (`first`, `rest`) by H^-1."""
-    _, level, column, _ = slots
-    for a in range(len(cross)):
-        g, member = cross[a], first[a]
+    """Multiply the vector (`first`, `rest`) by H^-1. `first` has the shape (q, 1, J)."""
+    level, column, width = slots.level, slots.column, len(rest)
+    if slots.dense:
+        lapack.dgemv((PLAIN, width, first.size, -1.0, cross, width, first, 1, 1.0, rest, 1))
+    for a in range(0 if slots.dense else len(cross)):
+        g, member = cross[a], first[a, 0]
         for s in range(len(g)):
             rest[column[s]] -= g[s] * member[level[s]]
-    for backward in range(2):
-        _substitute(block_root, own_level, first, backward)
-    if len(rest):
-        lapack.dpotrs((LOWER, len(rest), 1, root, len(rest), rest, len(rest), 0))
-    for a in range(len(cross)):
-        g, member = cross[a], first[a]
+    substitute(block_root, first)
+    if width:
+        lapack.dpotrs((LOWER, width, 1, root, width, rest, width, 0))
+    if slots.dense:
+        lapack.dgemv((TRANSPOSED, width, first.size, -1.0, cross, width, rest, 1, 1.0, first, 1))
+    for a in range(0 if slots.dense else len(cross)):
+        g, member = cross[a], first[a, 0]
         for s in range(len(g)):
             member[level[s]] -= g[s] * rest[column[s]]
 
 
 @kernel
-def invert(
-    slots: Slots,
-    factor: Cells,
+def invert_apart(
+    block: np.ndarray,
     block_root: np.ndarray,
+    information: np.ndarray,
     root: np.ndarray,
     integrated: int,
-    own_level: np.ndarray,
-    out: Cells,
+    block_inverse: np.ndarray,
+    inverse: np.ndarray,
     effective: np.ndarray,
 ) -> None:
-    """H^-1 at H's non-zero places, where only R's first `integrated` columns count.
+    """(D + I)^-1 and P = S^-1, in which only R's first `integrated` columns count.
 
-    With P = S^-1, its parts are (D + I)^-1 + G P G', -G P and P. `effective` gets the diagonal of
-    I - H^-1, in a form that stays accurate as a variance goes to zero.
+    `effective` gets the diagonal of the identity less each, in a form that stays accurate as a
+    variance goes to zero.
     """
-    start, level, column, dense = slots
-    (block, cross, information), (block_inverse, cross_inverse, inverse) = factor, out
-    q, levels, width = len(cross), len(start) - 1, len(root)
+    q, _, levels = block.shape
     lapack.invert_leading(root, integrated, inverse)
-    for a in range(width):
-        total = 0.0
-        for b in range(width):
-            total += inverse[a, b] * information[min(a, b), max(a, b)]
+    for a in range(len(root)):
+        total = 1 - inverse[a, a]
+        if total < 1e-3:
+            total = 0.0
+            for b in range(len(root)):
+                total += inverse[a, b] * information[min(a, b), max(a, b)]
         effective[q * levels + a] = total
-
-    if dense:
-        lapack.dgemm(
-            (PLAIN, PLAIN, width, q * levels, width, -1.0, inverse, width, cross, width, 0.0,
-             cross_inverse, width)
-        )  # fmt: skip
-    for a in range(0 if dense else q):
-        g, y = cross[a], cross_inverse[a]
-        for j in range(levels):
-            begin, end = start[j], start[j + 1]
-            for s in range(begin, end):
-                total, p = 0.0, inverse[column[s]]
-                t = begin
-                while t < end:
-                    total += p[column[t]] * g[t]
-                    t += np.uint64(1)
-                y[s] = -total
-
     for a in range(q):
-        clear(block_inverse[a])
-        for j in range(levels):
-            block_inverse[a, a * levels + j] = 1.0
-    for backward in range(2):
-        _substitute(block_root, own_level, block_inverse, backward)
+        for b in range(q):
+            for j in range(levels):
+                block_inverse[a, b, j] = a == b
+    substitute(block_root, block_inverse)
     for a in range(q):
         own = effective[a * levels : (a + 1) * levels]
         clear(own)
         for b in range(q):
-            one, other = block_inverse[a, b * levels :], block[min(a, b), max(a, b) * levels :]
+            one, other = block_inverse[a, b], block[min(a, b), max(a, b)]
             for j in range(levels):
                 own[j] += one[j] * other[j]
+
+
+@kernel
+def invert_across(slots: Slots, cross: np.ndarray, out: Cells, effective: np.ndarray) -> None:
+    """Complete H^-1 at H's non-zero places. Its parts are (D + I)^-1 + G P G', -G P and P."""
+    start, column, (block, across, inverse) = slots.start, slots.column, out
+    q, levels, width = len(cross), len(start) - 1, len(inverse)
+    if slots.dense:
+        n = q * levels
+        lapack.dgemm((PLAIN, PLAIN, width, n, width, -1.0, inverse, width, cross, width, 0.0,
+                      across, width))  # fmt: skip
+    for a in range(0, 0 if slots.dense else q, 2):
+        b = min(a + 1, q - 1)
+        g, next_g, y, next_y = cross[a], cross[b], across[a], across[b]
+        for j in range(levels):
+            begin, end = start[j], start[j + 1]
+            for s in range(begin, end):
+                total, next_total, p, t = 0.0, 0.0, inverse[column[s]], begin
+                while t < end and a < b:
+                    total += p[column[t]] * g[t]
+                    next_total += p[column[t]] * next_g[t]
+                    t += ONE
+                while t < end:
+                    total += p[column[t]] * g[t]
+                    t += ONE
+                next_y[s] = -next_total
+                y[s] = -total
+    for a in range(q):
         for b in range(a, q):
-            target, y, g = block_inverse[a, b * levels :], cross_inverse[a], cross[b]
-            for s in range(len(g)):
-                target[level[s]] -= y[s] * g[s]
-            if a == b:
-                for s in range(len(g)):
-                    own[level[s]] += y[s] * g[s]
+            y, g = across[a], cross[b]
+            for j in range(levels):
+                total = 0.0
+                for s in range(start[j], start[j + 1]):
+                    total += y[s] * g[s]
+                block[a, b * levels + j] -= total
+                effective[a * levels + j] += total * (a == b)
+
+
+@kernel
+def invert_shared(
+    slots: Slots, spread: float, factor: Cells, out: Cells, effective: np.ndarray
+) -> None:
+    """The same, for rows without their c_j, which takes c_j / Λ off each G_j."""
+    start, _, column, shared, shared_end, _ = slots
+    g, y, inverse = factor.cross[0], out.cross[0], out.rest
+    for j in range(len(start) - 1):
+        begin, middle, end, over_d = start[j], shared_end[j], start[j + 1], out.block[0, j]
+        c_p_c = c_p_g = g_p_g = 0.0
+        whole, less = factor.block[0, j] * over_d / spread, -over_d / spread
+        for s in range(begin, end):
+            p, p_c, p_g, t = inverse[column[s]], 0.0, 0.0, begin
+            while t < middle:
+                p_c += p[column[t]] * shared[t]
+                t += ONE
+            if s < middle:
+                c_p_c += shared[s] * p_c
+                continue
+            while t < end:
+                p_g += p[column[t]] * g[t]
+                t += ONE
+            y[s] = -(less * p_c + p_g)
+            c_p_g += g[s] * p_c
+            g_p_g += g[s] * p_g
+        out.block[0, j] += less * (less * c_p_c + 2 * c_p_g) + g_p_g
+        effective[j] -= whole * (whole * c_p_c + 2 * c_p_g) + g_p_g
 
 
 @kernel
@@ -341,3 +436,24 @@ def moments(
                             known -= inverse.rest[one + j - in_blocks, two + j - in_blocks]
                 out[0, at], out[1, at] = known, squares / 2
                 at += 1
+
+
+@kernel
+def scalar_slopes(
+    moments: np.ndarray,
+    variance: np.ndarray,
+    levels: np.ndarray,
+    sigma2: float,
+    residual_df: float,
+    first: int,
+    out: np.ndarray,
+) -> float:
+    """For the pieces of one effect, what `Covariances.slopes` works out for the others."""
+    total = 0.0
+    for k in range(len(variance)):
+        known = moments[0, k]
+        out[0, first + k] = (known - moments[1, k] / sigma2) / (2 * variance[k])
+        out[1, first + k] = abs(known) / (variance[k] * levels[k]) + 1e-300
+        out[2, first + k] = np.sqrt(levels[k] * max(1 - known / residual_df, 0.05) / 2)
+        total += known
+    return total
