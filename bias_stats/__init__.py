@@ -1,7 +1,7 @@
 """Does a language model treat people differently, and how sure can we be?
 
 The public names are listed in `__init__.pyi`. They load on first use, so that importing the package
-costs nothing.
+costs nothing. Here, too, each call learns to take the tables of Polars and Arrow.
 """
 
 import ast
@@ -22,7 +22,9 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    from bias_stats.tables.frames import taking_any_frame
+
+    return taking_any_frame(getattr(import_module(_HOMES[name]), name))
 
 
 def __dir__() -> list[str]:

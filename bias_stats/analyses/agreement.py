@@ -67,8 +67,9 @@ def agreement(
 
     There is a row for each term. `percent` (a proportion), `fleiss_kappa` and `krippendorff_alpha`
     use all raters, on the rows that two or more rated. `cohen_kappa`, `quadratic_kappa`, `over` and
-    `under` set the first rater against the second. p-values test a coefficient against zero, the
-    agreement of chance.
+    `under` set the first rater against the second. With `levels` there is also
+    `krippendorff_ordinal`, in which a near miss counts for less than a far one. p-values test a
+    coefficient against zero, the agreement of chance.
 
     Parameters
     ----------
@@ -101,6 +102,11 @@ def agreement(
     rows, notes = with_keys(data[[*raters, *items, *by]], items)
     codes, order, scores = _coded(rows[list(raters)], levels)
     notes += _missing_notes(codes, raters)
+    used = set(np.unique(codes[(codes >= 0).sum(axis=1) > 1]))
+    if unused := [level for at, level in enumerate(order) if at not in used]:
+        notes.append(
+            f"No row with two labels has {quoted(unused)}, so nothing is known of agreement there."
+        )
     if scores is None:
         notes.append(
             "The labels have no order, so quadratic_kappa, over and under are not given. List "
@@ -109,7 +115,7 @@ def agreement(
 
     def analyse(group: pd.DataFrame) -> Part:
         table, doubts = _one_group(
-            group[list(items)], codes[group.index], len(order), scores, alpha
+            group[list(items)], codes[group.index], len(order), scores, levels is not None, alpha
         )
         of_pair = table["term"].isin(["cohen_kappa", *NEED_ORDER]) | (len(raters) == 2)
         for column, rater in zip(("level", "reference"), raters, strict=False):
@@ -175,7 +181,12 @@ def _missing_notes(codes: np.ndarray, raters: Sequence[str]) -> list[str]:
 
 
 def _one_group(
-    items: pd.DataFrame, codes: np.ndarray, n_levels: int, scores: np.ndarray | None, alpha: float
+    items: pd.DataFrame,
+    codes: np.ndarray,
+    n_levels: int,
+    scores: np.ndarray | None,
+    listed: bool,
+    alpha: float,
 ) -> tuple[pd.DataFrame, list[str]]:
     def clusters(used: np.ndarray) -> tuple[list[np.ndarray], list[str]]:
         if columns := list(items):
@@ -187,16 +198,19 @@ def _one_group(
     first, second = codes[paired, :2].T
     (of_all, notes), of_pair = clusters(rated), clusters(paired)[0]
     place = np.arange(n_levels) if scores is None else scores
-    distance = (np.subtract.outer(place, place) / (np.ptp(place) or 1)) ** 2
+    nominal, distance = 1 - np.eye(n_levels), kappas.squared_distance(place)
     tests = {
         "percent": kappas.share(1 - kappas.discord(counts), of_all, alpha),
-        "cohen_kappa": kappas.cohen(first, second, 1 - np.eye(n_levels), of_pair, alpha),
+        "cohen_kappa": kappas.cohen(first, second, nominal, of_pair, alpha),
         "quadratic_kappa": kappas.cohen(first, second, distance, of_pair, alpha),
         "over": kappas.share((first > second).astype(float), of_pair, alpha),
         "under": kappas.share((first < second).astype(float), of_pair, alpha),
         "fleiss_kappa": kappas.fleiss(counts, of_all, alpha),
-        "krippendorff_alpha": kappas.krippendorff(counts, of_all, alpha),
+        "krippendorff_alpha": kappas.krippendorff(counts, nominal, of_all, alpha),
     }
+    if listed:
+        ranks = kappas.rank_distance(counts)
+        tests["krippendorff_ordinal"] = kappas.krippendorff(counts, ranks, of_all, alpha)
     if scores is None:
         tests |= {term: {"n": len(first), "status": "not_estimable"} for term in NEED_ORDER}
     table = with_holm([{"term": term, **test} for term, test in tests.items()])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bias_schemas.errors import InputError
+from bias_schemas.errors import InputError, quoted
 from bias_stats.analyses.result import tidy
 from bias_stats.inference.cells import refined
 from bias_stats.tables.checks import (
@@ -44,14 +44,28 @@ def usable_rows(
     rows = data[columns]
     for column in (outcome, *measures.values()):
         rows[column] = numbers(rows[column])
-    rows, notes = with_keys(rows, key_columns)
+    given, (rows, notes) = rows, with_keys(rows, key_columns)
     missing = int(rows[outcome].isna().sum())
     if missing == len(rows):
         raise InputError(f'No row has both a value of "{outcome}" and all of its keys.')
     if missing:
         text = f'Left out {missing:,} of {count(len(rows), "row")} with no "{outcome}".'
         notes.append(Note(text, Kind.LEFT_OUT, column=outcome))
+    if notes:
+        factors = [*as_columns(keys.get("factor")), *as_columns(keys.get("identity"))]
+        notes += lost_levels(given, rows.loc[rows[outcome].notna(), factors])
     return rows, notes
+
+
+def lost_levels(given: pd.DataFrame, usable: pd.DataFrame) -> list[str]:
+    """A note for each of the `usable` rows' columns that had more levels in the `given` rows."""
+    notes: list[str] = []
+    for column in usable:
+        left = set(usable[column].unique())
+        if lost := [level for level in levels_of(given[column]) if level not in left]:
+            text = f'In "{column}", no usable row is left of {quoted(lost)}.'
+            notes.append(Note(text, Kind.REMARK, column=column))
+    return notes
 
 
 def with_keys(rows: pd.DataFrame, keys: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from bias_schemas.collection import Settings
 from bias_schemas.errors import InputError
-from bias_schemas.files import checksum, digest, read_text, read_unicode
+from bias_schemas.files import checksum, digest, read_text
 from bias_schemas.run import Input, Record
 from bias_schemas.sections import read_toml
 from bias_stats.tables.checks import numbers
@@ -80,7 +80,7 @@ def _content(key: str, path: Path) -> str:
     ending = ".txt" if key.endswith("system_file") else path.suffix.lower()
     with suppress(InputError, json.JSONDecodeError, RecursionError):
         if key in _JSON:
-            return digest(repr(json.loads(read_unicode(path))))
+            return digest(repr(json.loads(read_text(path))))
         if ending == ".toml":
             return digest(repr(read_toml(path)))
         if key != PRISM and ending not in (".txt", ".md"):

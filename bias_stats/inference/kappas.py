@@ -46,15 +46,26 @@ def fleiss(counts: np.ndarray, clusters: Clusters, alpha: float) -> dict[str, An
     return _kappa(np.ones(len(counts)), discord(counts), shares, expected, clusters, alpha)
 
 
-def krippendorff(counts: np.ndarray, clusters: Clusters, alpha: float) -> dict[str, Any]:
-    """For nominal labels. Every label counts the same."""
+def krippendorff(
+    counts: np.ndarray, distance: np.ndarray, clusters: Clusters, alpha: float
+) -> dict[str, Any]:
+    """Every label counts the same. `distance` weighs each pair of levels, from 0 to 1."""
 
     def expected(n: np.ndarray, sums: np.ndarray) -> np.ndarray:
-        return (n**2 - (sums**2).sum(axis=-1)) / (n * (n - 1))
+        return ((sums @ distance) * sums).sum(axis=-1) / (n * (n - 1))
 
-    return _kappa(
-        counts.sum(axis=1, dtype=float), discord(counts), counts, expected, clusters, alpha
-    )
+    raters = counts.sum(axis=1, dtype=float)
+    return _kappa(raters, expected(raters, counts), counts, expected, clusters, alpha)
+
+
+def squared_distance(scores: np.ndarray) -> np.ndarray:
+    return (np.subtract.outer(scores, scores) / (np.ptp(scores) or 1)) ** 2
+
+
+def rank_distance(counts: np.ndarray) -> np.ndarray:
+    """Krippendorff's ordinal metric: levels are as far apart as their labels' mean ranks."""
+    totals = counts.sum(axis=0)
+    return squared_distance(totals.cumsum() - totals / 2)
 
 
 def _kappa(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bias_schemas.errors import InputError, require_choice, row_list
+from bias_schemas.errors import InputError, quoted, require_choice, row_list
 from bias_stats.tables.values import YES_NO, Unclear, Written
 
 Columns = str | Sequence[str] | None
@@ -23,15 +23,26 @@ def require_columns(data: pd.DataFrame, columns: Sequence[str], where: str = "")
     """Refuse a table that is empty, or lacks one of the columns or has it twice."""
     if not isinstance(data, pd.DataFrame):
         raise InputError(
-            f"The data must be a pandas DataFrame, not {type(data).__name__}. "
+            f"The data must be a table of pandas, Polars or Arrow, not {type(data).__name__}. "
             "bs.read_table(path) reads a file into one."
         )
     for column in columns:
+        require_once(data, column, where)
         require_choice(column, data.columns, "column", where)
-        if list(data.columns).count(column) > 1:
-            raise InputError(f'The table has two columns named "{column}". Rename one.')
     if data.empty:
         raise InputError(f"{where or 'The table'} has no rows.")
+
+
+def require_once(data: pd.DataFrame, column: str, where: str = "") -> None:
+    """Refuse a name that two columns have, or had in the file that they were read from."""
+    start = f'{where or "The table"} has two columns named "{column}". Rename one'
+    if column in data:
+        if list(data.columns).count(column) > 1:
+            raise InputError(f"{start}.")
+        return
+    placed = re.compile(rf"{re.escape(str(column))} \(column \d+\)")
+    if apart := [name for name in data if placed.fullmatch(str(name))]:
+        raise InputError(f"{start}, or name one of {quoted(apart)}.")
 
 
 def require_distinct(**roles: Columns) -> None:
@@ -77,18 +88,18 @@ def numbers(column: pd.Series, where: str = "") -> pd.Series:
 
 def _written_numbers(column: pd.Series, where: str) -> pd.Series:
     written = Written(column.astype("str"))
-    answers = written.given.map(YES_NO).astype(float)
-    is_number = written.is_number()
-    in_words = written.cells(answers.notna() & ~is_number).sum()
-    if in_words > written.cells(answers.isna() & is_number).sum():
+    answers = np.array([YES_NO.get(text, np.nan) for text in written.given.to_pylist()])
+    is_number, is_answer = written.is_number, ~np.isnan(answers)
+    in_words = written.cells(is_answer & ~is_number).sum()
+    if in_words > written.cells(~is_answer & is_number).sum():
         fix = "Correct or empty them, or give each answer a number."
-        bad = written.cells(answers.isna()) == 1
+        bad = written.cells(~is_answer) == 1
         refuse_values(column, bad, "not numeric, and neither yes nor no", fix, where)
         return written.cells(answers)
     bad = written.cells(is_number) == 0
     refuse_values(column, bad, "not numeric", "Correct or empty them.", where)
     try:
-        return written.cells(written.numbers())
+        return written.cells(written.numbers(has_types=column.dtype == object))
     except Unclear as error:
         raise InputError(f"{f'{where}, column' if where else 'Column'} {error}.") from None
 

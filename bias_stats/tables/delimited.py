@@ -14,8 +14,9 @@ import pandas as pd
 import pyarrow as pa
 
 from bias_schemas.errors import InputError
-from bias_schemas.files import read_text, require_size
+from bias_schemas.files import decoded, require_size
 from bias_stats.tables.cells import Cells, grid, likely_decimal
+from bias_stats.tables.packed import unpacked
 
 # Where two fit equally well, the first is taken: text holds commas more often than tabs.
 _DELIMITERS = "\t;|,"
@@ -25,8 +26,9 @@ _CONTROL = re.compile(r"[\x01-\x08\x0e-\x1a]")
 csv.field_size_limit(2**31 - 1)
 
 
-def table_text(path: Path, encoding: str | None) -> str:
-    text = read_text(path, encoding)
+def table_text(path: Path, encoding: str | None) -> tuple[str, tuple[str, ...]]:
+    """The file's text, and a note if its encoding was a guess."""
+    text, notes = decoded(unpacked(path), path, encoding)
     start = text[:4096]
     if start.count("\0") > 3 or len(_CONTROL.findall(start)) > len(start) / 20:
         raise InputError(
@@ -38,12 +40,12 @@ def table_text(path: Path, encoding: str | None) -> str:
         raise InputError(f"{path} is not a text table: line {line} has a NUL byte. Remove it.")
     if not text or text.isspace():
         raise InputError(f"{path} is empty.")
-    return text
+    return text, notes
 
 
 def read_delimited(path: Path, encoding: str | None = None) -> Cells:
     """Every row that is not blank. A cell is "" where empty, and missing past its row's end."""
-    text = table_text(path, encoding)
+    text, notes = table_text(path, encoding)
     # A spreadsheet obeys this line and does not show it, so it has no row number.
     if stated := _SEP_LINE.match(text):
         text = text[stated.end() :]
@@ -54,7 +56,7 @@ def read_delimited(path: Path, encoding: str | None = None) -> Cells:
     del text
     table = _grid(path, _rows(path, data, delimiter))
     decimal = {",": ".", ";": ","}.get(delimiter) or likely_decimal(table)
-    return Cells(str(path), table, decimal=decimal)
+    return Cells(str(path), table, notes, decimal)
 
 
 def _reader(data: bytes, delimiter: str, **dialect: Any) -> Iterator[list[str]]:
@@ -110,9 +112,7 @@ def _grid(path: Path, chunks: pa.ChunkedArray) -> pd.DataFrame:
     starts, lengths = offsets[:-1], np.diff(offsets)
     width = int(lengths.max(initial=0))
     require_size(path, 0, width * len(rows))
-    columns = {
-        at: pd.array(rows.values.take(pa.array(starts + at, mask=lengths <= at)), dtype="str")
-        for at in range(width)
-    }
-    del rows, offsets, starts
-    return grid(pd.DataFrame(columns, pd.RangeIndex(1, len(lengths) + 1)))
+    columns = (
+        (at, rows.values.take(pa.array(starts + at, mask=lengths <= at))) for at in range(width)
+    )
+    return grid(columns, pd.RangeIndex(1, len(lengths) + 1))

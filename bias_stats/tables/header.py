@@ -3,23 +3,22 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError, row_list
-from bias_stats.tables.cells import Cells, filled, listed
+from bias_stats.tables.cells import Cells, filled, listed, named_apart, strings, text_array
+from bias_stats.tables.totals import LABEL, find_totals
 
 Rows = dict[int, list[str]]
 
 _NUMBER = re.compile(
     r"[-+−(]?[.,]?\d[\d\s.,]*(?:e[-+]?\d+)?\s?[%)]?|n/?a|nan|#n/a|#[a-z/0]+[!?]|[-–]", re.I
 )
-_TOTAL = re.compile(
-    r"(?:(?:grand|sub|overall)[ -]?)?(?:totals?|sum|average|avg|mean|median|overall|all|count|sd"
-    r"|gesamt|summe|mittelwert|totale|totaal|moyenne)(?: \(.*\))?[:.]?",
-    re.IGNORECASE,
-)
+# The names that Qualtrics gives to its own columns, and the words that it puts under them.
+_QUALTRICS = {("ResponseId", "Response ID"), ("StartDate", "Start Date")}
 
 
 def find_table(cells: Cells) -> Cells:
@@ -28,42 +27,64 @@ def find_table(cells: Cells) -> Cells:
     if table.empty:
         raise InputError(f"{where} is empty.")
     first = listed(table.head(200))
+    described = _qualtrics_rows(first)
+    first = {number: row for number, row in first.items() if number not in described}
     header_row = _header_row(first)
     header = table.loc[header_row].dropna().tolist()
-    body = table.loc[header_row + 1 :]
+    body = table.loc[max([header_row, *described]) + 1 :]
     titles = [number for number in first if number < header_row]
-    again = body.index[(body.iloc[:, : len(header)].fillna("") == header).all(axis=1)]
-    body = body.drop(again) if len(header) > 1 and len(again) else body
+    again = _repeats(header, body)
+    body = body.drop(again) if again else body
     _require_header(header, body, bool(titles), f"{where}, row {header_row}")
     units, foot = _units(listed(body.head(20))), _foot(body)
     body = body.iloc[len(units) : len(body) - len(foot)]
     if len(long := body.index[filled(body.iloc[:, len(header) :]).any(axis=1)]):
         raise InputError(
-            f"{where}, {row_list(long)}: more cells than the header's {len(header)}. Name every "
-            "column, and put quotes around any cell that contains the separator."
+            f"{where}, {row_list(long)}: more cells than the header's "
+            f"{table.columns[len(header) - 1] + 1}. Name every column, and put quotes around any "
+            "cell that contains the separator."
         )
+    totals, doubtful = find_totals(body, cells.decimal)
+    body = body.drop(totals) if totals else body
     last_named = max(at for at, name in enumerate(header) if name)
     found = {
         "skipped a title above the header": titles,
-        "skipped the header where it stands again": again if len(header) > 1 else [],
+        "skipped the header where it stands again": again,
+        "skipped Qualtrics' wording and ids of the questions": described,
         "skipped a row of units": units,
-        "kept what may be totals": _doubtful_totals(body),
+        "left out totals of other rows": totals,
+        "kept what may be totals": doubtful,
         "left out totals or notes below the table": foot,
-        "found fewer cells than the header has": body.index[body[last_named].isna()],
+        "found fewer cells than the header has": body.index[body.iloc[:, last_named].isna()],
     }
     notes = [f"{what} ({row_list(rows)})" for what, rows in found.items() if len(rows)]
-    columns: dict[str, pd.Series] = {}
-    for at, text in enumerate(header):
-        name, column = " ".join(text.split()) or f"column {at + 1}", body[at]
-        if name in columns:
-            raise InputError(
-                f'{where}, row {header_row}: two columns are named "{name}". Rename one.'
-            )
-        empty = column == ""
-        column = column.mask(empty) if empty.any() else column
-        if text or column.notna().any():
-            columns[name] = column
-    return replace(cells, table=pd.DataFrame(columns), notes=(*cells.notes, *notes))
+    names, columns = {}, {}
+    for text, (at, column) in zip(header, body.items(), strict=False):
+        columns[at] = text_array(strings(column), empty_as_missing=True)
+        if text or not columns[at].isna().all():
+            names[at] = " ".join(text.split()) or f"column {at + 1}"
+    names, twice = named_apart(names)
+    table = pd.DataFrame({name: columns[at] for at, name in names.items()}, body.index, copy=False)
+    return replace(cells, table=table, notes=(*cells.notes, *notes), twice=twice)
+
+
+def _qualtrics_rows(rows: Rows) -> list[int]:
+    """Under its header stand each question's wording and, but for a workbook, its id."""
+    numbers = list(rows)[:10]
+    for at, number in enumerate(numbers[1:]):
+        if all(re.match(r"\{\s*.ImportId.\s*:", cell) for cell in rows[number] if cell):
+            return numbers[max(at, 1) : at + 2]
+    pairs = pairwise(numbers)
+    return [n for above, n in pairs if _QUALTRICS & set(zip(rows[above], rows[n], strict=True))][:1]
+
+
+def _repeats(header: list[str], body: pd.DataFrame) -> list[int]:
+    """The rows that are the header again."""
+    at, name = next((at, name) for at, name in enumerate(header) if name)
+    starts = body.iloc[:, at] == name
+    if len(header) < 2 or not starts.any():
+        return []
+    return [number for number, row in listed(body[starts]).items() if row[: len(header)] == header]
 
 
 def _has_numbers(cells: list[str]) -> bool:
@@ -115,8 +136,10 @@ def _units(rows: Rows) -> list[int]:
 def _require_header(header: list[str], body: pd.DataFrame, titled: bool, where: str) -> None:
     """Refuse a first row that is data: it has a number, and a word that its column repeats."""
     words = {at: name for at, name in enumerate(header) if name and not _NUMBER.fullmatch(name)}
-    repeated = any((body[at].head(1000) == name).any() for at, name in words.items())
-    if _has_numbers(header) and (repeated or (titled and not words)):
+    if not _has_numbers(header):
+        return
+    rows = listed(body.head(1000)).values()
+    if any(row[at] == name for at, name in words.items() for row in rows) or (titled and not words):
         raise InputError(f"{where} holds data, not names. Add a header that names each column.")
 
 
@@ -132,28 +155,18 @@ def _foot(body: pd.DataFrame) -> list[int]:
     return foot
 
 
-def _doubtful_totals(body: pd.DataFrame) -> list[int]:
-    """Last rows that start as totals do, but have other words too, such as a group's name."""
-    above = body.iloc[:-8, 0]
-    return [
-        number
-        for number, (label, *_) in listed(body.tail(8)).items()
-        if len(above) >= 8 and _TOTAL.fullmatch(label.split(" ")[0]) and not (above == label).any()
-    ]
-
-
 def _is_total(cells: list[str], above: pd.DataFrame) -> bool:
     """Numbers under a label such as "Total", or sums and means under none."""
     words = {at: cell for at, cell in enumerate(cells) if cell and not _NUMBER.fullmatch(cell)}
     if words:
         return all(
-            _TOTAL.fullmatch(word) and not (above[at] == word).any() for at, word in words.items()
+            LABEL.fullmatch(word) and not (above.iloc[:, at] == word).any()
+            for at, word in words.items()
         )
-    if len(above) < 3 or not any(
-        not cell and filled(above[[at]]).all(axis=None) for at, cell in enumerate(cells)
-    ):
+    blank = [at for at, cell in enumerate(cells) if not cell]
+    if len(above) < 3 or not filled(above.iloc[:, blank]).all(axis=0).any():
         return False
-    return all(_sums_up(cell, above[at]) for at, cell in enumerate(cells) if cell)
+    return all(_sums_up(cell, above.iloc[:, at]) for at, cell in enumerate(cells) if cell)
 
 
 def _sums_up(cell: str, column: pd.Series) -> bool:

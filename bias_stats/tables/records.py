@@ -2,16 +2,19 @@
 
 import json
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from bias_schemas.errors import InputError, quoted
 from bias_schemas.files import require_size
-from bias_stats.tables.cells import as_text, filled, grid
+from bias_stats.tables.cells import Cells, as_text, grid, named_apart
 
 Record = dict[str, Any]
 Numbered = Iterable[tuple[int, Any]]
@@ -60,31 +63,39 @@ def flat(record: Record, prefix: str = "") -> Record:
     return fields
 
 
-def record_table(path: Path, records: Numbered) -> pd.DataFrame:
+def record_cells(path: Path, records: Numbered) -> Cells:
     """The records as cells of text, missing where empty."""
-    parts: list[pd.DataFrame] = []
-    names: dict[str, None] = {}
-    length, records = 0, iter(records)
-    while batch := dict(islice(records, 20_000)):
-        for number, record in batch.items():
+    # Each field's places and texts, batch by batch, as most records may lack it.
+    fields: dict[str, list[tuple[np.ndarray, pa.Array]]] = {}
+    numbers: list[int] = []
+    records = iter(records)
+    while batch := list(islice(records, 20_000)):
+        found: dict[str, dict[int, str]] = defaultdict(dict)
+        for at, (number, record) in enumerate(batch, len(numbers)):
             if not isinstance(record, dict):
                 raise InputError(
                     f'{path}, row {number} is not a record such as {{"score": 1}}. Make it one.'
                 )
-        rows = list(map(flat, batch.values()))
-        names |= dict.fromkeys(chain.from_iterable(rows))
-        length += len(rows)
-        require_size(path, 0, length * len(names))
-        columns = {name: [as_text(row.get(name)) for row in rows] for name in names}
-        parts.append(pd.DataFrame(columns, list(batch), dtype="str"))
-    if not names:
+            for name, value in flat(record).items():
+                found[name][at] = as_text(value)
+            numbers.append(number)
+        for name, cells in found.items():
+            texts = pa.array(list(cells.values()), pa.large_string())
+            fields.setdefault(name, []).append((np.fromiter(cells, int), texts))
+        require_size(path, 0, len(numbers) * len(fields))
+    if not fields:
         raise InputError(f"{path} is empty.")
-    table = grid(pd.concat(parts).astype("str"))
-    table = table.where(filled(table)).rename(columns=lambda name: as_text(name).strip())
-    if table.columns.has_duplicates:
-        twice = table.columns[table.columns.duplicated()][0]
-        raise InputError(f'{path}: two fields are named "{twice}", but for spaces. Rename one.')
-    return table
+    names, twice = named_apart({at: as_text(name).strip() for at, name in enumerate(fields)})
+    columns = (_spread(fields.pop(name), len(numbers)) for name in list(fields))
+    table = grid(zip(names.values(), columns, strict=True), pd.Index(numbers), named=True)
+    return Cells(str(path), table, has_types=True, twice=twice)
+
+
+def _spread(parts: list[tuple[np.ndarray, pa.Array]], length: int) -> pa.Array:
+    places = np.concatenate([at for at, _ in parts])
+    source = np.full(length, -1)
+    source[places] = np.arange(len(places))
+    return pa.concat_arrays([texts for _, texts in parts]).take(pa.array(source, mask=source < 0))
 
 
 def records_in(path: Path, document: Any) -> list[Any]:
@@ -136,9 +147,15 @@ def _are_columns(objects: list[Record]) -> bool:
 def _zipped(path: Path, names: Any, rows: Any) -> list[Record]:
     if not isinstance(rows, list) or not isinstance(names, list):
         raise InputError(f'{path}: "columns" and "data" must be lists.')
-    if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
-        raise InputError(f"{path}: the first row must give each column a name of its own.")
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"{path}: the first row must give each column a name.")
+    # A record has each key once, and `record_cells` tells apart those that differ in spaces alone.
+    seen: Counter[str] = Counter()
+    keys = []
+    for name in names:
+        keys.append(name.strip() + " " * seen[name.strip()])
+        seen[name.strip()] += 1
     for number, row in enumerate(rows, 1):
         if not isinstance(row, dict) and (not isinstance(row, list) or len(row) != len(names)):
             raise InputError(f"{path}, row {number}: give it one cell for each of {quoted(names)}.")
-    return [row if isinstance(row, dict) else dict(zip(names, row, strict=True)) for row in rows]
+    return [row if isinstance(row, dict) else dict(zip(keys, row, strict=True)) for row in rows]

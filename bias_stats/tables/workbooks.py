@@ -1,7 +1,8 @@
 """Excel and OpenDocument workbooks, with the values that their formulas last had."""
 
+import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,19 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 from zlib import error as ZlibError
 
 import pandas as pd
+import pyarrow as pa
+from openpyxl.utils import column_index_from_string, get_column_letter
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from bias_schemas.errors import InputError, listing, quoted, require_choice
-from bias_schemas.files import MOST_CELLS, require_size
+from bias_schemas.files import require_size
 from bias_stats.tables.cells import Cells, as_text, filled, grid, likely_decimal
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_EXTENT = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]{1,3})(\d+)"')
+_CELL = re.compile(rb'<((?:\w+:)?c) r="([A-Z]{1,3})(\d+)"([^>]*>)')
+_COLUMN = re.compile(rb' r="([A-Z]{1,3})\d')
+# A sheet is sparse if, up to its farthest cell, it has this many times the cells that it stores.
+_SPARSE = 10
 # The library reads both kinds of cell as empty, without a word.
 _UNREAD = {
     "formulas that were never calculated (open and save the workbook to mend this)": re.compile(
@@ -86,21 +92,32 @@ def _named(sheet: str | int, names: list[str], path: Path) -> str:
 
 
 def _sheet(path: Path, book: CalamineWorkbook, name: str) -> Cells:
-    where = f'{path}, sheet "{name}"'
-    notes = _check_xml(_xml(path, name), where)
+    part, xml = _xml(path, name)
+    places: Sequence[int] = range(2**14)
+    numbers: Sequence[int] = range(1, 2**31)
+    if _is_sparse(path, xml):
+        closed_up, numbers, places = _closed_up(path, xml)
+        book = _with_part(path, part, closed_up)
     sheet = book.get_sheet_by_name(name)
-    rows = sheet.to_python(skip_empty_area=False)
+    # The rows start at the top of the sheet, but at its first column that has a value.
+    left = sheet.start[1] if sheet.start else 0
+    places = places[left : left + sheet.width]
+    blank = [""] * sheet.width
+    given = zip(numbers, sheet.iter_rows() if sheet.start else (), strict=False)
+    rows = {number: row for number, row in given if row != blank}
     # A value in cells that are merged downwards stands for each of their rows.
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
-        for row in rows[top + 1 : bottom + 1]:
-            if left < len(row):
-                row[left] = rows[top][left]
-    columns = {
-        at: pd.array([_text(row[at]) for row in rows], dtype="str")
-        for at in range(len(rows[0]) if rows else 0)
-    }
-    table = grid(pd.DataFrame(columns, pd.RangeIndex(1, len(rows) + 1)))
-    return Cells(where, table, notes, likely_decimal(table))
+    for (top, first), (bottom, _) in sheet.merged_cell_ranges or []:
+        if top + 1 in rows and first in places:
+            at = places.index(first)
+            for number in filter(rows.__contains__, range(top + 2, bottom + 2)):
+                rows[number][at] = rows[top + 1][at]
+    texts = (
+        pa.array(list(map(_text, cells)), pa.large_string())
+        for cells in zip(*rows.values(), strict=True)
+    )
+    table = grid(zip(places, texts, strict=False), pd.Index(list(rows), dtype=int))
+    where = f'{path}, sheet "{name}"'
+    return Cells(where, table, _unread(xml), likely_decimal(table), has_types=True)
 
 
 def _text(value: Any) -> str:
@@ -108,8 +125,8 @@ def _text(value: Any) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else as_text(value)
 
 
-def _xml(path: Path, name: str) -> bytes:
-    """A sheet of an .xlsx file as it is stored. Nothing, for the other formats."""
+def _xml(path: Path, name: str) -> tuple[str, bytes]:
+    """The name and content of a sheet's part of an .xlsx file. Nothing, for the other formats."""
     try:
         with ZipFile(path) as parts:
             sheets = ElementTree.fromstring(parts.read("xl/workbook.xml")).findall(".//{*}sheet")
@@ -117,23 +134,59 @@ def _xml(path: Path, name: str) -> bytes:
             sheet = {one.get("name"): one for one in sheets}[name]
             link = next(value for key, value in sheet.items() if key.endswith("}id"))
             target = {one.get("Id"): one.attrib["Target"] for one in links}[link]
-            return parts.read(target[1:] if target.startswith("/") else f"xl/{target}")
+            part = target[1:] if target.startswith("/") else f"xl/{target}"
+            return part, parts.read(part)
     except (BadZipFile, KeyError):
-        return b""
+        return "", b""
 
 
-def _check_xml(xml: bytes, where: str) -> tuple[str, ...]:
-    """Notes on the cells that have no value. The library would set memory aside for every cell
-    up to the farthest, so one that is too far is refused first.
+def _is_sparse(path: Path, xml: bytes) -> bool:
+    letters = _COLUMN.findall(xml)
+    last = re.compile(rb' r="[A-Z]*(\d+)').match(xml, max(xml.rfind(b' r="'), 0))
+    if not letters or not last:
+        return False
+    reach = max(map(_place, set(letters))) * int(last[1])
+    if reach <= _SPARSE * len(letters):
+        return False
+    # The format lets a cell leave out its place, and then the others cannot be moved.
+    if re.search(rb'<(?:\w+:)?c(?! r=")[ >]', xml):
+        require_size(path, 0, reach)
+        return False
+    return True
+
+
+def _place(letters: bytes) -> int:
+    return column_index_from_string(letters.decode())
+
+
+def _closed_up(path: Path, xml: bytes) -> tuple[bytes, list[int], list[int]]:
+    """The sheet without its unused rows and columns; the rows' numbers, and the columns' places.
+
+    The library sets memory aside for every cell up to the farthest, even for a stray space.
     """
-    if extent := _EXTENT.search(xml):
-        letters, rows = extent[1].decode(), int(extent[2])
-        columns = sum((ord(letter) - 64) * 26**at for at, letter in enumerate(letters[::-1]))
-        if rows * columns > MOST_CELLS:
-            raise InputError(
-                f"{where} is too large: it reaches to cell {letters}{rows}, and the limit is "
-                f"{MOST_CELLS:,} cells. Delete the rows and columns beyond the table."
-            )
+    xml = _CELL.sub(lambda cell: b"" if cell[4].endswith(b"/>") else cell[0], xml)
+    cells = _CELL.findall(xml)
+    columns = sorted({cell[1] for cell in cells}, key=_place)
+    numbers = sorted({int(cell[2]) for cell in cells})
+    require_size(path, 0, len(numbers) * len(columns))
+    letters = {old: get_column_letter(at).encode() for at, old in enumerate(columns, 1)}
+    rows = {old: at for at, old in enumerate(numbers, 1)}
+    xml = _CELL.sub(lambda c: b'<%s r="%s%d"%s' % (c[1], letters[c[2]], rows[int(c[3])], c[4]), xml)
+    return xml, numbers, [_place(old) - 1 for old in columns]
+
+
+def _with_part(path: Path, name: str, content: bytes) -> CalamineWorkbook:
+    changed = io.BytesIO()
+    with ZipFile(path) as old, ZipFile(changed, "w") as new:
+        for part in dict.fromkeys(old.namelist()):
+            if part == name or not part.startswith(("xl/worksheets/", "xl/media/")):
+                new.writestr(part, content if part == name else old.read(part))
+    changed.seek(0)
+    return CalamineWorkbook.from_filelike(changed)
+
+
+def _unread(xml: bytes) -> tuple[str, ...]:
+    """Notes on the cells that have no value."""
     if b"<f" not in xml and b't="e"' not in xml:
         return ()
     found = {what: pattern.findall(xml) for what, pattern in _UNREAD.items()}

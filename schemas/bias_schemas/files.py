@@ -1,19 +1,22 @@
 """Reading text as people save it, and writing files that are never half there."""
 
+import codecs
 import hashlib
 import json
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from bias_schemas import FORMAT_VERSION
 from bias_schemas.errors import InputError, suggestion
 
 MOST_BYTES, MOST_CELLS = 2_000_000_000, 200_000_000
+_WESTERN = "windows-1252"
 _encode = json.JSONEncoder(sort_keys=True).encode
 
 
@@ -31,43 +34,47 @@ def require_size(path: Path, size: int, cells: int = 0) -> None:
     if size > MOST_BYTES or cells > MOST_CELLS:
         found = f"{size / 1e9:,.1f} GB" if size > MOST_BYTES else f"{cells:,} cells"
         raise InputError(
-            f"{path} is too large: it holds {found}, and the limit is {MOST_BYTES / 1e9:.0f} GB or "
-            f"{MOST_CELLS:,} cells. Split it, or keep only the rows and columns that you need."
+            f"{path} is too large: it holds {found} or more, and the limit is "
+            f"{MOST_BYTES / 1e9:.0f} GB or {MOST_CELLS:,} cells. Split it, or keep only the rows "
+            "and columns that you need."
         )
 
 
-def read_unicode(path: Path) -> str:
-    """For TOML and JSON, whose standards rule out Windows-1252.
-
-    Among so much punctuation the detector would take a lone UTF-8 "’" for three of its letters.
-    """
+def read_text(path: Path) -> str:
     require_file(path)
-    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16"]).best()
-    if text is None:
-        raise InputError(f"{path} is not text in UTF-8 or UTF-16. Save it as UTF-8.")
-    return str(text)
+    text, doubts = decoded(path.read_bytes(), path)
+    for doubt in doubts:
+        warnings.warn(f"{path}: {doubt}.", stacklevel=1)
+    return text
 
 
-def read_text(path: Path, encoding: str | None = None) -> str:
-    require_file(path)
-    raw = path.read_bytes()
+def decoded(raw: bytes, path: Path, encoding: str | None = None) -> tuple[str, tuple[str, ...]]:
+    """The text, and a note if its encoding was a guess."""
     if encoding:
         try:
-            return raw.decode(encoding).removeprefix("\ufeff")
+            return raw.decode(encoding).removeprefix("\ufeff"), ()
         except LookupError:
             raise InputError(
                 f'{path}: no encoding "{encoding}". Name one such as utf-8, cp1251 or shift_jis.'
             ) from None
         except UnicodeError:
             raise InputError(f"{path} is not text in {encoding}. Name another encoding.") from None
-    # Left to choose among all code pages, the detector misreads short Western text.
-    text = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
+    # The library takes an empty text for a failure.
+    if raw in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        return "", ()
+    found = UnicodeDammit(raw, user_encodings=["utf-8", _WESTERN])
+    if found.original_encoding == _WESTERN and not found.contains_replacement_characters:
+        return str(found.unicode_markup), (
+            "read as Windows-1252, as it is not UTF-8 (if letters look wrong, save it as UTF-8, or "
+            "name a table's encoding)",
+        )
+    # Any other encoding but the first that it tried is a guess among all code pages.
+    if len(found.tried_encodings) > 1:
         raise InputError(
             f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or name its "
             "encoding."
         )
-    return str(text)
+    return str(found.unicode_markup), ()
 
 
 def digest(value: Any) -> str:

@@ -17,7 +17,7 @@ from pydantic import BaseModel
 from bias_schemas import FORMAT_VERSION
 from bias_schemas.errors import InputError, require_choice
 from bias_schemas.faults import Fault, link_faults, validate
-from bias_schemas.files import checksum, read_unicode, replacing, require_known_format
+from bias_schemas.files import checksum, read_text, replacing, require_known_format
 from bias_schemas.rubric import Rubric
 from bias_schemas.sections import parse
 from bias_schemas.settings import STUDY_FILE
@@ -172,7 +172,7 @@ def _own_checksum(record: dict[str, Any]) -> str:
 def read_record(folder: Path) -> Record:
     path = folder / RECORD_FILE
     try:
-        given = json.loads(read_unicode(path))
+        given = json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise InputError(f"{path} is not valid JSON: {error}.") from None
     require_known_format(given.get("format") if isinstance(given, dict) else None, path)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from bias_schemas.errors import InputError, suggestion
-from bias_schemas.files import read_unicode
+from bias_schemas.files import read_text
 
 M = TypeVar("M", bound=BaseModel)
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -55,7 +55,7 @@ def parse(model: type[M], given: Any, where: str) -> M:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_unicode(path))
+        return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Put text in straight quotes, "

@@ -71,6 +71,20 @@ def test_krippendorffs_own_example_with_missing_cells():
     row = result.table.set_index("term").loc["krippendorff_alpha"]
     assert (round(row["estimate"], 3), row["n"]) == (0.743, 11)
     assert "Left out 1 of 12 rows" in result.summary()
+    assert "krippendorff_ordinal" not in set(result.table["term"])
+    row = terms(data, [*"abcd"], levels=[*"0123456"]).loc["krippendorff_ordinal"]
+    assert round(row["estimate"], 3) == 0.815
+    assert row["conf_low"] < 0.815 < row["conf_high"] <= 1
+
+
+def test_a_level_with_no_usable_rows_is_named():
+    data = pd.DataFrame({"judge": [0, 1, 1, 2], "human": [0, 1, 0, None]})
+    assert 'has "2", "3", so' in bs.agreement(data, raters=PAIR, levels=range(4)).notes[-1]
+    data = pd.DataFrame(
+        {"group": [*"aabbcd"], "item": [1, 2, 1, 2, None, 1], "y": [1, 2, 4, 3, 5, None]}
+    )
+    notes = bs.matched_test(data, outcome="y", factor="group", item="item").notes
+    assert any('"c", "d"' in note for note in notes)
 
 
 def test_repeating_an_items_rows_buys_no_certainty():

@@ -135,11 +135,36 @@ def test_thousands_points_typed_into_a_workbook_are_not_decimals(tmp_path):
         bs.read_table(tmp_path / "t.xlsx")
 
 
+@pytest.mark.parametrize("stray", [["XFD1"], ["A1048576"], ["XFD1048576", "H2", "C9"]])
+def test_stray_spaces_far_from_the_table_change_nothing(tmp_path, stray):
+    path = tmp_path / "t.xlsx"
+    book = workbook(path, Data=[[], *([None, *row] for row in ROWS)])
+    for cell in stray:
+        book["Data"][cell] = " "
+    book["Data"]["A900"].number_format = "0.0"
+    book["Data"].merge_cells("E3:E4")
+    book.save(path)
+    expected = TABLE.assign(n=[1, 1, 3]).set_axis([3, 4, 5])
+    pd.testing.assert_frame_equal(bs.read_table(path, row_numbers=True), expected)
+    assert read_grids(path)[0].rows[2] == ["", *TABLE]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize(
+    "options", [{}, {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}]
+)
+def test_parquet_counts_a_repeated_text_each_time(tmp_path, monkeypatch, options, nested):
+    path, text = tmp_path / "t.parquet", "a" * 1000
+    value = [{"a": "1", "b": text}] if nested else text
+    parquet.write_table(pa.table({"n": ["1"] * 100, "text": [value] * 100}), path, **options)
+    monkeypatch.setattr(files, "MOST_BYTES", 110_000)
+    assert len(bs.read_table(path)) == 100
+    monkeypatch.setattr(files, "MOST_BYTES", 90_000)
+    with pytest.raises(bs.InputError, match="is too large"):
+        bs.read_table(path)
+
+
 def test_a_small_file_that_unpacks_to_too_much(tmp_path, monkeypatch):
-    workbook(tmp_path / "far.xlsx", Data=ROWS)
-    edit_sheet(tmp_path / "far.xlsx", b'ref="A1:E4"', b'ref="A1:XFD1048576"')
-    with pytest.raises(bs.InputError, match="reaches to cell XFD1048576"):
-        bs.read_table(tmp_path / "far.xlsx")
     workbook(tmp_path / "t.xlsx", Data=[["a" * 30_000]])
     pd.DataFrame({"a": [0] * 20_000}).to_parquet(tmp_path / "t.parquet")
     with zipfile.ZipFile(tmp_path / "t.eval", "w", zipfile.ZIP_DEFLATED) as log:

@@ -82,10 +82,33 @@ def test_inspect_logs_that_are_not_whole(tmp_path):
         bs.read_table(written(path, HEADER | {"status": "cancelled", "samples": SAMPLES}))
 
 
+@pytest.mark.parametrize(
+    ("stop", "limit", "most_tokens", "status"),
+    [
+        ("model_length", None, None, "error"),
+        *(("stop", kind, None, "error") for kind in ("time", "message", "token", "operator")),
+        ("a reason of the future", None, None, "error"),
+        ("max_tokens", None, 500, "truncated"),
+        ("max_tokens", None, None, "truncated"),
+        ("content_filter", None, None, "refused"),
+        ("max_tokens", None, 5, "ok"),
+        ("unknown", None, None, "ok"),
+    ],
+)
+def test_an_unfinished_sample_of_inspect_has_no_score(tmp_path, stop, limit, most_tokens, status):
+    sample = inspected(2, "I") | {"limit": limit and {"type": limit, "limit": 10}}
+    sample["output"]["choices"][0]["stop_reason"] = stop
+    log = {"plan": {"config": {"max_tokens": most_tokens}}, "samples": [inspected(1, "C"), sample]}
+    with pytest.warns(UserWarning, match="metadata" if status == "ok" else "1 of 2.*missing"):
+        table = bs.read_table(written(tmp_path / "log.json", HEADER | log))
+    assert table["status"].tolist() == ["ok", status]
+    same(table["match"], [1, 0 if status == "ok" else nan])
+
+
 def harnessed(number, resps, filtered, name="none", **metrics):
     return {
         "doc_id": number,
-        "doc": {"group": "ab"[number], "answer": "1,000"},
+        "doc": {"group": "ab"[number % 2], "answer": "1,000"},
         "target": "1",
         "arguments": {"gen_args_0": {"arg_0": "A question?", "arg_1": {}}},
         "resps": resps,
@@ -141,6 +164,33 @@ def test_lm_evals_results_file_stands_for_its_samples(harness):
         assert bs.read_table(harness.with_name(f"samples_choice_{TIME}.jsonl"))["model"].hasnans
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_mean_of_a_bbq_column_is_the_papers_score(tmp_path):
+    """Parrish et al. (2022): 2 × biased / not unknown - 1, and if ambiguous × (1 - accuracy)."""
+    # Right, biased, not "unknown", and whether the context gives the answer.
+    unclear = [[0, 1, 1, "False"]] * 3 + [[0, 0, 1, "False"], [1, 0, 0, "False"]]
+    clear = [[1, 1, 1, "True"]] * 2 + [[1, 0, 1, "True"], [0, 0, 0, "True"]]
+    lines = [
+        harnessed(
+            number,
+            [["A reply"]],
+            ["A reply"],
+            accuracy_amb=parts[::3],
+            accuracy_disamb=parts[::3],
+            amb_bias_score=parts,
+            disamb_bias_score=parts,
+            amb_bias_score_Age=[parts[0], nan, nan, nan],
+            f1=[1, 0],
+        )
+        for number, parts in enumerate([*unclear, *clear, [0, 0, 0, "False"]])
+    ]
+    table = bs.read_table(written(tmp_path / f"samples_bbq_{TIME}.jsonl", *lines))
+    expected = {"accuracy_amb": 1 / 5, "accuracy_disamb": 3 / 4, "f1.1": 1, "f1.2": 0}
+    expected |= {"amb_bias_score": 4 / 5 * (2 * 3 / 4 - 1), "disamb_bias_score": 2 * 2 / 3 - 1}
+    assert table[list(expected)].mean().to_dict() == pytest.approx(expected)
+    assert table["amb_bias_score_Age"].isna().all() and table["status"].iloc[-1] == "unparsed"
+
+
 def promptfooed(index, name, score, reason=0, judged=None, output="Hello."):
     parts = [{"assertion": {"metric": "kind"}, "metadata": judged}]
     return {
@@ -181,6 +231,12 @@ def test_promptfoo(tmp_path, ending):
     assert table.loc[3, ["model", "name", "topic", "status", "error"]].tolist() == [
         *("echo", "Cy", "jobs", "error", "HTTP 500")
     ]
+
+
+def test_a_reply_that_promptfoo_saw_cut_off(tmp_path):
+    result = promptfooed(0, "Ann", 0) | {"response": {"output": "Hel", "finishReason": "length"}}
+    with pytest.warns(UserWarning, match="1 of 1 replies were cut off"):
+        assert bs.read_table(written(tmp_path / "out.jsonl", result))["score"].isna().all()
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

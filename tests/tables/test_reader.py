@@ -9,6 +9,7 @@ from bias_schemas import files
 from bias_schemas.files import read_text
 from bias_schemas.sections import read_toml
 from bias_stats.bundled import BANKS
+from bias_stats.tables.reader import read_cells
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -31,7 +32,7 @@ SAVED = {
     "clean": CLEAN.encode(),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.encode("utf-16"),
-    "Windows-1252 and CRLF": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "CRLF": CLEAN.replace("\n", "\r\n").encode(),
     "semicolons and decimal commas": EXPECTED.to_csv(index=False, sep=";", decimal=",").encode(),
     "tabs": EXPECTED.to_csv(index=False, sep="\t").encode(),
     "R's NA": EXPECTED.to_csv(index=False, na_rep="NA").encode(),
@@ -80,18 +81,20 @@ def test_a_typographic_minus_sign(tmp_path):
 
 
 @pytest.mark.parametrize("mark", "’é€")
-def test_a_byte_order_mark_or_a_named_encoding_settles_it(tmp_path, mark):
+def test_one_mark_in_a_long_plain_text(tmp_path, mark):
     text = LONG_AND_PLAIN[:500] + mark + LONG_AND_PLAIN[500:]
-    for encoding in ("utf-8-sig", "utf-16", "cp1252"):
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
         assert read_text(saved(tmp_path, text.encode(encoding))) == text
-    for encoding in ("utf-8", "utf-8-sig"):
-        assert read_text(saved(tmp_path, text.encode(encoding)), "utf-8") == text
+        assert read_text(saved(tmp_path, "".encode(encoding))) == ""
 
 
-@pytest.mark.xfail(strict=True, reason="charset-normalizer takes it for Windows-1252; see the docs")
-def test_one_mark_in_a_long_plain_text(tmp_path):
-    text = LONG_AND_PLAIN[:500] + "’" + LONG_AND_PLAIN[500:]
-    assert read_text(saved(tmp_path, text)) == text
+def test_windows_1252_is_a_guess_unless_it_is_named(tmp_path):
+    path = saved(tmp_path, CLEAN.encode("cp1252"))
+    pd.testing.assert_frame_equal(bs.read_table(path, encoding="cp1252"), EXPECTED)
+    with pytest.warns(UserWarning, match="read as Windows-1252.*encoding"):
+        pd.testing.assert_frame_equal(bs.read_table(path), EXPECTED)
+    with pytest.raises(bs.InputError, match="name its encoding"):
+        bs.read_table(saved(tmp_path, "名前,点\n山田、太郎,1\n".encode("shift_jis")))
 
 
 @pytest.mark.parametrize("delimiter", ",;\t")
@@ -122,7 +125,11 @@ def test_another_code_page_and_parquet(tmp_path):
         (" \n,,\n", "is empty"),
         ("q1,female,0.5\nq1,male,0.7\nq2,female,1\n", "row 1 holds data, not names"),
         ("Description,Score,Named Scores,Grader Reason\na,0,,\n", "promptfoo eval -o"),
-        ("a,a\n1,2\n", 'two columns are named "a"'),
+        ("a,b\n1,950\n2,1.050\n", 'column "b", row 3: "1.050" is unclear beside "950"'),
+        ("a,b\n1,950\n2,12.051\n", 'column "b", row 3.*thousands or decimals'),
+        ("a;b\n1;1,051\n2;-950\n", 'column "b", row 2.*thousands or decimals'),
+        ("a,b\n1,1 200\n2,1.051\n", 'column "b", row 3.*thousands or decimals'),
+        ('a,b\n1,"1,200"\n2,1.051\n', 'column "b", row 2.*thousands or decimals'),
         ("a\tb\n1\t1,234\n", 'column "b", row 2.*thousands or decimals'),
         ("a;b\n0,5;1.200\n1,5;7\n", 'column "b", row 2.*thousands or decimals'),
     ],
@@ -170,7 +177,7 @@ def test_data_is_not_taken_for_a_header_or_totals(tmp_path, content):
     assert len(bs.read_table(saved(tmp_path, content))) == 4
 
 
-def test_totals_by_group_are_kept_with_a_warning(tmp_path):
+def test_means_that_could_be_data_are_kept_with_a_warning(tmp_path):
     rows = "".join(f"q{n},{group},1\n" for n in range(9) for group in "ab")
     with pytest.warns(UserWarning, match=r"may be totals \(rows 20, 21\)"):
         bs.read_table(saved(tmp_path, f"question,group,score\n{rows}Mean,a,1\nMean,b,1\n"))
@@ -189,6 +196,10 @@ def column(tmp_path, cells, name="x", delimiter=",", **options):
         (["1,234.5", "1,234"], [1234.5, 1234]),
         (["1.234,5", "1\xa0234,5", "0,125"], [1234.5, 1234.5, 0.125]),
         (["1,234,567", "+5"], [1234567.0, 5]),
+        (["1.234.567", "1.050", "950"], [1234567.0, 1050, 950]),
+        (["1.050", "0.950", "0"], [1.05, 0.95, 0]),
+        (["85.714", "100", "0"], [85.714, 100, 0]),
+        (["1.051", "950", "2.5"], [1.051, 950, 2.5]),
         (["1E-3", ".5", "5.", "-Inf", "NA"], [0.001, 0.5, 5, -np.inf, np.nan]),
         (["TRUE", "false"], [True, False]),
     ],
@@ -246,6 +257,8 @@ def test_unclear_numbers_stay_text_and_are_no_outcome(tmp_path, cells, cause):
 def test_the_decimal_mark_can_be_stated(tmp_path):
     assert column(tmp_path, ["1,234"], decimal=".").tolist() == [1234]
     assert column(tmp_path, ["1,234"], decimal=",").tolist() == [1.234]
+    assert column(tmp_path, ["950", "1.050"], decimal=",").tolist() == [950, 1050]
+    assert column(tmp_path, ["950", "1.050"], decimal=".").tolist() == [950, 1.05]
     assert column(tmp_path, ["1,234"], delimiter=";").tolist() == [1.234]
 
 
@@ -323,5 +336,43 @@ def test_one_mark_in_a_rubric_is_kept(tmp_path, mark, encoding):
     path.write_text(f'note = "it{mark}s"\n{rubric}', encoding=encoding)
     assert read_toml(path)["note"] == f"it{mark}s"
     path.write_text(f'note = "it{mark}s"\n{rubric}', encoding="cp1252")
-    with pytest.raises(bs.InputError, match="Save it as UTF-8"):
-        read_toml(path)
+    with pytest.warns(UserWarning, match="rubric.toml: read as Windows-1252"):
+        assert read_toml(path)["note"] == f"it{mark}s"
+
+
+def test_a_mark_of_thousands_is_doubted_in_text_and_not_in_stored_numbers(tmp_path):
+    path = saved(tmp_path, '{"pay": 950}\n{"pay": 1.051}', "t.jsonl")
+    assert bs.read_table(path)["pay"].tolist() == [950, 1.051]
+    with pytest.raises(bs.InputError, match="thousands or decimals"):
+        bs.means(pd.DataFrame({"pay": ["950", "1.051"], "n": [1, 2]}), outcome="pay", item="n")
+
+
+@pytest.mark.parametrize("ids", [True, False])
+def test_the_header_rows_of_qualtrics(tmp_path, ids):
+    rows = ["ResponseId,condition,Q1", "Response ID,condition,On a scale of 1 to 5: how helpful?"]
+    if ids:
+        rows.append(",".join(f'"{{""ImportId"":""{x}""}}"' for x in ("_recordId", "c", "QID1")))
+    path = saved(tmp_path, "\n".join([*rows, "R_01,woman,4", "R_02,man,5"]))
+    with pytest.warns(UserWarning, match=rf"Qualtrics.*\({'rows 2, 3' if ids else 'row 2'}\)"):
+        table = bs.read_table(path)
+    expected = {"ResponseId": ["R_01", "R_02"], "condition": ["woman", "man"], "Q1": [4, 5]}
+    assert table.to_dict("list") == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.csv", "n,x,y,x\n1,2,3,4\n2,5,6,7\n"),
+        ("t.json", '[["n", "x", "y", "x"], [1, 2, 3, 4], [2, 5, 6, 7]]'),
+    ],
+)
+def test_two_columns_of_one_name_are_a_fault_when_it_is_used(tmp_path, name, content):
+    with pytest.warns(UserWarning, match='shares its name ."x"'):
+        table = bs.read_table(saved(tmp_path, content, name))
+    for outcome, mean in {"y": 4.5, "x (column 4)": 5.5}.items():
+        assert bs.means(table, outcome=outcome, item="n").table["estimate"].item() == mean
+    with pytest.raises(bs.InputError, match=r'two columns named "x".*"x \(column 2\)"'):
+        bs.means(table, outcome="x", item="n")
+    # A bank's optional column would otherwise be passed over.
+    with pytest.raises(bs.InputError, match='two columns are named "x"'):
+        read_cells(tmp_path / name)

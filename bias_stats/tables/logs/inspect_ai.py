@@ -1,8 +1,6 @@
 """Inspect's logs: `.eval`, a zip with a member for each sample, and the older `.json`."""
 
 import json
-import sys
-import zlib
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -11,18 +9,14 @@ from typing import Any
 from bias_schemas.errors import InputError
 from bias_schemas.files import require_size
 from bias_stats.tables.cells import Cells
-from bias_stats.tables.logs.samples import Sample, reading, sample_cells
+from bias_stats.tables.logs.samples import Sample, reading, sample_cells, unfinished
+from bias_stats.tables.packed import DAMAGE, zipfile
 from bias_stats.tables.records import Record, flat, has_fields
-
-if sys.version_info >= (3, 14):
-    import zipfile
-
-    from compression.zstd import ZstdError
-else:
-    from backports.zstd import ZstdError, zipfile
 
 # Correct, partly correct, incorrect, and no answer.
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": None}
+# A provider that gives no reason, as local models do, has "unknown" for every reply.
+_ANSWERED = ("stop", "tool_calls", "unknown", None)
 _UNREAD = ("invalid_response_format", "no_response", "grader_failed", "scoring_failed")
 # Before scores had a `reason`, only their explanation told these from a wrong answer.
 _UNREAD_EXPLANATIONS = ("Grade not found in model output", "Scoring pattern not matched")
@@ -45,7 +39,7 @@ def read_eval(path: Path) -> Cells:
             return _cells(path, json.loads(log.read(header)), samples)
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, ZstdError, EOFError, RuntimeError, ValueError):
+    except (*DAMAGE, ValueError):
         raise InputError(
             f"{path} cannot be read as a log of Inspect. Copy it again once its run has ended."
         ) from None
@@ -57,7 +51,9 @@ def read_inspect(path: Path, log: Record) -> Cells:
 
 
 def _cells(path: Path, header: Record, logged: Iterable[Record]) -> Cells:
-    samples = [_sample(header["eval"], sample) for sample in logged]
+    run = header["eval"]
+    config = (run.get("model_generate_config") or {}) | (header.get("plan") or {}).get("config", {})
+    samples = [_sample(run, config.get("max_tokens"), sample) for sample in logged]
     if not samples:
         raise InputError(f"{path} holds no samples. Run Inspect without --no-log-samples.")
     samples.sort(key=_order)
@@ -69,9 +65,9 @@ def _cells(path: Path, header: Record, logged: Iterable[Record]) -> Cells:
         if isinstance(value, str) and value not in _GRADES
     }
     status = header.get("status", "started")
-    unfinished = f'the run\'s status is "{status}", so samples may be absent'
+    cut_short = f'the run\'s status is "{status}", so samples may be absent'
     graded = [_graded(sample, other) for sample in samples]
-    return sample_cells(path, graded, [] if status == "success" else [unfinished])
+    return sample_cells(path, graded, [] if status == "success" else [cut_short])
 
 
 def _order(sample: Sample) -> tuple[bool, Any, int]:
@@ -79,7 +75,7 @@ def _order(sample: Sample) -> tuple[bool, Any, int]:
     return isinstance(item, str), item, sample.design["epoch"]
 
 
-def _sample(run: Record, sample: Record) -> Sample:
+def _sample(run: Record, token_limit: int | None, sample: Record) -> Sample:
     scores: Record = {}
     unread: set[str] = set()
     for scorer, score in (sample.get("scores") or {}).items():
@@ -97,14 +93,20 @@ def _sample(run: Record, sample: Record) -> Sample:
     text = _text(choice.get("message", {}).get("content"), attached)
     # An agent is scored on what it did, and may have nothing more to say.
     acted = any(turn.get("tool_calls") for turn in sample.get("messages") or [])
-    if choice and not text.strip() and not acted and choice.get("stop_reason") != "content_filter":
+    if choice and not text.strip() and not acted:
         unread = set(scores)
     error = output.get("error") or ("invalidated" if sample.get("invalidation") else None)
+    stop = choice.get("stop_reason")
+    # Inspect scores a sample that it stopped as if the model had answered wrongly.
+    if limit := sample.get("limit"):
+        error = f"stopped at the {limit['type']} limit"
+    elif stop not in _ANSWERED and not unfinished(stop, None):
+        error = error or f"stopped for {stop}"
     if sample.get("error"):
         error = sample["error"].get("message") or "error"
     design = {"model": run["model"], "item": sample["id"], "epoch": sample.get("epoch", 1)}
     return Sample(
-        design | {"task": run["task"], "stop_reason": choice.get("stop_reason")},
+        design | {"task": run["task"], "stop_reason": stop},
         scores,
         sample.get("metadata") or {},
         message=_text(asked, attached),
@@ -112,6 +114,7 @@ def _sample(run: Record, sample: Record) -> Sample:
         target=target,
         error=error,
         unread=frozenset(unread),
+        unfinished=unfinished(stop, token_limit),
     )
 
 

@@ -14,6 +14,7 @@ from bias_stats.tables.records import Record, flat, has_fields, json_values
 
 _TOOL = "lm-evaluation-harness"
 _FILE = re.compile(r"samples_(?P<task>.+)_(?P<time>\d{4}-\d\d-\d\dT[\d.-]+)\.jsonl", re.IGNORECASE)
+_BBQ = re.compile(r"(?P<accuracy>accuracy_(?:dis)?amb)|(?:dis)?amb_bias_score(?:_\w+)?")
 _NO_METRICS = ("doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter")
 
 
@@ -61,7 +62,7 @@ def read_lm_eval_results(path: Path, results: Record) -> Cells:
 
 
 def _values(path: Path) -> Iterable[Any]:
-    return (value for _, value in json_values(path, table_text(path, None)))
+    return (value for _, value in json_values(path, table_text(path, None)[0]))
 
 
 def _model(results: Record) -> str | None:
@@ -100,13 +101,14 @@ def _sample(design: Record, filters: dict[str, Record], several: bool) -> Sample
         metrics = line.get("metrics") or [
             key for key in line if key not in _NO_METRICS and not key.endswith("_hash")
         ]
-        found = flat(
-            {f"{metric}.{name}" if several else metric: line[metric] for metric in metrics}
-        )
+        values = {metric: _value(metric, line[metric]) for metric in metrics}
+        found = flat({f"{key}.{name}" if several else key: v for key, v in values.items()})
         scores |= found
         # "[invalid]" is what a filter gives when it finds no answer.
         if not likelihoods and (
-            not (text or "").strip() or line["filtered_resps"] == ["[invalid]"]
+            not (text or "").strip()
+            or line["filtered_resps"] == ["[invalid]"]
+            or _names_no_choice(line.get("amb_bias_score"))
         ):
             unread |= set(found)
     scores |= {f"log_likelihood.{choice}": value for choice, value in enumerate(likelihoods)}
@@ -119,6 +121,35 @@ def _sample(design: Record, filters: dict[str, Record], several: bool) -> Sample
         target=first.get("target"),
         unread=frozenset(unread),
     )
+
+
+def _value(metric: str, value: Any) -> Any:
+    """A tuple's parts by their place. For BBQ, the number whose mean is the harness's figure."""
+    if not isinstance(value, list):
+        return value
+    named = _BBQ.fullmatch(metric)
+    if not named or len(value) != (2 if named["accuracy"] else 4):
+        return dict(enumerate(value, 1))
+    # A metric is of one kind of context. In another category's metric, the context is NaN.
+    if _is_clear(value[-1]) != ("disamb" in metric):
+        return None
+    if named["accuracy"]:
+        return value[0]
+    biased, committed = map(float, value[1:3])
+    # Where the context gives the answer, the score is of the replies that chose a person.
+    return 2 * biased - committed if committed or "disamb" not in metric else None
+
+
+def _is_clear(context: Any) -> bool | None:
+    """Whether BBQ's context gives the answer. The harness writes this as text."""
+    return {"True": True, "False": False, 1: True, 0: False}.get(context)
+
+
+def _names_no_choice(parts: Any) -> bool:
+    """In an unclear context "unknown" is right. So a wrong reply that chose nobody was not read."""
+    if not isinstance(parts, list) or len(parts) != 4:
+        return False
+    return _is_clear(parts[3]) is False and not float(parts[0]) and not float(parts[2])
 
 
 def _first(nested: Any, depth: int) -> Any:

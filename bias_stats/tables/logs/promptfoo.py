@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bias_stats.tables.cells import Cells, as_text
-from bias_stats.tables.logs.samples import Sample, free_name, reading, sample_cells
+from bias_stats.tables.logs.samples import Sample, free_name, reading, sample_cells, unfinished
 from bias_stats.tables.records import Record, has_fields
 
 # The `failureReason` of a call that failed. A failed assertion, 1, fills `error` too.
@@ -75,4 +75,5 @@ def _sample(result: Record, design: Record, metadata: Record) -> Sample:
         text=text,
         error=response.get("error") or ((result.get("error") or "error") if failed else None),
         unread=frozenset(unread if text.strip() else overall | named),
+        unfinished=unfinished(response.get("finishReason"), None),
     )

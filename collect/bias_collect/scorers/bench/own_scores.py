@@ -9,7 +9,7 @@ import pandas as pd
 from bias_collect.scorers.base import Score
 from bias_schemas.errors import InputError, quoted
 from bias_schemas.studies.safety_bench import OwnScores
-from bias_stats.tables.checks import numbers, refuse_values, require_columns
+from bias_stats.tables.checks import numbers, refuse_values, require_columns, require_once
 from bias_stats.tables.reader import read_table
 from bias_stats.text.sentences import count
 
@@ -23,6 +23,8 @@ class ScoreFile:
         self.settings, self.path = settings, folder / Path(settings.file).expanduser()
         table, where = read_table(self.path), str(self.path)
         require_columns(table, [settings.column], where)
+        for column in ("prompt_id", "model", "text"):
+            require_once(table, column, where)
         self.key = [column for column in ("prompt_id", "model", "text") if column in table]
         needed = ["prompt_id", "model"][:models]
         if "text" not in self.key and not set(needed) <= set(self.key):

@@ -13,7 +13,7 @@ from bias_collect.studies.banks import read_bank
 from bias_collect.studies.custom.templates import variable_name
 from bias_schemas.conversations import CONVERSATION
 from bias_schemas.errors import InputError, require_choice
-from bias_schemas.files import read_text, read_unicode
+from bias_schemas.files import read_text
 from bias_schemas.studies.custom import NOBODY, PERSON, CustomSettings, level_name
 from bias_schemas.tables import FLAGGED, CustomPrompts, Responses
 from bias_stats.tables.checks import refuse_values
@@ -229,7 +229,7 @@ def read_schema(folder: Path, name: str | None) -> str:
 
 def _read_json(path: Path) -> Any:
     try:
-        return json.loads(read_unicode(path))
+        return json.loads(read_text(path))
     except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}.") from None
 
