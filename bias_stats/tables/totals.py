@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from pyarrow import compute
 from bias_stats.tables.cells import each_cell, filled
 from bias_stats.tables.values import Unclear, Written
 
-Statistics = tuple[Callable[[np.ndarray], float], ...]
+Statistics = tuple[Callable[..., Any], ...]
 
 # No level of a factor is called so.
 _SURE = (
@@ -113,7 +114,7 @@ class _Table:
     def _numeric(self) -> np.ndarray:
         """Whether each row has a number."""
         is_figure = partial(compute.match_substring_regex, pattern=_FIGURE)
-        return each_cell(self.body, is_figure).any(axis=1)
+        return np.asarray(each_cell(self.body, is_figure).any(axis=1))
 
     def _numbers(self, at: int) -> np.ndarray:
         written = Written(self.body.iloc[:, at])

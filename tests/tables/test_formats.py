@@ -135,13 +135,13 @@ def test_thousands_points_typed_into_a_workbook_are_not_decimals(tmp_path):
         bs.read_table(tmp_path / "t.xlsx")
 
 
-@pytest.mark.parametrize("stray", [["XFD1"], ["A1048576"], ["XFD1048576", "H2", "C9"]])
+@pytest.mark.parametrize("stray", [[], ["XFD1"], ["A1048576"], ["XFD1048576", "H2", "C9"]])
 def test_stray_spaces_far_from_the_table_change_nothing(tmp_path, stray):
     path = tmp_path / "t.xlsx"
     book = workbook(path, Data=[[], *([None, *row] for row in ROWS)])
     for cell in stray:
         book["Data"][cell] = " "
-    book["Data"]["A900"].number_format = "0.0"
+    book["Data"]["A900" if stray else "A3"].number_format = "0.0"
     book["Data"].merge_cells("E3:E4")
     book.save(path)
     expected = TABLE.assign(n=[1, 1, 3]).set_axis([3, 4, 5])
