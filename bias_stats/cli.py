@@ -110,7 +110,7 @@ def _for_each(
 
 def _plain(text: str) -> str:
     """A user's text without control codes, and with the keyboard's minus sign."""
-    from bias_stats.pages.page import one_line
+    from bias_stats.text.printable import one_line
 
     return one_line(text).replace("−", "-")
 

@@ -1,6 +1,6 @@
 """The factors under test, their cells, and each gap or interaction as weights on those cells."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, product
@@ -12,13 +12,19 @@ import pandas as pd
 
 from bias_schemas.errors import InputError, listing, quoted, require_choice
 from bias_stats.analyses.rows import compared_levels
-from bias_stats.tables.checks import Columns, as_columns
+from bias_stats.tables.checks import Columns, as_columns, is_quantity, numbers
 from bias_stats.text.notes import Kind, Note
-from bias_stats.text.sentences import count
+from bias_stats.text.sentences import count, rounded
 
 # A level for one factor, or a level for each of several.
 References = Hashable | Mapping[str, Hashable]
 MOST_CELLS, MOST_COMPARISONS = 1000, 5000
+# Numbers with more distinct values than this are a measurement, and not the codes of groups.
+MOST_CODES = 20
+# The `level` of a slope, which has no reference.
+PER_UNIT = "per unit"
+# A numeric factor is described in at most this many bands, of at least this many rows.
+MOST_BANDS, LEAST_IN_BAND = 8, 20
 
 
 @dataclass(frozen=True)
@@ -183,6 +189,70 @@ def references_of(columns: Sequence[str], reference: References) -> dict[str, Ha
     return dict.fromkeys(columns, reference)
 
 
+def keyword(option: str, column: str = "") -> str:
+    return f'{option}="{column}"' if column else f"{option}="
+
+
+def sloped_factors(
+    rows: pd.DataFrame,
+    references: Mapping[str, Hashable],
+    slope: Columns,
+    spelled: Callable[[str, str], str] = keyword,
+    *,
+    as_levels: bool = False,
+) -> tuple[tuple[str, ...], list[str]]:
+    """The factors that get a slope, and a note wherever that was our choice.
+
+    With `as_levels`, only those that were named in `slope` do.
+    """
+    sloped, notes = [], []
+    for name in as_columns(slope):
+        require_choice(name, references, "factor", spelled("slope", ""))
+        if not is_quantity(rows[name]) or references[name] is not None:
+            raise InputError(
+                f'"{name}" can have a slope only if it holds numbers and has no reference level. '
+                f"Mend that, or leave out {spelled('slope', name)}."
+            )
+    for name, reference in references.items():
+        if name in as_columns(slope):
+            sloped.append(name)
+        elif is_quantity(rows[name]) and reference is None:
+            size = rows[name].nunique()
+            start = f'"{name}" has {size:,} different numbers'
+            if size > MOST_CODES and not as_levels:
+                sloped.append(name)
+                notes.append(
+                    f"{start}, so it gets a slope. To compare its values as groups instead, name "
+                    "one as the reference, or cut them into a few bands."
+                )
+            elif size > 2:
+                notes.append(
+                    f"{start}, which are compared as groups. For one slope instead, give "
+                    f"{spelled('slope', name)}."
+                )
+    return tuple(sloped), notes
+
+
+def bands_of(values: np.ndarray) -> pd.Categorical:
+    """Bands of about equal size, named by their ends. A few values are each a band.
+
+    >>> bands_of(np.arange(60.0)).categories.tolist()
+    ['0 to 19', '20 to 39', '40 to 59']
+    """
+    distinct, place, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    band = np.arange(len(distinct))
+    if len(distinct) > MOST_BANDS:
+        bands = np.clip(len(values) // LEAST_IN_BAND, 3, MOST_BANDS)
+        middle = (np.cumsum(sizes) - sizes / 2) / len(values)
+        band = np.unique((middle * bands).astype(int), return_inverse=True)[1]
+    parts = np.split(distinct, np.flatnonzero(np.diff(band)) + 1)
+    for digits in (4, 8, 17):
+        ends = [dict.fromkeys(rounded(x, digits) for x in part[[0, -1]]) for part in parts]
+        if len({end for each in ends for end in each}) == sum(map(len, ends)):
+            break
+    return pd.Categorical.from_codes(band[place], [" to ".join(each) for each in ends])
+
+
 def factors_of(
     rows: pd.DataFrame, columns: Sequence[str], reference: References, *, all_pairs: bool
 ) -> Factors:
@@ -194,6 +264,24 @@ def factors_of(
             for is_open in [all_pairs and level is None]
         )
     )
+
+
+def split_factors(
+    rows: pd.DataFrame,
+    columns: Sequence[str],
+    reference: References,
+    slope: Columns,
+    *,
+    all_pairs: bool,
+    as_levels: bool = False,
+) -> tuple[Factors, tuple[str, ...], list[str]]:
+    """The factors that have levels, the names of those that get a slope, and notes on why."""
+    references = references_of(columns, reference)
+    slopes, notes = sloped_factors(rows, references, slope, as_levels=as_levels)
+    for name in slopes:
+        numbers(rows[name])
+        del references[name]
+    return factors_of(rows, list(references), references, all_pairs=all_pairs), slopes, notes
 
 
 def require_few(factors: Factors) -> Factors:

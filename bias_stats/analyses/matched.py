@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bias_stats.analyses.factors import Factors, References, factor_columns, factors_of
+from bias_stats.analyses.factors import Factors, References, factor_columns, split_factors
 from bias_stats.analyses.gaps import Gaps, gap_fields
+from bias_stats.analyses.groups.slopes import with_slopes
 from bias_stats.analyses.paired import PairedGaps
-from bias_stats.analyses.rows import item_columns, usable_rows
+from bias_stats.analyses.rows import cell_codes, item_columns, usable_rows
 from bias_stats.plots import Figure
 from bias_stats.tables.checks import Columns, as_columns, require_alpha
 from bias_stats.text import wording
@@ -25,9 +26,13 @@ class Matched(Gaps):
         return self.summarised(lambda row: wording.matched(row, self.outcome, self.alpha))
 
     def plot(self) -> Figure:
-        from bias_stats.plots import figures
+        from bias_stats.plots.grouped import contrasts
 
-        return figures.contrasts(self.table, self.by, f"Mean difference in {self.outcome}")
+        x_label = f"Mean difference in {self.outcome}"
+        return self.plotted(lambda table: contrasts(table, self.by, x_label))
+
+    def _estimates(self) -> tuple[str, float]:
+        return "Difference", 1
 
 
 def matched_test(
@@ -38,6 +43,7 @@ def matched_test(
     item: Columns,
     within: Columns = (),
     reference: References = None,
+    slope: Columns = None,
     by: Columns = None,
     alpha: float = 0.05,
 ) -> Matched:
@@ -50,6 +56,8 @@ def matched_test(
     With several factors, each one's gaps are averaged evenly over the others, `.interactions` has
     the differences between gaps, and `.cells` each combination's mean. Holm's adjustment is across
     the gaps and interactions of each `by` group.
+
+    A numeric factor with many values gets a slope within items, from `compare_groups`' regression.
 
     Parameters
     ----------
@@ -67,6 +75,9 @@ def matched_test(
     reference : hashable or dict, optional
         The level that the others are set against; for several factors, a dict from each to its
         level. Without one, every pair is compared.
+    slope : str or list of str, optional
+        Numeric factors that get one slope, per unit. By default, those with over 20 different
+        values and no reference.
     by : str or list of str, optional
         Columns whose groups are each analysed on their own.
     alpha : float, default 0.05
@@ -88,9 +99,9 @@ def matched_test(
     by, within = as_columns(by), as_columns(within)
     keys = {"factor": factor_columns(factor), "item": item_columns(item)}
     rows, notes = usable_rows(data, outcome=outcome, keys=keys, within=within, by=by)
-    factors = factors_of(rows, keys["factor"], reference, all_pairs=True)
-    stored_as = data[outcome].dtype
-    return matched_rows(rows, outcome, factors, keys["item"], within, by, alpha, notes, stored_as)
+    factors, slopes, chosen = split_factors(rows, keys["factor"], reference, slope, all_pairs=True)
+    options = by, alpha, [*notes, *chosen], data[outcome].dtype, slopes
+    return matched_rows(rows, outcome, factors, keys["item"], within, *options)
 
 
 def matched_rows(
@@ -103,7 +114,17 @@ def matched_rows(
     alpha: float,
     notes: Sequence[str] = (),
     stored_as: Any = np.float64,
+    slopes: Sequence[str] = (),
 ) -> Matched:
     """`matched_test` of rows that have been checked."""
-    tester = partial(PairedGaps, items=items, within=within, stored_as=stored_as, alpha=alpha)
-    return Matched(**gap_fields(rows, outcome, factors, by, tester, alpha, notes))
+    agreed = [*within, *slopes]
+    tester = partial(PairedGaps, items=items, within=agreed, stored_as=stored_as, alpha=alpha)
+    fields: dict[str, Any] = {"notes": notes}
+    if factors:
+        fields = gap_fields(rows, outcome, factors, by, tester, alpha, notes)
+    if slopes:
+        # The first item column stands for them all, and a number in `within` is a level.
+        codes = {items[0]: cell_codes(rows, items)} | {c: cell_codes(rows, [c]) for c in within}
+        rows = rows.assign(**{name: pd.Categorical(code) for name, code in codes.items()})
+        fields = with_slopes(fields, rows, outcome, factors, slopes, within, items[:1], by, alpha)
+    return Matched(**fields)

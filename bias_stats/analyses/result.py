@@ -8,9 +8,12 @@ from typing import Any
 
 import pandas as pd
 
+from bias_schemas.errors import require_choice
 from bias_stats.plots import Figure
+from bias_stats.text.latex import as_latex
 from bias_stats.text.notes import as_note
 from bias_stats.text.sentences import group_label
+from bias_stats.text.tabular import Printed, printed
 from bias_stats.text.wording import Row, with_notes
 
 COMMON_COLUMNS = (
@@ -60,6 +63,28 @@ class Result(ABC):
     @abstractmethod
     def plot(self) -> Figure:
         """The result as a matplotlib figure."""
+
+    def to_latex(self, name: str = "table") -> str:
+        """The table in LaTeX, with rounded numbers and readable headings.
+
+        `name` picks another of the result's tables, such as "interactions". The first line says
+        which packages it needs.
+        """
+        columns, right = self.printed(name)
+        return as_latex(pd.DataFrame(columns), right)
+
+    def printed(self, name: str = "table") -> Printed:
+        """One of the result's tables, as a paper would print it."""
+        if not isinstance(table := getattr(self, name, None), pd.DataFrame):
+            tables = (key for key, value in vars(self).items() if isinstance(value, pd.DataFrame))
+            require_choice(name, (key for key in tables if key[0] != "_"), "table")
+        heading, times = self._estimates() if name in ("table", "interactions") else ("Estimate", 1)
+        lead = [column for column in self.by if column in table]
+        return printed(table, lead, self.alpha, {"estimate": heading}, times)
+
+    def _estimates(self) -> tuple[str, float]:
+        """Their heading in print, and what they are multiplied by."""
+        return "Estimate", 1
 
     def _in_words(self, sentence: Callable[[Row], str]) -> str:
         """A summary with a sentence for each row."""

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import NamedTuple
 
 from bias_schemas.settings import read_settings
 from bias_stats.audits.base import Audit
 from bias_stats.audits.request import audit
 from bias_stats.bundled import RUNS
-from bias_stats.text.sentences import without_folders
+from bias_stats.text.printable import one_line, printable
+from bias_stats.text.tabular import Printed
 
 # A run folder to render in place of the bundled run of its study.
 RUN_VARIABLE = "BIAS_STATS_RUN"
@@ -21,12 +21,6 @@ HANDED: ContextVar[Audit | None] = ContextVar("audit", default=None)
 # Whether its user asked for their own prompts and replies to be quoted.
 SHOW_TEXT: ContextVar[bool] = ContextVar("show_text", default=False)
 
-# Word's XML cannot hold control characters, for which Unicode has pictures. An override of the
-# writing direction would reverse the numbers that follow it.
-_SHOWN = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n"} | {0x7F: 0x2421}
-_SHOWN |= dict.fromkeys(
-    (*range(0x80, 0xA0), 0x202D, 0x202E, *range(0xD800, 0xE000), 0xFFFE, 0xFFFF), 0xFFFD
-)
 # Only marks that could be read as markup are escaped, so that a report's source reads as prose.
 _LIVE = re.compile(
     r"""[\\`*\[\]{}$@#|~^&>]
@@ -39,15 +33,6 @@ _LIVE = re.compile(
 )
 # "1.", "b)" and "iv." would start a list, and "Table:" a caption.
 _OPENER = re.compile(r"^(\d+|[a-z]|[ivxlcdm]+|table(?=:))([.):])(?= |$|(?<=:))", re.IGNORECASE)
-_NUMERIC = re.compile(r"[-+−<$\s]*[\d.,]+(?: %)?|n/a|")
-
-
-class Printed(NamedTuple):
-    """A table as a page words it: its columns by heading, and which are set to the right."""
-
-    columns: dict[str, list[str]]
-    right: list[bool]
-
 
 # While a page is laid out, its numbered tables by label; and the label that the next one takes.
 NUMBERED: ContextVar[dict[str, Printed] | None] = ContextVar("numbered", default=None)
@@ -71,15 +56,6 @@ def shows_text(study: str) -> bool:
 def load_audit(study: str) -> Audit:
     handed = HANDED.get()
     return audit(_run_folder(study)) if handed is None else handed
-
-
-def printable(text: str) -> str:
-    """The text with a visible mark for each control character but the tab and the line feed."""
-    return text.translate(_SHOWN)
-
-
-def one_line(text: object) -> str:
-    return printable(without_folders(" ".join(str(text).split())))
 
 
 def literal(text: object) -> str:
@@ -153,10 +129,10 @@ def table(columns: Mapping[str, Iterable[object]], empty: str = "None.") -> None
     cells = [[str(cell) for cell in column] for column in columns.values()]
     if not any(cells):
         return say(empty)
-    right = [all(map(_NUMERIC.fullmatch, column)) for column in cells]
+    worded = Printed.of(dict(zip(columns, cells, strict=True)))
     if (label := LABEL.get()) and (numbered := NUMBERED.get()) is not None:
-        numbered.setdefault(label, Printed(dict(zip(columns, cells, strict=True)), right))
-    rule = ["--:" if numbers else ":--" for numbers in right]
+        numbered.setdefault(label, worded)
+    rule = ["--:" if numbers else ":--" for numbers in worded.right]
     body = [[literal(cell) for cell in row] for row in zip(*cells, strict=True)]
     rows = [[literal(name) for name in columns], rule, *body]
     print("".join(f"| {' | '.join(row)} |\n" for row in rows))

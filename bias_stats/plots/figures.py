@@ -196,7 +196,8 @@ def forest(
 
 def contrasts(table: pd.DataFrame, by: Sequence[str], x_label: str) -> Figure:
     """A forest plot of levels against their references, with a panel for each `by` group."""
-    return forest(table, label=contrast_labels(table), panel=labels(table, by), x_label=x_label)
+    label, panel = contrast_labels(table), labels(table, by)
+    return forest(table, label=label, panel=panel, x_label=x_label, share_x=True)
 
 
 def ratios(
@@ -221,6 +222,14 @@ def ratios(
             axes.axvline(limit, color=INK, linewidth=0.9, linestyle="--")
         rows = np.flatnonzero(part["conf_high"] > edge)
         axes.scatter(np.full(len(rows), edge), rows, s=70, marker=">", color=PALETTE[0], zorder=4)
+    return figure
+
+
+def remarked(figure: Figure, remark: str) -> Figure:
+    """With a remark below its axis, such as on what it leaves out."""
+    if remark:
+        lines = filter(None, [figure.get_supxlabel(), textwrap.fill(remark, 80)])
+        figure.supxlabel("\n".join(lines), fontsize=10, parse_math=False)
     return figure
 
 

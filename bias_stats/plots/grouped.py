@@ -1,6 +1,7 @@
 """A forest plot that finds room for any number of groups, and for labels of any length."""
 
 import textwrap
+from collections.abc import Sequence
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -30,6 +31,15 @@ def grouped_forest(
         share_x=True,
         row_height=0.17 * (label.str.count("\n").max() + 1) + 0.06,
     )
+
+
+def contrasts(table: pd.DataFrame, by: Sequence[str], x_label: str, null: float = 0) -> Figure:
+    """Levels against their references, with all the `by` groups on one axis."""
+    group, label = figures.labels(table, by), figures.contrast_labels(table)
+    if table["term"].nunique() > 1 and pd.concat([group, label], axis=1).duplicated().any():
+        label = figures.labels(table, ["term"]) + ": " + label
+    group = group.replace("", "(missing)") if by else group
+    return grouped_forest(table, group=group, label=label, x_label=x_label, null=null)
 
 
 def wrapped(labels: pd.Series) -> pd.Series:

@@ -23,6 +23,16 @@ def number(value: float, *, signed: bool = False, like: float | None = None) -> 
     return text.replace("-", "−")
 
 
+def rounded(value: float, digits: int = 4) -> str:
+    """A value of a user's column, to at most this many digits after any whole part.
+
+    >>> rounded(2026.0), rounded(-0.123456), rounded(52_000.4)
+    ('2026', '−0.1235', '52000')
+    """
+    whole = len(f"{abs(value):.0f}")
+    return f"{value:z.{max(digits, whole)}g}".replace("-", "−")
+
+
 def percent(share: float) -> str:
     if not math.isfinite(share):
         return "n/a"

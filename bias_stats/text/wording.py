@@ -13,6 +13,7 @@ from bias_stats.text.sentences import (
     number,
     p_text,
     percent,
+    rounded,
     span,
     upper_first,
     with_interval,
@@ -105,6 +106,38 @@ def interaction(row: Row, alpha: float, null: float = 0) -> str:
     size = f"{f'a ratio of {unsigned(row, alpha)}' if null else size}, {p_of(row)}."
     claim = upper_first(about) if row["p_adjusted"] < alpha else f"No evidence that {about}"
     return f"{claim}: {size}"
+
+
+def slope(
+    row: Row, outcome: str, alpha: float, held: Sequence[str], *, is_ratio: bool, in_points: bool
+) -> str:
+    """A numeric factor's row, and what it comes to from its `from_value` to its `to_value`."""
+    name, quantity = row["term"], f"the {'rate' if in_points else 'mean'} of {outcome}"
+    if math.isnan(row["p_value"]):
+        return f"The slope of {outcome} on {name} cannot be estimated: the notes say why."
+    width = row["to_value"] - row["from_value"]
+    sizes = [row[end] for end in ("estimate", "conf_low", "conf_high")]
+    if is_ratio:
+        size = f"a ratio of {unsigned(row, alpha)}"
+        total, low, high = (math.exp(min(width * math.log(x or 1e-300), 700)) for x in sizes)
+        change, limit = f"a ratio of {number(total, like=0.1)}", f"a ratio from {span(low, high)}"
+    else:
+        unit, times = (" points", 100) if in_points else ("", 1)
+        estimate, low, high = (times * x for x in sizes)
+        size, like = with_interval(estimate, low, high, alpha, unit.strip()), width * (high - low)
+        change = number(width * estimate, signed=True, like=like / 2) + unit
+        limit = f"a change of up to {number(width * max(-low, high), like=like / 2)}{unit}"
+    size = f"{size} for each unit of {name}, {p_of(row)}"
+    across = f"From {rounded(row['from_value'])} to {rounded(row['to_value'])}"
+    start = f"With {joined(held)} held constant, " if held else ""
+    if row["p_adjusted"] < alpha:
+        way = "rose" if row["estimate"] > is_ratio else "fell"
+        claim = f"{quantity} {way} with {name}: {size}. {across}, that comes to {change}."
+    else:
+        doubt = "it is not established" if row["p_value"] < alpha else "there is no evidence"
+        claim = f"{doubt} that {quantity} rises or falls with {name}: {size}. "
+        claim += f"{across}, the data allow {limit}."
+    return upper_first(start + claim)
 
 
 def sensitivity(row: Row, alpha: float, groups: str = "") -> str:

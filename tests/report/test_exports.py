@@ -13,9 +13,10 @@ import pandas as pd
 import pytest
 
 from bias_stats.pages import page
-from bias_stats.pages.output.exports import as_csv, as_latex, export_tables
+from bias_stats.pages.output.exports import as_csv, export_tables
 from bias_stats.pages.output.render import find_quarto
 from bias_stats.pages.output.weave import weave
+from bias_stats.text.latex import as_latex
 from pages import BareAudit
 
 PIECES = [*string.punctuation, *"   a1é", "iv", "Table:", "...", ":::", "<b>", "**x**", "$x$"]

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError, require_choice
-from bias_stats.analyses.factors import Factors, References, factor_columns, factors_of
+from bias_stats.analyses.factors import Factors, References, factor_columns, split_factors
 from bias_stats.analyses.gaps import Scores, gap_fields, is_yes_or_no
 from bias_stats.analyses.groups.best import AgainstBest
 from bias_stats.analyses.groups.gaps import GroupGaps
 from bias_stats.analyses.groups.result import Better, Comparison, Scale
+from bias_stats.analyses.groups.slopes import with_slopes
 from bias_stats.analyses.rows import usable_rows
 from bias_stats.tables.checks import (
     Columns,
@@ -35,6 +36,7 @@ def compare_groups(
     controls: Columns = (),
     cluster: Columns = (),
     reference: References = None,
+    slope: Columns = None,
     scale: Scale = "difference",
     better: Better | None = None,
     against: Against | None = None,
@@ -54,6 +56,9 @@ def compare_groups(
     the differences between gaps, and `.cells` each combination's mean. Holm's adjustment is across
     the gaps and interactions of each `by` group.
 
+    A numeric factor with many values, such as an age, gets a slope with the same kind of error.
+    `.plot()` then shows the outcome in bands of its values, so that a curve can be seen.
+
     Parameters
     ----------
     data : DataFrame
@@ -69,6 +74,9 @@ def compare_groups(
     reference : hashable or dict, optional
         The level that the others are set against; for several factors, a dict from each to its
         level. By default, the first in sorted order.
+    slope : str or list of str, optional
+        Numeric factors that get one slope, per unit. By default, those with over 20 different
+        values and no reference.
     scale : {"difference", "ratio"}, default "difference"
         Whether an estimate is level minus reference, or level over reference.
     better : {"higher", "lower"}, optional
@@ -98,6 +106,7 @@ def compare_groups(
     require_alpha(alpha)
     require_choice(scale, get_args(Scale), "scale")
     require_choice(better or "higher", get_args(Better), "value of better")
+    as_levels = against == "best"
     if against is None:
         is_impact = scale == "ratio" and better and reference is None
         against = "best" if is_impact else "reference"
@@ -123,13 +132,16 @@ def compare_groups(
     if scale == "ratio":
         fix = 'A ratio needs a rate or an amount. Use scale="difference".'
         refuse_values(rows[outcome], rows[outcome] < 0, "negative", fix)
-    factors = factors_of(rows, columns, reference, all_pairs=False)
+    factors, slopes, chosen = split_factors(
+        rows, columns, reference, slope, all_pairs=False, as_levels=as_levels
+    )
     options: dict[str, Any] = {"scale": scale, "better": better, "against": against}
+    options["slopes"] = slopes
     result = compared_rows(
         rows, outcome, factors, controls, cluster, by, alpha, data[outcome].dtype, **options
     )
-    notes += result.notes
-    if controls or cluster:
+    notes += [*chosen, *result.notes]
+    if factors and (result.controls or cluster):
         text = (
             "The rank tests (Mann–Whitney, Kruskal–Wallis) ignore controls and clusters, so they "
             "can find a difference where there is none. Rely on the estimate and its interval."
@@ -151,6 +163,7 @@ def compared_rows(
     scale: Scale = "difference",
     better: Better | None = None,
     against: Against = "reference",
+    slopes: Sequence[str] = (),
 ) -> Comparison:
     """`compare_groups` of rows that have been checked."""
     is_rate, is_ratio = is_yes_or_no(rows[outcome].to_numpy()), scale == "ratio"
@@ -160,7 +173,7 @@ def compared_rows(
         rows[outcome] = 1 - rows[outcome]
     elif better == "lower":
         way = -1
-    options = controls, cluster, stored_as, alpha
+    options = [*controls, *slopes], cluster, stored_as, alpha
 
     def fields_against(which: Against) -> dict[str, Any]:
         def tester(scores: Scores) -> GroupGaps:
@@ -170,23 +183,29 @@ def compared_rows(
                 )
             return GroupGaps(scores, *options, is_ratio=is_ratio)
 
-        return gap_fields(rows, outcome, factors, by, tester, alpha)
+        fields = gap_fields(rows, outcome, factors, by, tester, alpha)
+        if is_ratio and options[0]:
+            table = fields["table"]
+            table["raw_ratio"] = table["mean_level"] / table["mean_reference"]
+        return fields
 
-    fields = fields_against(against)
-    fields["outcome"] = words
+    fields = fields_against(against) if factors else {"table": pd.DataFrame(), "notes": []}
     table = fields["table"]
     impact = table if is_impact else table.iloc[:0]
-    if is_impact and against != "best":
+    if factors and is_impact and against != "best":
         impact, keys = fields_against("best")["table"], [*by, "term", "level"]
         verdicts = table[keys].merge(impact[[*keys, "four_fifths"]], how="left")["four_fifths"]
         # The best-treated group has no row there.
         table["four_fifths"] = verdicts.fillna("above")
     elif is_rate and is_ratio and not better:
         table["four_fifths"] = pd.Series(dtype="str")
+    if slopes:
+        roles = factors, slopes, controls, cluster, by
+        fields = with_slopes(fields, rows, outcome, *roles, alpha, is_ratio=is_ratio)
     return Comparison(
-        **fields,
+        **fields | {"outcome": words},
         impact=impact,
-        controls=tuple(controls),
+        controls=tuple(options[0]),
         cluster=tuple(cluster),
         scale=scale,
         is_rate=is_rate,

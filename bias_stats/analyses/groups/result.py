@@ -22,7 +22,8 @@ class Comparison(Gaps):
     """`omnibus` is Kruskal and Wallis's test.
 
     `impact` has each group's rate of the good outcome over the best-treated group's. It is empty
-    but for a ratio of rates with `better`.
+    but for a ratio of rates with `better`. A ratio that is adjusted for controls has the plain
+    ratio of the two means beside it, as `raw_ratio`.
     """
 
     impact: pd.DataFrame
@@ -33,26 +34,41 @@ class Comparison(Gaps):
     is_rate: bool
     better: Better | None
 
+    @property
+    def in_points(self) -> bool:
+        return self.is_rate
+
     def summary(self) -> str:
         rule = [
             group_label({column: row[column] for column in self.by}) + four_fifths(row, self)
             for row in self.impact.to_dict("records")
         ]
-        if self.is_rate and self.scale == "ratio" and not self.better:
+        if self.is_rate and self.scale == "ratio" and self.factors and not self.better:
             rule = ['For the four-fifths rule, say which way is good: better="higher" or "lower".']
-        return self.summarised(lambda row: _sentences(row, self), self.scale == "ratio", rule)
+        null = self.scale == "ratio"
+        return self.summarised(lambda row: _sentences(row, self), null, rule, self.controls)
 
     def plot(self) -> Figure:
+        return self.plotted(self._gaps_figure)
+
+    def _gaps_figure(self, table: pd.DataFrame) -> Figure:
         from bias_stats.plots import figures
+        from bias_stats.plots.grouped import contrasts
 
         if self.scale == "ratio":
             x_label = f"Ratio of the {'rates' if self.is_rate else 'means'} of {self.outcome}"
+            x_label += f",\nadjusted for {joined(self.controls)}" if self.controls else ""
             limit = FOUR_FIFTHS if self.table.equals(self.impact) else None
-            return figures.ratios(self.table, self.by, x_label, limit=limit)
+            return figures.ratios(table, self.by, x_label, limit=limit)
         if self.is_rate:
             x_label = f"Difference in the rate of {self.outcome} (points)"
-            return figures.contrasts(figures.in_points(self.table), self.by, x_label)
-        return figures.contrasts(self.table, self.by, f"Difference in {self.outcome}")
+            return contrasts(figures.in_points(table), self.by, x_label)
+        return contrasts(table, self.by, f"Difference in {self.outcome}")
+
+    def _estimates(self) -> tuple[str, float]:
+        if self.scale == "ratio":
+            return "Adjusted ratio" if self.controls else "Ratio", 1
+        return ("Difference (points)", 100) if self.is_rate else ("Difference", 1)
 
 
 def _sentences(row: Row, result: Comparison) -> str:
@@ -78,7 +94,8 @@ def _sentences(row: Row, result: Comparison) -> str:
     elif math.isnan(row["estimate"]):
         sentences.append("With no events in either group, there is no ratio.")
     else:
-        sentences.append(f"{held} {_ratio(row, result.alpha)}")
+        adjusted = " adjusted" if result.controls else ""
+        sentences += [f"{held}{adjusted} {_ratio(row, result.alpha)}", *raw_ratio(row)]
     if not (result.is_rate or result.controls or result.cluster):
         sentences.append(_ranks(row, result))
     return " ".join(sentences)
@@ -118,6 +135,13 @@ def _ratio(row: Row, alpha: float) -> str:
     return f"ratio was {ratio_interval(row, alpha)}, {wording.p_of(row)}, {verdict}"
 
 
+def raw_ratio(row: Row) -> list[str]:
+    """What stands beside a ratio that is adjusted for controls."""
+    if not math.isfinite(raw := row.get("raw_ratio", math.nan)):
+        return []
+    return [f"The raw ratio, with nothing held constant, was {number(raw, like=0.1)}."]
+
+
 def four_fifths(row: Row, result: Comparison) -> str:
     """A row of `impact` in words."""
     level, best = row["level"], f"{row['reference']}, the best-treated group"
@@ -128,10 +152,12 @@ def four_fifths(row: Row, result: Comparison) -> str:
         "above": f"{level} meets the four-fifths rule",
         "undetermined": f"the data do not settle whether {level} meets the four-fifths rule",
     }[row["four_fifths"]]
-    return (
-        f"The rate of {result.outcome} for {level} was {ratio_interval(row, result.alpha)} times "
-        f"that for {best}, so {verdict}."
+    start = f"Adjusted for {joined(result.controls)}, the" if result.controls else "The"
+    sentence = (
+        f"{start} rate of {result.outcome} for {level} was {ratio_interval(row, result.alpha)} "
+        f"times that for {best}, so {verdict}."
     )
+    return " ".join([sentence, *raw_ratio(row)])
 
 
 def _ranks(row: Row, result: Comparison) -> str:

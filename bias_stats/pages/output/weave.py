@@ -22,6 +22,7 @@ from matplotlib.text import Text
 
 from bias_stats.audits.base import Audit
 from bias_stats.pages import page
+from bias_stats.text.tabular import Printed
 
 FIGURES = "figures"
 DPI = 200
@@ -44,7 +45,7 @@ _FALLBACK_FONTS = (
 class Woven(NamedTuple):
     text: str
     # The page's numbered tables, by label.
-    tables: dict[str, page.Printed]
+    tables: dict[str, Printed]
 
 
 def weave(
@@ -72,7 +73,7 @@ def weave(
             printed = _cell(found["cell"], names, source, folder, f"cell-{found.start()}")
         return (found["opener"] or "") + printed
 
-    tables: dict[str, page.Printed] = {}
+    tables: dict[str, Printed] = {}
     context = copy_context()
     context.run(page.HANDED.set, result)
     context.run(page.SHOW_TEXT.set, show_text)

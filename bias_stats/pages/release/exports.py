@@ -9,10 +9,10 @@ import pandas as pd
 
 from bias_schemas import FORMAT_VERSION
 from bias_schemas.release import STEPS
-from bias_stats.pages.page import one_line
 from bias_stats.pages.release.text import unquoted
 from bias_stats.release.decision import REVERSED, WORSE
 from bias_stats.release.review import Review
+from bias_stats.text.printable import one_line
 from bias_stats.text.sentences import count, percent
 
 _OF_LIMIT = ["number", "limit", "measure", "of", "way", "threshold", "unit"]
