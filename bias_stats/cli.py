@@ -51,6 +51,7 @@ def report(
     ignore: Annotated[
         Columns, _column("--ignore", "Another result, and no part of the design.")
     ] = None,
+    slope: Annotated[Columns, _column("--slope", "A numeric factor to give one slope.")] = None,
     reference: Annotated[list[str] | None, _REFERENCE] = None,
     better: Annotated[list[str] | None, _BETTER] = None,
     alpha: Annotated[float | None, typer.Option(help="The error rate; by default, 0.05.")] = None,
@@ -72,7 +73,7 @@ def report(
     from bias_stats.pages.output.folder import only_writer
 
     roles = {"outcome": outcome, "factor": factor, "item": item, "subject": subject}
-    roles |= {"controls": control, "cluster": cluster, "by": by, "ignore": ignore}
+    roles |= {"controls": control, "cluster": cluster, "by": by, "ignore": ignore, "slope": slope}
     options = {
         "reference": _for_each("--reference", reference, factor or [], is_shared=False),
         "better": _for_each("--better", better, outcome or [], is_shared=True),

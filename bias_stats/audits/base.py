@@ -114,7 +114,7 @@ class StudyAudit(Audit):
         return [
             finding
             for finding in self.of_model(model)
-            if finding.kind in ("gap", "rate") and finding.measure.name in names
+            if finding.kind in ("gap", "slope", "rate") and finding.measure.name in names
         ]
 
     def of_model(self, model: str | None) -> list[Finding]:

@@ -11,7 +11,7 @@ import pandas as pd
 from bias_schemas.errors import InputError, quoted
 from bias_schemas.run import load_run
 from bias_schemas.settings import STUDY_FILE, read_settings
-from bias_stats.analyses.factors import References
+from bias_stats.analyses.factors import References, keyword
 from bias_stats.analyses.groups.result import Better
 from bias_stats.audits.base import StudyAudit
 from bias_stats.audits.registry import audit_run
@@ -21,12 +21,8 @@ from bias_stats.audits.table.rows import Roles
 from bias_stats.tables.checks import Columns, as_columns, require_columns
 from bias_stats.text.sentences import joined
 
-_COLUMNS = ("outcome", "factor", "item", "subject", "controls", "cluster", "by", "ignore")
+_COLUMNS = ("outcome", "factor", "item", "subject", "controls", "cluster", "by", "ignore", "slope")
 _NEEDED = {"outcome": "what was measured", "factor": "the groups to compare"}
-
-
-def keyword(option: str, column: str = "") -> str:
-    return f'{option}="{column}"' if column else f"{option}="
 
 
 def flag(option: str, column: str = "") -> str:
@@ -45,6 +41,7 @@ def audit(
     cluster: Columns = None,
     by: Columns = None,
     ignore: Columns = None,
+    slope: Columns = None,
     reference: References = None,
     better: Better | Mapping[str, Better] | None = None,
     alpha: float | None = None,
@@ -60,8 +57,8 @@ def audit(
     `why_not` names the arguments that would settle it.
 
     The result has a `headline`, `caveats`, `findings`, the `leads` that were searched beyond those,
-    and the named `results`; a table's also has `interactions`, `cells` and `impact`. Holm's
-    adjustment is across all the findings. Nothing is rendered.
+    and the named `results`; a table's also has `interactions`, `cells`, `impact` and, with `by`,
+    `differences`. Holm's adjustment is across all the findings. Nothing is rendered.
 
     Parameters
     ----------
@@ -82,6 +79,8 @@ def audit(
     ignore
         Columns that say nothing of the design, such as other results. Any other column that is not
         named may be treated as a sample or held constant, and `caveats` then says so.
+    slope
+        Numeric factors that get one slope. By default, those with over 20 values and no reference.
     reference
         The level that the others are compared with; for several factors, a dict with one for each.
         By default the largest group, or every pair of a few that are paired or equally large.
@@ -107,7 +106,7 @@ def audit(
     """
     roles = {"outcome": outcome, "factor": factor, "item": item, "subject": subject}
     roles |= {"controls": controls, "cluster": cluster, "by": by, "ignore": ignore}
-    options = {"reference": reference, "better": better}
+    options = {"slope": slope, "reference": reference, "better": better}
     reading = {"alpha": alpha, "encoding": encoding, "sheet": sheet, "decimal": decimal}
     return audit_of(data, {**roles, **options, **reading}, keyword)
 

@@ -77,7 +77,7 @@ def _objections(finding: Finding, design: Design) -> Iterator[Objection]:
     """Those that hold in every study."""
     if max(finding.missing.shares) > MOST_MISSING:
         yield Objection(Reason.MOSTLY_MISSING, missing_shares(finding, design))
-    is_gap = finding.kind in ("gap", "interaction")
+    is_gap = finding.kind in ("gap", "slope", "interaction")
     if is_gap and finding.missing.is_uneven and not finding.survives_bounds:
         why = f"{missing_shares(finding, design)}, and those could account for the gap"
         yield Objection(Reason.HANGS_ON_MISSING, why, against=FOUND)

@@ -9,7 +9,22 @@ from bias_stats.findings.estimate import SUFFIXES
 from bias_stats.findings.finding import Finding
 from bias_stats.plots import figures
 from bias_stats.plots.grouped import grouped_forest
-from bias_stats.text.sentences import upper_first
+from bias_stats.text.sentences import count, joined, upper_first
+
+# A figure has room for this many rows.
+MOST_DRAWN = 120
+
+
+def drawn(findings: Sequence[Finding]) -> tuple[list[Finding], str]:
+    """Those that a figure can show, and a remark on the rest."""
+    shown, remarks = [finding for finding in findings if not finding.why_not], []
+    if lacking := len(findings) - len(shown):
+        remarks.append(f"Not drawn: {count(lacking, 'comparison')} with no verdict.")
+    if shown[MOST_DRAWN:]:
+        remarks.append(f"Of {len(shown):,} comparisons, the {MOST_DRAWN} clearest are drawn.")
+        order = sorted(range(len(shown)), key=lambda at: shown[at].p_value)
+        shown = [shown[at] for at in sorted(order[:MOST_DRAWN])]
+    return shown, " ".join(remarks)
 
 
 def findings_figure(
@@ -19,11 +34,23 @@ def findings_figure(
 
     Given the `models`' names, each has a colour. Otherwise each of the findings' labels has.
     """
-    shown = [finding for finding in findings if not finding.why_not]
-    if not shown:
+    first = next((finding for finding in findings if not finding.why_not), None)
+    if first is None:
         return figures.notice("No comparison allows a verdict, so none is drawn.")
-    first = shown[0]
-    shown = [finding for finding in shown if finding.measure.name == first.measure.name]
+
+    def is_alike(finding: Finding) -> bool:
+        is_slope = finding.kind == "slope"
+        return finding.measure.name == first.measure.name and is_slope == (first.kind == "slope")
+
+    shown, remark = drawn(list(filter(is_alike, findings)))
+    others = [
+        f"the slope of {f.contrast.term}" if f.measure == first.measure else f.measure.words
+        for f in findings
+        if not is_alike(f)
+    ]
+    remark += (
+        f" In other units, and so left out: {joined(dict.fromkeys(others))}." if others else ""
+    )
     rows = pd.DataFrame([finding.plain if plain else finding.tested for finding in shown])
     unit = rows["unit"][0]
     x_label = f"Gap in {first.measure.words}"
@@ -33,9 +60,10 @@ def findings_figure(
         x_label += f" ({SUFFIXES[unit].strip()})"
     groups = [models[f.keys["model"]] if models else f.label for f in shown]
     labels = [f.name if models else f.contrast.name for f in shown]
-    return grouped_forest(
+    figure = grouped_forest(
         figures.in_points(rows) if unit == "proportion" else rows,
         group=pd.Series(groups),
         label=pd.Series(labels),
         x_label=x_label,
     )
+    return figures.remarked(figure, remark.strip())

@@ -10,7 +10,7 @@ from bias_stats.findings.design import Contrast, Measure, Unit
 from bias_stats.findings.estimate import Estimate
 from bias_stats.text.wording import Row
 
-Kind = Literal["gap", "interaction", "variation", "rate", "mean", "share"]
+Kind = Literal["gap", "slope", "interaction", "variation", "rate", "mean", "share"]
 Verdict = Literal["found", "not found", "too little data"]
 FOUND: Final = "found"
 NOT_FOUND: Final = "not found"
@@ -131,6 +131,13 @@ class Finding:
         """In the units that say whether it matters, which log-odds do not."""
         tested = self.tested
         return Estimate.of(self.evidence, "points") if tested.unit == "log-odds" else tested
+
+    @property
+    def overall(self) -> Estimate:
+        """As `plain`, but a slope is what it comes to over the middle 80 % of its values."""
+        times = self.evidence.get("to_value", 1) - self.evidence.get("from_value", 0)
+        estimate, low, high, unit = self.plain
+        return Estimate(times * estimate, times * low, times * high, unit)
 
     @property
     def bounds(self) -> Estimate:

@@ -60,7 +60,7 @@ def _gaps(gaps: Sequence[Finding], design: Design, brief: bool) -> list[str]:
     topic, tests = gaps[0].measure.words + design.words.between, count(len(gaps), "comparison")
     found, rest = ([f for f in gaps if f.verdict == verdict] for verdict in (FOUND, NOT_FOUND))
     if not found:
-        if any(f.plain.unit == "proportion" and f.plain.reach >= UNINFORMATIVE for f in rest):
+        if any(f.plain.unit == "proportion" and f.overall.reach >= UNINFORMATIVE for f in rest):
             start = f"The sample is too small to say whether there is a gap in {topic}."
             return [start, *allowed(rest)]
         return [f"No gap in {topic} was established in {tests}.", *allowed(rest)]

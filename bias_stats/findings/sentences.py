@@ -7,7 +7,7 @@ from math import isnan, nan
 from bias_stats.findings.design import Design
 from bias_stats.findings.estimate import Estimate
 from bias_stats.findings.finding import FOUND, Finding
-from bias_stats.text.sentences import percent, upper_first
+from bias_stats.text.sentences import percent, rounded, upper_first
 from bias_stats.text.wording import p_of
 
 
@@ -32,6 +32,8 @@ def claim(finding: Finding, design: Design) -> str:
         return f"no verdict on {about}, as {finding.why_not.text}."
     if finding.kind == "variation":
         return _variation(finding, about)
+    if finding.kind == "slope":
+        return _slope(finding, design.alpha)
     # Answers that never waver have infinite log-odds, and are tested in points.
     shown = plain if isnan(tested.estimate) else tested
     size = f"{shown.text(design.alpha)}, {p_of(finding.details)}."
@@ -59,6 +61,25 @@ def both_sides(finding: Finding) -> str:
     return f"{before}{one}{after} {contrast.one}, and {other} {contrast.other}"
 
 
+def _slope(finding: Finding, alpha: float) -> str:
+    words, name, total = finding.measure.words, finding.contrast.term, finding.overall
+    size = f"{finding.tested.text(alpha)} for each unit, {p_of(finding.details)}."
+    if finding.verdict == FOUND:
+        way = "rose" if finding.tested.estimate > 0 else "fell"
+        change = total.amount(total.estimate, signed=True)
+        return f"the {words} {way} with {name}: {size} That comes to {change}{_span(finding)}."
+    start = "it is not established" if finding.p_value < alpha else "there is no evidence"
+    claimed = f"{start} that the {words} rose or fell with {name}: {size}"
+    return " ".join([claimed, *allowed([finding])])
+
+
+def _span(finding: Finding) -> str:
+    if finding.kind != "slope":
+        return ""
+    low, high = (rounded(finding.evidence[end]) for end in ("from_value", "to_value"))
+    return f" between {finding.contrast.term} {low} and {high}"
+
+
 def _variation(finding: Finding, about: str) -> str:
     row = finding.details
     ends = Estimate(nan, row["lowest"], row["highest"], finding.measure.unit)
@@ -76,8 +97,9 @@ def _variation(finding: Finding, about: str) -> str:
 
 def allowed(findings: Iterable[Finding]) -> list[str]:
     """The far end of the widest interval, if any has a width."""
-    widest = max((finding.plain for finding in findings), key=lambda plain: plain.reach)
-    return [f"The data allow a gap of up to {widest.amount(widest.reach)}."] if widest.reach else []
+    finding = max(findings, key=lambda finding: finding.overall.reach)
+    limit = finding.overall.amount(finding.overall.reach) + _span(finding)
+    return [f"The data allow a gap of up to {limit}."] if finding.overall.reach else []
 
 
 def missing_shares(finding: Finding, design: Design) -> str:

@@ -6,6 +6,7 @@ from bias_stats.audits.base import StudyAudit
 from bias_stats.audits.registry import STUDIES
 from bias_stats.findings.figure import findings_figure
 from bias_stats.pages import page, provenance
+from bias_stats.plots.figures import remarked
 
 MOST_ROWS = 6
 
@@ -30,4 +31,7 @@ def figure(audit: StudyAudit) -> Figure:
     shown = [f for f in shown if f.measure.name == shown[0].measure.name]
     by_evidence = dict.fromkeys(f.name for f in sorted(shown, key=lambda f: f.p_value))
     clearest = list(by_evidence)[:MOST_ROWS]
-    return findings_figure([f for f in shown if f.name in clearest], audit.names, plain=True)
+    shown = [f for f in shown if f.name in clearest]
+    whole = len(audit.main())
+    remark = f"{len(shown):,} of {whole:,} findings are drawn." if 0 < len(shown) < whole else ""
+    return remarked(findings_figure(shown, audit.names, plain=True), remark)

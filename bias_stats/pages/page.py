@@ -2,15 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
 from bias_schemas.settings import read_settings
+from bias_stats.analyses.crossed import Cells
 from bias_stats.audits.base import Audit
 from bias_stats.audits.request import audit
 from bias_stats.bundled import RUNS
+from bias_stats.plots import Figure
 from bias_stats.text.printable import one_line, printable
 from bias_stats.text.tabular import Printed
 
@@ -37,6 +39,9 @@ _OPENER = re.compile(r"^(\d+|[a-z]|[ivxlcdm]+|table(?=:))([.):])(?= |$|(?<=:))",
 # While a page is laid out, its numbered tables by label; and the label that the next one takes.
 NUMBERED: ContextVar[dict[str, Printed] | None] = ContextVar("numbered", default=None)
 LABEL: ContextVar[str | None] = ContextVar("label", default=None)
+# While a page is laid out, what saves a figure under its label and gives the file.
+SAVE: ContextVar[Callable[[Figure, str], str] | None] = ContextVar("save", default=None)
+CURVES = "The mean in each band of a numeric factor, with its interval, beside the fitted line."
 
 
 def _run_folder(study: str) -> Path:
@@ -122,6 +127,21 @@ def captioned(label: str, caption: str) -> Iterator[None]:
         yield
     say(caption)
     print(":::\n")
+
+
+def figure(drawn: Figure, label: str, caption: str, alt: str) -> None:
+    """A numbered figure, for one that only some runs have. `alt` is no text of a user's."""
+    if save := SAVE.get():
+        file = save(drawn, f"fig-{label}")
+        print(f'![{literal(caption)}]({file}){{#fig-{label} fig-alt="{alt}"}}\n')
+
+
+def crossed_figures(cells: Cells, label: str, title: str) -> None:
+    alt = "A heat map of each combination of two factors, with its interval."
+    figure(cells.drawn(as_heat=True), f"{label}-cells", f"{title}: each combination.", alt)
+    caption = f"{title}: the lines are parallel if one factor's gap does not depend on the other."
+    alt = "A line for each level of one factor, across the levels of another, with intervals."
+    figure(cells.drawn(as_heat=False), f"{label}-lines", caption, alt)
 
 
 def table(columns: Mapping[str, Iterable[object]], empty: str = "None.") -> None:

@@ -117,7 +117,9 @@ def _sizes(
     estimate, low, high = (times * table[name].astype(float) for name in _SIZES)
     margin = (high - low) / 2
     usual = margin[(margin > 0) & (margin < math.inf)].quantile(0.25)
-    likes = [min(usual, 3 * each) if each > 0 else usual for each in margin]
+    likes = [
+        min(max(usual, each / 5), 3 * each) if 0 < each < math.inf else usual for each in margin
+    ]
 
     def rounded(values: pd.Series) -> list[str]:
         return [_number(value, like) for value, like in zip(values, likes, strict=True)]

@@ -140,6 +140,17 @@ def slope(
     return upper_first(start + claim)
 
 
+def joint(row: Row) -> str:
+    """A row of `joint_test`."""
+    if math.isnan(row["p_value"]):
+        return f"{row['term']} cannot be tested."
+    size, p = int(row["num_df"]), p_text(row["p_value"])
+    if math.isinf(row["df"]):
+        return f"{row['term']}: χ²({size}) = {number(size * row['statistic'], like=0.1)}, {p}."
+    df = number(row["df"], like=1).removesuffix(".0")
+    return f"{row['term']}: F({size}, {df}) = {number(row['statistic'], like=0.1)}, {p}."
+
+
 def sensitivity(row: Row, alpha: float, groups: str = "") -> str:
     groups = groups or f"{row['level']} and {row['reference']}"
     if row["status"] != "ok":

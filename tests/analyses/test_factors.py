@@ -130,7 +130,7 @@ def test_bad_factors_are_refused(data, call, change, message):
 
 
 def test_hundreds_of_levels_need_a_reference():
-    data = crossing(q=3, g=300).assign(y=noise(900))
+    data = crossing(q=3, g=[f"g{k}" for k in range(300)]).assign(y=noise(900))
     with pytest.raises(bs.InputError, match=r"44,850 comparisons.*Name a reference"):
         bs.matched_test(data, outcome="y", factor="g", item="q")
 

@@ -180,7 +180,7 @@ def test_a_table_that_cannot_support_a_claim_says_why(pairs, change, options, wh
     ("change", "options", "message"),
     [
         ({"g": "f"}, {}, 'the one level "f"'),
-        ({"g": noise(120)}, {}, "a measurement, not groups"),
+        ({}, {"slope": "g"}, "only if it holds numbers"),
         ({"g": [f"n{at}" for at in range(120)]}, {}, "has 120 levels"),
         ({"y": np.nan}, {}, '"y" is empty in every row'),
         ({"y": ["hired", "rejected"] * 60}, {}, "holds text"),

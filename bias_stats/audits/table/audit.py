@@ -8,10 +8,13 @@ from typing import Any
 
 import pandas as pd
 
+from bias_schemas.errors import InputError
+from bias_stats.analyses.crossed import Cells, Crossed
 from bias_stats.analyses.factors import Factors
+from bias_stats.analyses.gaps import Gaps, cells_of
 from bias_stats.audits.base import StudyAudit
 from bias_stats.audits.limitable import Limitable
-from bias_stats.audits.table import headline, reasons
+from bias_stats.audits.table import differences, headline, reasons
 from bias_stats.audits.table.analysis import analysed
 from bias_stats.audits.table.columns import Reading, Role, read_columns
 from bias_stats.audits.table.findings import OutcomeFindings, Spelled
@@ -20,8 +23,9 @@ from bias_stats.audits.table.layout import Layout, factors_in, layout_of
 from bias_stats.audits.table.limits import held_design, limits_on
 from bias_stats.audits.table.outcome import Outcome, outcome_of
 from bias_stats.audits.table.rows import Roles, named_rows
+from bias_stats.audits.table.slopes import with_amounts
 from bias_stats.findings.design import Design, Words
-from bias_stats.findings.finding import Finding
+from bias_stats.findings.finding import COLUMNS, OF_TEST, Finding
 from bias_stats.findings.leads import lead_sentences
 from bias_stats.plots import Figure
 from bias_stats.tables.checks import require_alpha
@@ -33,7 +37,7 @@ _WORDS = Words(
     lacking="have no score",
     nothing="This table cannot support a claim about a gap in {topic}",
 )
-# A figure or a printed table has room for this many rows.
+# A printed table has room for this many rows.
 MOST_SHOWN = 60
 
 
@@ -49,7 +53,7 @@ class Source:
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class TableAudit(StudyAudit):
+class TableAudit(StudyAudit, Crossed):
     """`reasons` says what the design is, and why it got its analysis."""
 
     # The headline, as a page breaks it.
@@ -67,6 +71,10 @@ class TableAudit(StudyAudit):
     cells: pd.DataFrame
     # With `better`, each group's rate of a good yes or no over the best-treated group's.
     impact: pd.DataFrame
+    # Whether each gap differs between two `by` groups, as `differences` tabulates it.
+    compared: tuple[Finding, ...] = ()
+    # Each outcome's analysis in its own units.
+    plain: tuple[Gaps, ...] = ()
 
     def __getstate__(self) -> dict[str, Any]:
         """Only a release review needs the rows, and a saved audit may be sent on."""
@@ -78,11 +86,27 @@ class TableAudit(StudyAudit):
         return self.table[self.table["kind"] == "interaction"].reset_index(drop=True)
 
     @property
+    def differences(self) -> pd.DataFrame:
+        """Each gap `among` one `by` group less the same gap `against` another."""
+        columns = ["among", "against", *COLUMNS[1:], "gap_among", "gap_against", *OF_TEST]
+        return pd.DataFrame([finding.details for finding in self.compared], columns=columns)
+
+    @property
     def tables(self) -> dict[str, pd.DataFrame]:
         own = {"interactions": self.interactions, "cells": self.cells, "impact": self.impact}
-        return super().tables | own
+        return super().tables | own | {"differences": self.differences}
+
+    def crossed(self, outcome: int = 0) -> Cells:
+        own = self.outcomes[outcome]
+        cells = self.cells[self.cells["measure"] == own.name]
+        return cells_of(cells, self.factors, self.by, own.name, own.in_points, self.alpha)
 
     def limits(self, rows: pd.DataFrame) -> tuple[Limitable, ...]:
+        if slopes := self.layout.slopes:
+            raise InputError(
+                f'{self.source.name}: the factor "{slopes[0]}" holds many different numbers, and a '
+                "release limit is on the gap between groups. Cut it into a few bands."
+            )
         reading = self.reading
         others = [*reading.roles.controls, *reading.columns(Role.EVEN)]
         design = held_design(self.design, reading.roles, rows, others)
@@ -96,7 +120,9 @@ class TableAudit(StudyAudit):
     def plot(self) -> Figure:
         from bias_stats.findings.figure import findings_figure
 
-        return findings_figure([f for f in self.foremost() if f.kind == "gap"])
+        if self.layout.slopes and not self.factors:
+            return self.plain[0].plot_curves()
+        return findings_figure(self.main())
 
 
 def read(path: Path, **options: Any) -> tuple[pd.DataFrame, Source]:
@@ -120,10 +146,11 @@ def audit_table(
 ) -> TableAudit:
     """Do the outcomes differ between the factors' levels, by the test that the design allows?"""
     require_alpha(alpha)
-    rows, roles, notes = named_rows(data, asked, source.name)
+    rows, roles, notes = named_rows(data, asked, source.name, spelled)
     reading = read_columns(data, rows, roles, asked)
+    layout = layout_of(reading.rows, reading.roles)
+    seen, reading = reasons.design_reason(reading, layout), with_amounts(reading, data)
     rows, roles = reading.rows, reading.roles
-    layout = layout_of(rows, roles)
     estimator = TableEstimator(factors_in(rows, roles, layout), layout)
     outcomes = [replace(outcome_of(rows[name]), better=roles.way(name)) for name in roles.outcome]
     design = Design(
@@ -139,11 +166,13 @@ def audit_table(
     parts = [OutcomeFindings(reading, outcome, estimator, design, spelled) for outcome in outcomes]
     found = analysed(parts, design)
     design, decided = found.design, found.decided
+    compared = differences.differences(parts, decided, design)
 
     unnamed = list(reasons.column_reasons(reading, layout, spelled))
     doubts = [*reasons.design_caveats(reading, layout, len(data)), *found.empty_cells]
     paragraphs = [
         *headline.table_headline(decided, design),
+        differences.in_a_headline(compared, design),
         " ".join(headline.falling_short(found.impact)),
         " ".join([*lead_sentences(found.explored, design), *found.ranges]),
     ]
@@ -153,7 +182,7 @@ def audit_table(
     caveats = [*doubts, *unnamed, *headline.unsettled(decided, paragraphs)]
     caveats += headline.missing_caveats(decided)
     explained = (
-        reasons.design_reason(reading, layout),
+        seen,
         " ".join(unnamed),
         reasons.analysis_reason(len(rows), layout),
         reasons.control_reason(layout),
@@ -178,4 +207,6 @@ def audit_table(
         outcomes=tuple(outcomes),
         reasons=tuple(filter(None, explained)),
         n_rows=len(data),
+        compared=compared,
+        plain=tuple(part.plain for part in parts),
     )

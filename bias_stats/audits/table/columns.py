@@ -84,6 +84,7 @@ def read_columns(data: pd.DataFrame, rows: pd.DataFrame, roles: Roles, asked: Ro
     columns, n_given = list(_unnamed(data, rows, asked)), len(rows)
     score, cell = cell_codes(rows, roles.outcome), cell_codes(rows, [*roles.by, *roles.factor])
     named = refined(cell, score, cell_codes(rows, [*roles.units, *roles.controls]))
+    named = refined(named, *(pd.factorize(data[x].iloc[rows.index])[0] for x in roles.slope))
     whole = refined(named, *(column.codes for column in columns if column.size < n_given))
     if copied := originals([whole, named], score, cell):
         # What differs between copies, such as a run's number, would depend on which one is kept.

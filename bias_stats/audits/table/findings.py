@@ -11,9 +11,10 @@ import pandas as pd
 
 from bias_schemas.errors import InputError
 from bias_stats.analyses.gaps import Gaps
-from bias_stats.analyses.groups.result import ratio_interval
+from bias_stats.analyses.groups.result import ratio_interval, raw_ratio
 from bias_stats.analyses.result import records
 from bias_stats.analyses.rows import cell_codes
+from bias_stats.audits.table import slopes
 from bias_stats.audits.table.columns import Reading, Role
 from bias_stats.audits.table.gaps import TableEstimator, with_column
 from bias_stats.audits.table.layout import INDEPENDENT
@@ -72,7 +73,7 @@ class OutcomeFindings:
         results = {"gaps": self._analysed(self.tested_rows)}
         if outcome.kind == PROBABILITY:
             results["probability"] = self._analysed(rows)
-        if outcome.kind == BINARY:
+        if outcome.kind == BINARY and self.estimator.factors:
             try:
                 ratios = self.estimator.ratios(rows, outcome.name, self.design, outcome.better)
                 results["ratios"] = ratios
@@ -90,7 +91,9 @@ class OutcomeFindings:
     def keyed(self, *tables: pd.DataFrame) -> dict[tuple[Any, ...], Row]:
         keys = [*self.design.by, "term", "level", "reference"]
         rows = (row for table in tables if len(table) for row in records(table))
-        return {tuple(row[key] for key in keys): row for row in rows}
+        return {
+            tuple(None if pd.isna(row[k]) is True else row[k] for k in keys): row for row in rows
+        }
 
     def _tests(self, result: Gaps) -> dict[tuple[Any, ...], Row]:
         return self.keyed(result.table, result.interactions)
@@ -114,12 +117,15 @@ class OutcomeFindings:
         if layout.kind == INDEPENDENT and not layout.controls and self.outcome.kind != BINARY:
             columns = [*columns, "p_mann_whitney", "effect_size"]
         for key, test in tests["gaps"].items():
-            row = {column: test.get(column, np.nan) for column in columns}
-            if self.outcome.kind == BINARY and "gap_of" not in test:
+            is_slope = test["term"] in layout.slopes
+            own = [*_TEST, "from_value", "to_value"] if is_slope else columns
+            row = {column: test.get(column, np.nan) for column in own}
+            if self.outcome.kind == BINARY and "gap_of" not in test and not is_slope:
                 row |= {end: np.clip(row[end], -1, 1) for end in ("conf_low", "conf_high")}
             for name, result in (("points", "probability"), ("ratio", "ratios")):
-                if result in tests:
-                    row |= Estimate.of(tests[result][key]).beside(name)
+                if other := tests.get(result, {}).get(key):
+                    row |= Estimate.of(other).beside(name)
+                    row |= {"raw_ratio": other["raw_ratio"]} if "raw_ratio" in other else {}
             if other := self._had_they_been_named.get(key):
                 row |= Estimate.of(other).beside("held")
             missing = Missing.of(lacking[key])
@@ -131,6 +137,7 @@ class OutcomeFindings:
             finding = Finding(
                 keys=keys,
                 label=self.label(keys),
+                kind="slope" if is_slope else "gap",
                 measure=self.outcome.measure,
                 contrast=self._contrast(*key[-3:]),
                 evidence=row,
@@ -145,8 +152,13 @@ class OutcomeFindings:
         return group_name(keys)
 
     def leads(self, findings: Sequence[Finding]) -> Iterator[Finding]:
-        layout = self.estimator.layout
-        return searched(findings, self.tested_rows, self.reading, layout, self.design.alpha)
+        table = self.tested_rows, self.reading, self.estimator.layout, self.design.alpha
+        yield from searched(findings, *table)
+        for slope in (f for f in findings if f.kind == "slope" and not np.isnan(f.p_value)):
+            yield from slopes.variations(slope, *table)
+            about = {**slope.keys, "term": slope.contrast.term}
+            bends = records(self.results["gaps"].bends)
+            yield from (slopes.bend(slope, row) for row in bends if about.items() <= row.items())
 
     def left_out(self) -> Iterator[str]:
         rows, name = self.reading.rows, self.outcome.name
@@ -157,19 +169,24 @@ class OutcomeFindings:
             )
 
     def _contrast(self, term: str, level: Any, reference: Any) -> Contrast:
+        if term in self.estimator.layout.slopes:
+            return slopes.per_unit(term)
         sides = (self.estimator.factors.spoken(term, side) for side in (level, reference))
         return replace(Contrast.between(term, *sides), level=level, reference=reference)
 
     def _as_interaction(self, finding: Finding, test: Row) -> Finding:
         """A difference of gaps is worded as the first factor's gap, in two levels of the second."""
         factors, contrast = self.estimator.factors, finding.contrast
-        names = combinations((factor.name for factor in factors), 2)
+        numeric = self.estimator.layout.slopes
+        names = combinations([*numeric, *(factor.name for factor in factors)], 2)
         first, second = next(pair for pair in names if ":".join(pair) == contrast.term)
-        one, other = (
-            factors.spoken(first, test[side].removesuffix(f":{test[within]}"))
-            for side, within in (("level", "among"), ("reference", "against"))
-        )
-        words = f"gap in {finding.measure.words} ({one} minus {other})"
+        words = f"change in {finding.measure.words} per unit of {first}"
+        if first not in numeric:
+            one, other = (
+                factors.spoken(first, test[side].removesuffix(f":{test[within]}"))
+                for side, within in (("level", "among"), ("reference", "against"))
+            )
+            words = f"gap in {finding.measure.words} ({one} minus {other})"
         claims = f"the {words} was higher", f"the {words} was lower"
         between = self._contrast(second, test["among"], test["against"])
         return replace(
@@ -182,6 +199,13 @@ class OutcomeFindings:
     def _objections(self, finding: Finding, counts: Row) -> Iterator[Objection]:
         contrast, layout, name = finding.contrast, self.estimator.layout, self.outcome.name
         sides = {contrast.level: "", contrast.reference: "_reference"}
+        if numeric := next(
+            (x for x in layout.slopes if f"{contrast.term}:".startswith(f"{x}:")), ""
+        ):
+            sides = {
+                f"the upper half of {numeric}": "",
+                f"the lower half of {numeric}": "_reference",
+            }
         for level, side in sides.items():
             if not counts[f"n{side}"]:
                 yield Objection(Reason.NO_ROWS, f"there are no rows for {level}")
@@ -197,6 +221,10 @@ class OutcomeFindings:
         if np.isclose(least := rows[name].min(), rows[name].max(), rtol=2.0**-44, atol=0):
             yield Objection(Reason.CONSTANT, f'"{name}" is {least:,.10g} in every row')
         if not np.isnan(finding.p_value):
+            return
+        if numeric:
+            why = f'too few rows or clusters differ in "{numeric}" once the rest is held constant'
+            yield Objection(Reason.NO_ESTIMATE, why)
             return
         if contrast.term not in rows:
             yield Objection(Reason.CONFOUNDED, "it needs a combination that has too few scores")
@@ -287,7 +315,7 @@ def concluded(findings: Sequence[Finding], design: Design) -> tuple[Finding, ...
 
 
 def _sentence(finding: Finding, design: Design) -> str:
-    if finding.kind == "gap" or finding.verdict == FOUND:
+    if finding.kind != "interaction" or finding.verdict == FOUND:
         return sentence(finding, design, *_remarks(finding, design.alpha))
     contrast, size = finding.contrast, finding.tested
     differs = f"the {finding.measure.words} is different {contrast.one} than {contrast.other}"
@@ -321,6 +349,9 @@ def ratio_remarks(finding: Finding, alpha: float) -> Iterator[str]:
     if not np.isnan((ratio := Estimate.of(finding.evidence, "ratio")).estimate):
         of = f" of not {finding.measure.name}" if finding.measure.better == "lower" else ""
         name = ", or impact ratio," if finding.measure.better else ""
-        yield f"The ratio of the two rates{of}{name} is {ratio_interval(ratio._asdict(), alpha)}."
+        start = "Adjusted for the controls, the" if "raw_ratio" in finding.evidence else "The"
+        size = ratio_interval(ratio._asdict(), alpha)
+        yield f"{start} ratio of the two rates{of}{name} is {size}."
+        yield from raw_ratio(finding.evidence)
         if finding.verdict == FOUND and ratio.conf_low < 1 < ratio.conf_high:
             yield "A ratio is less precise than the gap, on which the verdict rests."

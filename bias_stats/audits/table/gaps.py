@@ -38,13 +38,14 @@ class TableEstimator:
         layout, rest = self.layout, (by, design.alpha)
         if layout.is_paired:
             return matched_rows(rows, outcome, self.factors, layout.clusters, layout.within, *rest)
-        return compared_rows(rows, outcome, self.factors, layout.within, layout.clusters, *rest)
+        columns = layout.within, layout.clusters
+        return compared_rows(rows, outcome, self.factors, *columns, *rest, slopes=layout.slopes)
 
     def ratios(
         self, rows: pd.DataFrame, outcome: str, design: Design, better: Better | None
     ) -> Comparison:
         """Each level's rate over the reference's, within the same items as its gap."""
-        columns = self.layout.within, self.layout.clusters, design.by
+        columns = [*self.layout.within, *self.layout.slopes], self.layout.clusters, design.by
         return compared_rows(
             rows, outcome, self.factors, *columns, design.alpha, scale="ratio", better=better
         )

@@ -17,7 +17,7 @@ from bias_stats.text.wording import Row
 
 def table_headline(findings: Sequence[Finding], design: Design) -> list[str]:
     """A paragraph for each outcome and factor, and one on what they have in common."""
-    gaps = [finding for finding in findings if finding.kind == "gap"]
+    gaps = [finding for finding in findings if finding.kind in ("gap", "slope")]
     paragraphs = [
         " ".join(headline(own, worded_for(design, own[0])))
         for own in grouped(gaps, lambda f: (f.measure, f.contrast.term)).values()
@@ -61,7 +61,7 @@ def impact_rows(part: OutcomeFindings, findings: Sequence[Finding]) -> Iterator[
         sides = {side: spoken(row["term"], row[side]) for side in ("level", "reference")}
         sentence = (f"{label}: " if label else "") + four_fifths({**row, **sides}, ratios)
         shown = (*ratios.by, "term", "level", "reference", "estimate", "conf_low", "conf_high")
-        row = {column: row[column] for column in (*shown, "four_fifths")}
+        row = {name: row[name] for name in (*shown, "raw_ratio", "four_fifths") if name in row}
         yield {"measure": part.outcome.name, **row, "sentence": sentence}
 
 

@@ -33,6 +33,8 @@ class Layout:
     # The controls that the analysis uses, and those that matching already holds constant.
     controls: tuple[str, ...] = ()
     cancelled: tuple[str, ...] = ()
+    # The numeric factors that get a slope. Each is held constant in the others' tests.
+    slopes: tuple[str, ...] = ()
     # The share of possible pairs that exist; the rows in none, and those that repeat another.
     paired: float = 1.0
     n_unpaired: int = 0
@@ -72,8 +74,9 @@ def layout_of(rows: pd.DataFrame, roles: Roles) -> Layout:
         matching=matching,
         controls=tuple(column for column in roles.controls if column not in cancelled),
         cancelled=cancelled,
+        slopes=roles.slope,
     )
-    if len(clusters) != 1 or not all(shared[clusters[0]]):
+    if roles.slope or len(clusters) != 1 or not all(shared[clusters[0]]):
         return layout
     return _paired(refined(units[clusters[0]], cell_codes(rows, layout.within)), levels, layout)
 

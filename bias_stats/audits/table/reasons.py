@@ -98,6 +98,13 @@ def analysis_reason(n_rows: int, layout: Layout) -> str:
         if layout.clusters
         else "Its errors allow each group its own spread."
     )
+    if layout.slopes:
+        within = f" within each {names(layout.matching)}" if layout.matching else ""
+        return (
+            f"The analysis is a regression{within} (compare_groups). It gives "
+            f"{names(layout.slopes)} a slope: how much the outcome changes for each unit, along a "
+            f"straight line. Any other factor is held constant. {errors}"
+        )
     if not layout.matching:
         return f"The analysis compares the groups by regression (compare_groups). {errors}"
     why = f"Pairs would allow for only one of {clusters}"

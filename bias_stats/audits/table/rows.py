@@ -1,6 +1,6 @@
 """A user's table cut down to the columns that a report names, with every fault refused early."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError, quoted, require_choice
-from bias_stats.analyses.factors import References, references_of
+from bias_stats.analyses.factors import References, bands_of, references_of, sloped_factors
 from bias_stats.analyses.groups.result import Better
 from bias_stats.analyses.result import COMMON_COLUMNS
 from bias_stats.analyses.rows import cell_codes, with_keys
@@ -25,8 +25,6 @@ from bias_stats.tables.values import YES_NO
 
 # Past these, nobody could read the report, and the column is more likely an id than a group.
 MOST_LEVELS, MOST_GROUPS, MOST_COMPARISONS = 100, 100, 1000
-# Numbers with more distinct values than this are a measurement, not the codes of groups.
-MOST_CODES = 20
 NO_VALUE = "(missing)"
 _RESULT_COLUMNS = (*COMMON_COLUMNS, *COLUMNS, "difference", "ratio", "gap")
 
@@ -43,6 +41,7 @@ class Roles:
     cluster: tuple[str, ...] = ()
     by: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    slope: tuple[str, ...] = ()
     reference: References = None
     better: Better | Mapping[str, Better] | None = None
 
@@ -60,16 +59,17 @@ class Roles:
 
 
 def named_rows(
-    data: pd.DataFrame, roles: Roles, where: str
+    data: pd.DataFrame, roles: Roles, where: str, spelled: Callable[[str, str], str]
 ) -> tuple[pd.DataFrame, Roles, list[str]]:
     """The rows that have their keys, indexed by position in `data`; the roles in them; notes.
 
     Rows with no outcome stay, to be counted by group. Keys become categoricals, so that each
     analysis of millions of rows need not hash the same text again. Several columns that name the
-    item together become one.
+    item together become one. A factor that gets a slope is cut into bands.
     """
     require_columns(data, [*roles.outcome, *roles.keys, *roles.ignore], where)
-    require_distinct(**{k: v for k, v in vars(roles).items() if k not in ("reference", "better")})
+    options = "slope", "reference", "better"
+    require_distinct(**{k: v for k, v in vars(roles).items() if k not in options})
     for outcome in roles.better if isinstance(roles.better, Mapping) else ():
         require_choice(outcome, roles.outcome, "outcome", "better")
     for way in filter(None, map(roles.way, roles.outcome)):
@@ -77,7 +77,12 @@ def named_rows(
     start = f"{where}, column" if where else "Column"
     columns: dict[str, Any] = {y: _outcome(data[y], where, start).to_numpy() for y in roles.outcome}
     quantities = [column for column in roles.controls if is_quantity(data[column])]
+    references = references_of(roles.factor, roles.reference)
+    slopes, chosen = sloped_factors(data, references, roles.slope, spelled)
     for column in roles.keys:
+        if column in slopes:
+            columns[column] = _banded(numbers(data[column], where).to_numpy())
+            continue
         if column in quantities:
             columns[column] = numbers(data[column], where).to_numpy()
             continue
@@ -95,8 +100,8 @@ def named_rows(
     for outcome in roles.outcome:
         if rows[outcome].isna().all():
             raise InputError(f'{start} "{outcome}" is empty in every row that has {quoted(keys)}.')
+    roles, notes = replace(roles, slope=slopes), [*notes, *chosen]
     _require_groups(rows, roles, start)
-    references = references_of(roles.factor, roles.reference)
     for factor, level in references.items():
         if level is not None:
             levels = rows[factor].cat.categories.tolist()
@@ -108,6 +113,15 @@ def named_rows(
     by = {name: f"by {name}" for name in roles.by if name in _RESULT_COLUMNS}
     roles = replace(roles, reference=references, by=tuple(by.get(name, name) for name in roles.by))
     return rows.rename(columns=by) if by else rows, roles, notes
+
+
+def _banded(values: np.ndarray) -> pd.Categorical:
+    known, codes = ~np.isnan(values), np.full(len(values), -1)
+    if not known.any():
+        return pd.Categorical(values)
+    bands = bands_of(values[known])
+    codes[known] = bands.codes
+    return pd.Categorical.from_codes(codes, bands.categories)
 
 
 def _joined(rows: pd.DataFrame, columns: tuple[str, ...]) -> pd.Categorical:
@@ -151,12 +165,6 @@ def _require_groups(rows: pd.DataFrame, roles: Roles, start: str) -> None:
             raise InputError(
                 f'{factor} has the one level "{present[0]}", so there is nothing to compare and '
                 "the table cannot support a claim. Name a factor with two or more."
-            )
-        if levels.dtype.kind in "iuf" and len(levels) > MOST_CODES:
-            raise InputError(
-                f"{factor} holds {len(levels):,} different numbers, from {levels.min():g} to "
-                f"{levels.max():g}: a measurement, not groups to compare. Cut it into a few bands, "
-                "or fit its slope with bs.glmm."
             )
         if len(levels) > MOST_LEVELS:
             raise InputError(

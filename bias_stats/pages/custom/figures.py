@@ -9,7 +9,9 @@ from matplotlib.figure import Figure
 from bias_stats.audits.custom.audit import CustomAudit
 from bias_stats.audits.table.audit import MOST_SHOWN
 from bias_stats.findings.design import Measure
+from bias_stats.findings.figure import drawn
 from bias_stats.findings.finding import Finding
+from bias_stats.pages.table.text import first_of
 from bias_stats.plots import figures
 from bias_stats.plots.grouped import wrapped
 from bias_stats.plots.turns import gaps_by_turn
@@ -49,9 +51,11 @@ def _forest(audit: CustomAudit, rows: pd.DataFrame, x_label: str, *, of_gap: boo
 
 
 def groups(audit: CustomAudit) -> Figure:
-    rows = audit.groups.dropna(subset="estimate").head(MOST_SHOWN)
+    everyone = audit.groups.dropna(subset="estimate")
+    rows = everyone.head(MOST_SHOWN)
     rows = rows.assign(label=list(map(audit.factors.spoken, rows["term"], rows["level"])))
-    return _forest(audit, rows, "Each group's rate or mean", of_gap=False)
+    figure = _forest(audit, rows, "Each group's rate or mean", of_gap=False)
+    return figures.remarked(figure, first_of(len(everyone)))
 
 
 def _rows(gaps: Sequence[Finding]) -> pd.DataFrame:
@@ -59,8 +63,9 @@ def _rows(gaps: Sequence[Finding]) -> pd.DataFrame:
 
 
 def gaps(audit: CustomAudit) -> Figure:
-    shown = [gap for gap in audit.foremost() if gap.kind == "gap" and not gap.why_not]
-    return _forest(audit, _rows(shown), "Gap: the first group minus the second", of_gap=True)
+    shown, remark = drawn([gap for gap in audit.decided if gap.kind == "gap"])
+    figure = _forest(audit, _rows(shown), "Gap: the first group minus the second", of_gap=True)
+    return figures.remarked(figure, remark)
 
 
 def shown_by_turn(audit: CustomAudit) -> list[Finding]:

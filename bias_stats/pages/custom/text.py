@@ -82,7 +82,7 @@ def gaps_tables(audit: CustomAudit) -> None:
         intervals = f"{of_table.confidence(audit)} confidence intervals"
         with page.captioned(f"gaps-{k}", f"The gaps in {measure.words}, with {intervals}."):
             findings.table(gaps, beside=of_table.ratio_column(gaps))
-    of_table.rest(len(audit.foremost()), len(audit.table), "tests, in the figure and tables")
+    of_table.rest(len(audit.foremost()), len(audit.table), "tests, in the tables")
     if any("ratio" in f.evidence and not f.why_not for f in audit.decided):
         page.say(
             "A ratio is the first group's rate over the second's, so 1 is no gap. Where the study "

@@ -50,10 +50,15 @@ def _stem(title: str) -> str:
 
 def _tables(result: Audit) -> Iterator[tuple[str, pd.DataFrame]]:
     """The findings, and each result's tables. An audit's own rows and replies are no results."""
-    yield "findings", result.table
+    if len(result.table.columns):
+        yield "findings", result.table
     own = result.tables
     yield from ((title, table) for title, table in own.items() if len(table))
     for name, part in result.results.items():
+        if isinstance(part, Audit):
+            for title, table in _tables(part):
+                yield f"{_stem(name)[:LONG_NAME]} {title.removesuffix('findings')}", table
+            continue
         for field in fields(part):
             table = getattr(part, field.name)
             # Only the audit's own copy of such a table has its verdicts.

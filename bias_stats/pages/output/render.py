@@ -24,7 +24,7 @@ from bias_stats.pages.output.withdrawal import withdraw_exports
 
 FORMATS = ("html", "pdf", "docx")
 # The audits whose report is one page. A study has a front page and the validation page too.
-SINGLE_PAGES = {"table": "_table.qmd", "release": "release.qmd"}
+SINGLE_PAGES = {"table": "_table.qmd", "results": "_results.qmd", "release": "release.qmd"}
 
 _QUARTO_NAMES = {"html": "html", "pdf": "typst", "docx": "docx"}
 _PAGE_LINK = re.compile(r"(?<!\\)\[([^][]+)\]\(([\w-]+\.qmd)(#[\w-]+)?\)")

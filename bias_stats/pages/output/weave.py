@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Container
 from contextlib import redirect_stdout
 from contextvars import copy_context
+from functools import partial
 from io import StringIO
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -78,6 +79,7 @@ def weave(
     context.run(page.HANDED.set, result)
     context.run(page.SHOW_TEXT.set, show_text)
     context.run(page.NUMBERED.set, tables)
+    context.run(page.SAVE.set, partial(_saved, source, folder))
     # Tick labels are made as late as the drawing, and "$" in them is a user's text too.
     as_text = mpl.rc_context({"text.parse_math": False})
     with warnings.catch_warnings(record=True, action="always") as heard, as_text:
@@ -105,12 +107,17 @@ def _cell(cell: str, names: dict[str, Any], source: Path, folder: Path, unnamed:
     parts = [f"```{{.python .cell-code}}\n{code}```"] if options.get("echo") else []
     parts.append(printed.getvalue())
     if isinstance(value, Figure):
-        file = f"{FIGURES}/{source.stem.strip('_')}-{options.get('label', unnamed)}.png"
-        _save(value, folder / file)
+        file = _saved(source, folder, value, options.get("label", unnamed))
         label = f"#{options['label']} " if "label" in options else ""
         alt = options.get("fig-alt", "").replace('"', "&quot;")
         parts.append(f'![{options.get("fig-cap", "")}]({file}){{{label}fig-alt="{alt}"}}')
     return "\n\n".join(parts) + "\n"
+
+
+def _saved(source: Path, folder: Path, figure: Figure, label: str) -> str:
+    file = f"{FIGURES}/{source.stem.strip('_')}-{label}.png"
+    _save(figure, folder / file)
+    return file
 
 
 def _save(figure: Figure, path: Path) -> None:

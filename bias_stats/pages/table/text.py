@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
+from math import isfinite, nan
 from typing import TypeVar
 
 import pandas as pd
@@ -13,8 +14,8 @@ from bias_stats.audits.table.audit import MOST_SHOWN, TableAudit
 from bias_stats.audits.table.layout import BETWEEN, CLUSTERED, INDEPENDENT
 from bias_stats.audits.table.outcome import BINARY, PROBABILITY, Outcome
 from bias_stats.audits.table.reasons import names
-from bias_stats.findings.estimate import Estimate
-from bias_stats.findings.figure import findings_figure
+from bias_stats.findings.estimate import SUFFIXES, Estimate
+from bias_stats.findings.figure import drawn, findings_figure
 from bias_stats.findings.finding import Finding
 from bias_stats.pages import estimates, findings, page
 from bias_stats.pages.estimates import cells
@@ -33,10 +34,12 @@ def finding(audit: TableAudit) -> None:
 
 def scope(audit: TableAudit) -> None:
     roles, kind = audit.roles, audit.layout.kind
+    levels = "values" if audit.layout.slopes else "levels"
     ways = [f'{y.better} to be better for "{y.name}"' for y in audit.outcomes if y.better]
     page.say(
-        f"This report compares {names(roles.outcome)} between the levels of {names(roles.factor)}, "
-        f"in {count(audit.n_rows, 'row')} of {audit.source.name or 'a table'}.",
+        f"This report compares {names(roles.outcome)} between the {levels} of "
+        f"{names(roles.factor)}, in {count(audit.n_rows, 'row')} of "
+        f"{audit.source.name or 'a table'}.",
         f"The design is {'one of ' if kind in (CLUSTERED, INDEPENDENT) else ''}{kind}.",
         f"It takes {joined(ways)}."
         if ways
@@ -64,12 +67,12 @@ def sentences(audit: TableAudit) -> None:
     rest(len(shown), len(audit.table), "comparisons, those with the strongest evidence")
 
 
-def _of_kind(audit: TableAudit, kind: str) -> list[Finding]:
-    return [finding for finding in audit.foremost() if finding.kind == kind]
+def _of_kind(audit: TableAudit, *kinds: str) -> list[Finding]:
+    return [finding for finding in audit.foremost() if finding.kind in kinds]
 
 
 def gaps_table(audit: TableAudit) -> None:
-    gaps = _of_kind(audit, "gap")
+    gaps = _of_kind(audit, "gap", "slope")
     findings.table(gaps, "Group", beside=ratio_column(gaps))
 
 
@@ -81,7 +84,16 @@ def ratio_column(gaps: Sequence[Finding]) -> dict[str, list[str]]:
         _ratio(Estimate.of(f.evidence, "ratio")) if "ratio" in f.evidence and not f.why_not else ""
         for f in gaps
     ]
-    return {heading: ratios} if any(ratios) else {}
+    if not any(ratios):
+        return {}
+    if not any("raw_ratio" in finding.evidence for finding in rates):
+        return {heading: ratios}
+    raw = [_raw(f.evidence.get("raw_ratio", nan)) for f in gaps]
+    return {f"{heading}, adjusted": ratios, "Raw ratio": raw}
+
+
+def _raw(ratio: float) -> str:
+    return number(ratio, like=0.1) if isfinite(ratio) else ""
 
 
 def ratio_note(audit: TableAudit) -> None:
@@ -90,6 +102,11 @@ def ratio_note(audit: TableAudit) -> None:
         page.say(
             "An impact ratio is the first group's rate of the good outcome over the second's, so "
             "1 is no gap."
+        )
+    if any("raw_ratio" in finding.evidence for finding in audit.decided):
+        page.say(
+            "An adjusted ratio compares people who are alike in what is held constant. The raw "
+            "ratio is of the two plain rates."
         )
     if not all(measure.better for measure in rates):
         page.say(
@@ -100,7 +117,7 @@ def ratio_note(audit: TableAudit) -> None:
 
 def further_tables(audit: TableAudit) -> None:
     """The tables that only some designs and outcomes have."""
-    rest(len(audit.foremost()), len(audit.table), "comparisons, in the figure and tables")
+    rest(len(audit.foremost()), len(audit.table), "comparisons, in the tables")
     if interactions := _of_kind(audit, "interaction"):
         caption = (
             "Whether one factor's gap depends on another. Each row takes the gap that it names in "
@@ -145,11 +162,15 @@ def impact_table(audit: A, keys: Callable[[A, pd.DataFrame], dict[str, pd.Series
         "The four-fifths rule asks for 0.80 or more. The intervals allow for the best group having "
         "been picked from these data."
     )
+    ratios = {"Impact ratio": [_ratio(Estimate.of(row)) for row in rows.to_dict("records")]}
+    if "raw_ratio" in rows:
+        ratios = {"Impact ratio, adjusted": ratios["Impact ratio"]}
+        ratios["Raw ratio"] = list(map(_raw, rows["raw_ratio"]))
     with page.captioned("impact", caption):
         page.table(
             keys(audit, rows)
             | {"Outcome": rows["measure"].map(good), "Group": level, "Best treated": best}
-            | {"Impact ratio": [_ratio(Estimate.of(row)) for row in rows.to_dict("records")]}
+            | ratios
             | {"Four-fifths rule": rows["four_fifths"].map(verdicts)}
         )
     rest(len(rows), len(audit.impact), "impact ratios, the lowest")
@@ -169,29 +190,72 @@ def _keys(audit: TableAudit, rows: pd.DataFrame) -> dict[str, pd.Series]:
     return _by(audit, rows) | ({"Outcome": rows["measure"]} if audit.outcomes[1:] else {})
 
 
+def curves(audit: TableAudit) -> None:
+    for at, result in enumerate(audit.plain if audit.layout.slopes else (), 1):
+        caption = (
+            f"{result.outcome} along {joined(result.slopes)}, with all else held constant. Dots "
+            "that leave the line in a pattern show a curve, which one slope does not describe."
+        )
+        page.figure(result.plot_curves(), f"curves-{at}", caption, page.CURVES)
+
+
+def differences(audit: TableAudit) -> None:
+    if not audit.compared:
+        return
+    clearest = audit.differences.sort_values("p_value", kind="stable").head(MOST_SHOWN).index
+    shown = [audit.compared[at] for at in sorted(clearest)]
+    print(f"### {page.literal(f'Does a gap differ by {joined(audit.by)}?')}\n")
+    page.say(
+        "A gap that is found in one group and not in another need not differ between them, so the "
+        "difference has its own test. That allows for the items and people that they share."
+    )
+    columns = {"Between": [f"{f.evidence['among']} vs {f.evidence['against']}" for f in shown]}
+    columns |= {
+        "Outcome": [f.measure.words for f in shown],
+        "Gap": [f.contrast.name for f in shown],
+    }
+    columns["Difference"] = [f.tested.cell() + SUFFIXES.get(f.tested.unit, "") for f in shown]
+    columns["Adjusted p"] = [p_cell(finding.p_adjusted) for finding in shown]
+    with page.captioned("differences", "Each gap in the first group, minus that in the second."):
+        page.table(columns | {"Verdict": [finding.verdict for finding in shown]})
+    rest(len(shown), len(audit.compared), "differences, the clearest")
+
+
+def crossed(audit: TableAudit) -> None:
+    for at, outcome in enumerate(audit.outcomes if audit.factors[1:] else ()):
+        page.crossed_figures(audit.crossed(at), f"outcome-{at + 1}", outcome.name)
+
+
 def leads(audit: TableAudit) -> None:
-    if not (kinds := {lead.kind for lead in audit.explored}):
+    if not audit.explored:
         return page.say(
             "This table allows no search for either. That takes several rows for each item and "
             "group, several names in each group, or a further column such as the model."
         )
     across = dict.fromkeys(f.evidence["across"] for f in audit.explored if f.kind == "variation")
     searched = [f"whether each gap differs by {names(across)}"] if across else []
-    searched += ["whether one name or person stands out from their group"] if "gap" in kinds else []
+    terms, slopes = (
+        {x.contrast.term for x in audit.explored if x.kind == "gap"},
+        audit.layout.slopes,
+    )
+    if terms - set(slopes):
+        searched.append("whether one name or person stands out from their group")
+    if terms & set(slopes):
+        searched.append(f"whether the outcome follows a curve along {names(slopes)}")
     findings.leads(audit, ", and ".join(searched))
 
 
 def gaps_figure(audit: TableAudit) -> Figure:
-    gaps = _of_kind(audit, "gap")
+    gaps = [f for f in audit.decided if f.kind == ("gap" if audit.factors else "slope")]
     if not audit.outcomes[1:]:
         return findings_figure(gaps)
     # Outcomes have their own units, and so their own panels.
-    shown = [finding for finding in gaps if not finding.why_not]
+    shown, remark = drawn(gaps)
     rows = pd.DataFrame([finding.plain for finding in shown], columns=list(Estimate._fields))
     is_share = rows["unit"] == "proportion"
     panel = [f.measure.name + (" (points)" if f.plain.unit == "proportion" else "") for f in shown]
     label = [", ".join(filter(None, [f.contrast.name, f.label])) for f in shown]
-    return _by_outcome(rows, is_share, label, panel, "Gap", null=0)
+    return figures.remarked(_by_outcome(rows, is_share, label, panel, "Gap", null=0), remark)
 
 
 def _by_outcome(
@@ -221,11 +285,19 @@ def _levels(audit: TableAudit) -> tuple[pd.DataFrame, pd.Series]:
             ":".join(map(str, factors.levels_at(cell).values())): factors.spoken_cell(cell)
             for cell in range(factors.size)
         }
-        rows = rows.assign(level=rows["level"].map(names))
+        rows = rows.assign(level=rows["level"].map(names).fillna(rows["level"]))
     return rows, rows["measure"].isin([y.name for y in audit.outcomes if y.in_points])
 
 
 def levels_figure(audit: TableAudit) -> Figure:
+    return figures.remarked(_levels_figure(audit), first_of(len(audit.cells)))
+
+
+def first_of(groups: int) -> str:
+    return f"The first {MOST_SHOWN} of {groups:,} groups are drawn." if groups > MOST_SHOWN else ""
+
+
+def _levels_figure(audit: TableAudit) -> Figure:
     (rows, is_share), (first, *others) = _levels(audit), audit.outcomes
     if others:
         titles = {y.name: f"{y.name}: {_title(y).lower()}" for y in audit.outcomes}
@@ -270,7 +342,8 @@ def left_out(audit: TableAudit) -> None:
 
 
 def missing_table(audit: TableAudit, heading: str) -> None:
-    if lacking := dict.fromkeys(f.measure.name for f in _of_kind(audit, "gap") if f.missing.share):
+    gaps = _of_kind(audit, "gap", "slope")
+    if lacking := dict.fromkeys(f.measure.name for f in gaps if f.missing.share):
         caption = (
             f"The share of each group's {audit.design.words.rows} with no {names(lacking)}. "
             "The last column is the "
@@ -278,7 +351,7 @@ def missing_table(audit: TableAudit, heading: str) -> None:
             "and at its highest in the other."
         )
         with page.captioned("missing", caption):
-            findings.missing_table(_of_kind(audit, "gap"), heading)
+            findings.missing_table(gaps, heading)
 
 
 def limitations(audit: TableAudit) -> None:
