@@ -97,7 +97,10 @@ def _words(column: pd.Series) -> list[str]:
 
 def _subjects(table: pd.DataFrame) -> Iterator[tuple[str, list[str]]]:
     """The columns that say what each estimate is of."""
-    for name in ("measure", "term"):
+    terms = table["term"].unique() if "term" in table else ()
+    # The one factor of a table of gaps is its column's heading.
+    is_one = len(terms) == 1 and "reference" in table and table["level"].notna().all()
+    for name in ("measure",) if is_one else ("measure", "term"):
         if name in table:
             yield _heading(name), _words(table[name])
     if "gap_of" in table:
@@ -105,9 +108,10 @@ def _subjects(table: pd.DataFrame) -> Iterator[tuple[str, list[str]]]:
         sides = zip(_words(table["among"]), _words(table["against"]), strict=True)
         yield "Compared between", [f"{one} vs {other}" for one, other in sides]
     elif "level" in table:
-        sides = zip(*(_words(x) for _, x in table.filter(["level", "reference"]).items()))  # noqa: B905
-        if any(cells := [" vs ".join(filter(None, side)) for side in sides]):
-            yield "Comparison" if "reference" in table else "Level", cells
+        both = [_words(table[name]) for name in ("level", "reference") if name in table]
+        if any(cells := [" vs ".join(filter(None, row)) for row in zip(*both, strict=True)]):
+            heading = "Comparison" if "reference" in table else "Level"
+            yield _heading(terms[0]) if is_one else heading, cells
 
 
 def _sizes(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,9 @@ ANALYSES = {
     "compare_groups as a ratio": lambda d: bs.compare_groups(
         yes_no(d), outcome=Y, factor=GROUP, controls=ITEM, scale="ratio", by=BY
     ),
+    "a slope": lambda d: bs.compare_groups(
+        d, outcome=Y, factor="subject's age", slope="subject's age", cluster="subject", by=BY
+    ),
     "identity_sensitivity": lambda d: bs.identity_sensitivity(d, **PEOPLE, permutations=199),
     "identity_bias": lambda d: bs.identity_bias(d, **PEOPLE),
     "identity_bias as published": lambda d: bs.identity_bias(d, **PEOPLE, method="paper"),
@@ -69,9 +73,8 @@ def data():
         for k, name in enumerate("xy")
     ]
     names = {"p_yes": Y, "group": GROUP, "item": ITEM, "model": BY}
-    return (
-        pd.concat(parts).astype({"group": "str"}).eval("flag = log_odds > 1").rename(columns=names)
-    )
+    data = pd.concat(parts).astype({"group": "str"}).eval("flag = log_odds > 1")
+    return data.assign(**{"subject's age": 20 + 2 * data["subject"]}).rename(columns=names)
 
 
 @pytest.fixture(scope="module", params=[*ANALYSES, "audit"])
@@ -108,6 +111,9 @@ def test_explains_and_draws_itself(result):
     assert len(repr(result).splitlines()) > 1
     assert "<table" in result._repr_html_()
     assert "<b>a</b>" not in result._repr_html_()
+    latex = result.to_latex()
+    assert latex.count(r"\\") == len(result.table) + 1
+    assert not re.search(r"\bnan\b|\\nonsense|conf.?_low|\d\.\d{7}", latex)
     figure = result.plot()
     assert isinstance(figure, Figure)
     assert any(axes.collections or axes.lines for axes in figure.axes)
@@ -119,6 +125,7 @@ def test_explains_and_draws_itself(result):
     [
         "matched_test",
         "compare_groups",
+        "a slope",
         "identity_bias",
         "glmm",
         "means",

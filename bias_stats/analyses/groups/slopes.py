@@ -21,6 +21,7 @@ from bias_stats.inference.cells import numbered, varies_within
 from bias_stats.inference.intervals import adjust, t_test
 from bias_stats.inference.sandwich import sandwich
 from bias_stats.tables.checks import group_rows
+from bias_stats.text.notes import Note, as_note
 from bias_stats.text.sentences import p_text
 
 # A note says that the means bend away from the line if the test of that has a p-value under this.
@@ -144,21 +145,21 @@ class GroupSlopes(GroupGaps):
         slope = fitted.model.contrast(self.even[self.sizes > 0]) @ fitted.fit.coefficients
         line = self.y.mean() + slope * (self.x - self.x.mean()) / self.x.std()
         partial = line + fitted.fit.residuals / fitted.linear.root
-        for own in _members(bands_of(self.x).codes):
+        band = bands_of(self.x).codes
+        for own in (np.flatnonzero(band == code) for code in range(band.max() + 1)):
             place = {"value": self.x[own].mean(), "line": line[own].mean()}
             yield place | described(partial, self.clusters, own, self.alpha, is_rate=False)
 
-    def bands(self, x: np.ndarray, is_rate: bool) -> Iterator[Record]:
-        """Each band's plain rate or mean. `x` has the rows with no score too."""
-        bands = bands_of(x)
-        for name, own in zip(bands.categories, _members(bands.codes), strict=True):
-            scored = np.flatnonzero((self.x >= x[own].min()) & (self.x <= x[own].max()))
-            row = described(self.y, self.clusters, scored, self.alpha, is_rate=is_rate)
-            yield row | {"level": f"{self.name} {name}", "n_missing": len(own) - len(scored)}
+    def cells(self, x: np.ndarray, bands: pd.DataFrame, is_rate: bool) -> Iterator[Record]:
+        """The plain rate or mean from each band's least value to its greatest.
 
-
-def _members(codes: np.ndarray) -> Iterator[np.ndarray]:
-    return (np.flatnonzero(codes == code) for code in range(codes.max() + 1))
+        `x` has the rows with no score too.
+        """
+        for name, low, high in bands.itertuples():
+            if asked := np.count_nonzero((low <= x) & (x <= high)):
+                own = np.flatnonzero((low <= self.x) & (self.x <= high))
+                row = described(self.y, self.clusters, own, self.alpha, is_rate=is_rate)
+                yield row | {"level": f"{self.name} {name}", "n_missing": asked - len(own)}
 
 
 def with_slopes(
@@ -176,6 +177,8 @@ def with_slopes(
 ) -> dict[str, Any]:
     """The `fields` of the gaps, or only their notes, with the slopes added to each table."""
     is_rate = is_yes_or_no(rows[outcome].to_numpy())
+    values = {name: pd.Series(rows[name].to_numpy(dtype=float)) for name in slopes}
+    bands = {c: x.groupby(bands_of(x.to_numpy())).agg(["min", "max"]) for c, x in values.items()}
 
     def analyse(part: pd.DataFrame) -> Part:
         y, cell = part[outcome].to_numpy(), factors.cells_of(part)
@@ -186,8 +189,10 @@ def with_slopes(
         for name in slopes:
             held = [*controls, *(other for other in slopes if other != name)]
             tester = GroupSlopes(scores, name, held, cluster, alpha, is_ratio=is_ratio)
-            own, doubts = _tables(tester, part[name].to_numpy(dtype=float), y, asked, is_rate)
-            notes += [f"{name}: {doubt}" for doubt in doubts]
+            x = part[name].to_numpy(dtype=float)
+            own, doubts = _tables(tester, x, y, asked, is_rate)
+            own["cells"] = list(tester.cells(x, bands[name], is_rate))
+            notes += [Note(f"{name}: {doubt}", as_note(doubt).kind) for doubt in doubts]
             for title, table in own.items():
                 tables.setdefault(title, []).extend({"term": name} | row for row in table)
         return {title: pd.DataFrame(table) for title, table in tables.items() if table}, notes
@@ -211,7 +216,6 @@ def _tables(
     span = dict(zip(("from_value", "to_value"), tester.span, strict=True))
     missing, doubts = _missing(name, x, y, (0, 1) if is_rate else None)
     tables = {"table": [names | test | span], "missing": [names | missing], "interactions": []}
-    tables["cells"] = list(tester.bands(x, is_rate))
     for effect in tester.factors.effects(asked, tester.varied) if tester.factors else ():
         if len(effect.axes) == 1:
             own = {"term": f"{name}:{effect.term}", "gap_of": f"{PER_UNIT} of {name}"}
