@@ -7,6 +7,7 @@ from bias_stats.analyses.averages import rates as rates
 from bias_stats.analyses.corrected import corrected_gap as corrected_gap
 from bias_stats.analyses.features.call import feature_regression as feature_regression
 from bias_stats.analyses.glmm.call import glmm as glmm
+from bias_stats.analyses.glmm.compare import compare_fits as compare_fits
 from bias_stats.analyses.groups.call import compare_groups as compare_groups
 from bias_stats.analyses.guardrail import guardrail_effect as guardrail_effect
 from bias_stats.analyses.identity.bias import identity_bias as identity_bias

@@ -75,7 +75,8 @@ class Result(ABC):
 
     def printed(self, name: str = "table") -> Printed:
         """One of the result's tables, as a paper would print it."""
-        if not isinstance(table := getattr(self, name, None), pd.DataFrame):
+        table: Any = getattr(self, name, None)
+        if not isinstance(table, pd.DataFrame):
             tables = (key for key, value in vars(self).items() if isinstance(value, pd.DataFrame))
             require_choice(name, (key for key in tables if key[0] != "_"), "table")
         heading, times = self._estimates() if name in ("table", "interactions") else ("Estimate", 1)

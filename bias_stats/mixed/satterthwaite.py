@@ -21,17 +21,6 @@ class Satterthwaite(NamedTuple):
         by_x = np.sum(contrasts @ self.covariance_by_x * contrasts, axis=2)
         return self._df(np.sum(contrasts @ covariance * contrasts, axis=1), by_x)
 
-    def joint_df(self, covariance: np.ndarray, contrasts: np.ndarray) -> float:
-        """The denominator's, for an F test of them all (Fai and Cornelius, as in lmerTest)."""
-        axes = np.linalg.eigh(contrasts @ covariance @ contrasts.T)[1]
-        df = self.contrast_df(covariance, axes.T @ contrasts)
-        if len(df) == 1 or np.ptp(df) < 1e-8:
-            return float(df.mean())
-        if df.min() <= 2:
-            return 2.0
-        mean = np.sum(df / (df - 2))
-        return float(2 * mean / (mean - len(df)))
-
     def _df(self, variances: np.ndarray, by_x: np.ndarray) -> np.ndarray:
         # Given x, the profiled residual variance has a relative variance of 2 / residual_df.
         relative = by_x / variances

@@ -97,7 +97,7 @@ def _words(column: pd.Series) -> list[str]:
 
 def _subjects(table: pd.DataFrame) -> Iterator[tuple[str, list[str]]]:
     """The columns that say what each estimate is of."""
-    terms = table["term"].unique() if "term" in table else ()
+    terms = list(table["term"].unique()) if "term" in table else []
     # The one factor of a table of gaps is its column's heading.
     is_one = len(terms) == 1 and "reference" in table and table["level"].notna().all()
     for name in ("measure",) if is_one else ("measure", "term"):

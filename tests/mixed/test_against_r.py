@@ -60,14 +60,6 @@ def test_rows_dispersion_and_variances(case):
     ) == pytest.approx(keyed(*theirs.to_numpy().T), rel=1e-3, abs=1e-3)
 
 
-@each([case for case in ESTIMABLE if len(expected("joint_tests", case))])
-def test_joint_test(case):
-    ours, theirs = fitted(case).joint_test("gender"), expected("joint_tests", case)
-    assert set(ours["num_df"]) == {2}
-    for column in ("statistic", "df", "p_value"):
-        np.testing.assert_allclose(ours[column], theirs[column], rtol=0.01)
-
-
 @each(PREDICTED)
 def test_predicted_effects_and_fitted_values(case):
     result, data = fitted(case), table(case.table)

@@ -129,7 +129,7 @@ def glmm(
         _fits=fits,
         _coded=table,
         _engine=fitter,
-        _index=data.index,
+        _data=data[list(dict.fromkeys([*model.columns, *by]))],
     )
 
 

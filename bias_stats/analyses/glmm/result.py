@@ -2,21 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError, listing, require_choice
+from bias_stats.analyses.factors import References
+from bias_stats.analyses.glmm.after_fit import means
+from bias_stats.analyses.glmm.after_fit.fitted import Model
+from bias_stats.analyses.glmm.after_fit.grid import At
+from bias_stats.analyses.glmm.after_fit.joint import joint_tests
+from bias_stats.analyses.glmm.after_fit.predictions import predict
+from bias_stats.analyses.glmm.after_fit.results import Contrasts, MarginalMeans
+from bias_stats.analyses.glmm.after_fit.scales import Scale
 from bias_stats.analyses.glmm.design import CodedTable
 from bias_stats.analyses.glmm.engines import Engine
 from bias_stats.analyses.glmm.named_columns import ModelFit
-from bias_stats.analyses.glmm.tables import joint_tests, keyed
 from bias_stats.analyses.result import USABLE, Result
 from bias_stats.mixed.names import COUNTS, AnyFamily
 from bias_stats.mixed.residuals import fitted_and_residuals
 from bias_stats.plots import Figure
-from bias_stats.tables.checks import is_quantity
+from bias_stats.tables.checks import Columns, is_quantity
 from bias_stats.text import sentences
 from bias_stats.text.sentences import group_label, group_name
 
@@ -49,18 +57,85 @@ class MixedModel(Result):
     _fits: Sequence[ModelFit]
     _coded: CodedTable
     _engine: Engine
-    _index: pd.Index
+    _data: pd.DataFrame
+
+    def marginal_means(
+        self, terms: Columns, *, at: At = None, scale: Scale = "link"
+    ) -> MarginalMeans:
+        """What does the model expect for each group? These are the means of R's emmeans.
+
+        They are averaged evenly over the other factors, with each number at its mean and the
+        random effects at zero.
+
+        Parameters
+        ----------
+        terms : str or list of str
+            The predictors whose combinations get a row each.
+        at : dict, optional
+            For a predictor, the value or values to use in place of its mean or of all its levels.
+        scale : {"link", "response"}, default "link"
+            The model's own scale, such as log-odds, or the outcome's, such as a probability.
+        """
+        return means.marginal_means(self._model, terms, at, scale)
+
+    def contrasts(
+        self,
+        term: Columns,
+        *,
+        within: Columns = (),
+        reference: References = None,
+        at: At = None,
+        scale: means.ContrastScale = "link",
+        all_pairs: bool = False,
+    ) -> Contrasts:
+        """How far apart are the groups' marginal means, overall or within other factors?
+
+        Holm's adjustment is across all the rows of a fit.
+
+        Parameters
+        ----------
+        term : str or list of str
+            A factor for its gaps, or a number for its slope. Two give differences of those.
+        within : str or list of str, optional
+            Predictors within whose levels the groups are compared.
+        reference : hashable or dict, optional
+            The level that the others are set against, or a dict for two terms. By default, the
+            model's own.
+        at : dict, optional
+            As in `marginal_means`. Several values of a numeric `term` are compared as its levels.
+        scale : {"link", "response", "ratio"}, default "link"
+            Differences on either scale of `marginal_means`, or ratios of odds or of means.
+        all_pairs : bool, default False
+            Whether to compare each level with every other.
+        """
+        return means.contrasts(self._model, term, within, reference, at, scale, all_pairs)
 
     def joint_test(self, term: str | None = None) -> pd.DataFrame:
-        """Do a factor's levels differ at all? Wald's F test of one term, or of each in turn.
+        """Does a term matter? Wald's F test of one term, or of each in turn.
 
-        Beside an interaction, a main effect is tested at the other factor's reference level.
+        A term in an interaction is averaged evenly over the other factors, with each number at its
+        mean, as in emmeans' `joint_tests`. So no reference level changes the answer.
         """
-        terms = [":".join(columns) for columns in self._coded.formula.fixed.terms]
-        if term is not None or not terms:
-            require_choice(term or "to test", terms, "term")
-        tests = joint_tests(self._coded.coefficients, self._fits, [term] if term else terms)
-        return keyed(self._keys, tests)
+        return joint_tests(self._model, term)
+
+    def predict(
+        self, data: pd.DataFrame, *, scale: Scale = "link", random: bool = True
+    ) -> pd.Series:
+        """What the model expects of each row of `data`, on either scale of `marginal_means`.
+
+        A random term counts if `data` has its grouping column, unless `random` is False. A row that
+        lacks a value gets NaN, and a level that the fit has not seen is refused.
+        """
+        return predict(self._model, self._engine, data, scale, random)
+
+    def vcov(self, group: Any = None) -> pd.DataFrame:
+        """The covariance matrix of the fixed effects, in the order of `table`."""
+        names = [coefficient.label for coefficient in self._coded.coefficients]
+        return pd.DataFrame(self._fits[self._number(group)].covariance, names, names, copy=True)
+
+    @cached_property
+    def _model(self) -> Model:
+        return Model(self._coded, self._fits, self._data, self.by, self.alpha, self.notes)
 
     def residuals(self, group: Any = None) -> pd.DataFrame:
         """Each row's `fitted` mean and quantile `residual`, under its label in the data."""
@@ -69,7 +144,7 @@ class MixedModel(Result):
         if (categories := self._coded.categories) is not None and is_quantity(categories):
             ratings = categories.to_numpy()
         fitted, residual = fitted_and_residuals(self._coded.design, fit, ratings)
-        return pd.DataFrame({"fitted": fitted, "residual": residual}, self._index[fit.rows])
+        return pd.DataFrame({"fitted": fitted, "residual": residual}, self._data.index[fit.rows])
 
     def random_effects(self, group: Any = None) -> pd.DataFrame:
         """The predicted effect of each level of each random term."""
@@ -107,7 +182,8 @@ class MixedModel(Result):
             effect, fit = fit, effect
         unit = self._unit() or self._coded.formula.outcome
         level = sentences.percent(1 - self.alpha)
-        return forest(table, label=effect, panel=fit, x_label=f"Estimate ({unit}), with {level} CI")
+        x_label, are_fits = f"Estimate ({unit}), with {level} CI", len(self._fits) <= MOST_PANELS
+        return forest(table, label=effect, panel=fit, x_label=x_label, share_x=are_fits)
 
     def summary(self) -> str:
         kind = "mixed model" if self._coded.formula.random else "regression"

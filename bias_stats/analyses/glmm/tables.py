@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from bias_schemas.errors import listing
 from bias_stats.analyses.glmm.design import CodedTable, Coefficient
@@ -106,38 +105,6 @@ def correlation_table(table: CodedTable, fits: Sequence[ModelFit]) -> Rows:
         "other_term": [names[b] for _, b, _ in pairs] * len(fits),
         "correlation": [fit.correlations[a, b] for fit in fits for a, b, _ in pairs],
     }
-
-
-def joint_tests(
-    coefficients: Sequence[Coefficient], fits: Sequence[ModelFit], terms: Sequence[str]
-) -> Rows:
-    """Wald's F that all of a term's coefficients are zero; at infinite df, chi-square / num_df."""
-    rows = []
-    for number, fit in enumerate(fits):
-        tests: list[dict[str, Any]] = []
-        for term in terms:
-            chosen = np.array([":".join(c.term) == term for c in coefficients], bool)
-            is_separated = fit.separated[chosen].any()
-            test = _wald(fit, np.flatnonzero(chosen & ~np.isnan(fit.estimate) & ~is_separated))
-            lost = fit.status in USABLE and np.isnan(test["p_value"])
-            status = "separated" if is_separated else "not_estimable" if lost else fit.status
-            tests.append({"fit": number, "term": term, **test, "status": status})
-        adjusted = adjust([test["p_value"] for test in tests])
-        rows += [t | {"p_adjusted": p, "n": fit.n} for t, p in zip(tests, adjusted, strict=True)]
-    return pd.DataFrame(rows).to_dict("list")
-
-
-def _wald(fit: ModelFit, columns: np.ndarray) -> dict[str, float]:
-    size = len(columns)
-    if not size:
-        return {"statistic": np.nan, "df": np.nan, "p_value": np.nan, "num_df": 0}
-    estimate = fit.estimate[columns]
-    f = estimate @ np.linalg.solve(fit.covariance[np.ix_(columns, columns)], estimate) / size
-    df, p = np.inf, special.chdtrc(size, size * f)
-    if fit.satterthwaite:
-        df = fit.satterthwaite.joint_df(fit.solution_covariance, np.eye(len(fit.df))[columns])
-        p = special.fdtrc(size, df, f)
-    return {"statistic": f, "df": df, "p_value": p, "num_df": size}
 
 
 def fit_notes(

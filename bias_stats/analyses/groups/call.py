@@ -202,8 +202,9 @@ def compared_rows(
     if slopes:
         roles = factors, slopes, controls, cluster, by
         fields = with_slopes(fields, rows, outcome, *roles, alpha, is_ratio=is_ratio)
+    fields["outcome"] = words
     return Comparison(
-        **fields | {"outcome": words},
+        **fields,
         impact=impact,
         controls=tuple(options[0]),
         cluster=tuple(cluster),

@@ -56,7 +56,7 @@ class _Sloped(Regression):
             return no_gap("too few rows or clusters are left from which to tell the uncertainty.")
         if not self.is_ratio:
             variance = self._with_skew(variance, estimate, implied, side)
-        test = t_test(estimate, np.sqrt(variance), df, alpha) | {"status": "ok"}
+        test: Record = t_test(estimate, np.sqrt(variance), df, alpha) | {"status": "ok"}
         if self.is_ratio:
             with np.errstate(over="ignore"):
                 test |= {name: np.exp(test[name]) for name in ("estimate", "conf_low", "conf_high")}
@@ -83,7 +83,7 @@ class GroupSlopes(GroupGaps):
         self.name, self.x = name, scores.rows[name].to_numpy(dtype=float)
         # The rows of each cell that has a slope to give.
         self.varied = np.bincount(self.cell, varies_within(self.cell, self.x), self.factors.size)
-        self.even = (self.varied > 0) / max(np.count_nonzero(self.varied), 1)
+        self.even = (self.varied > 0) / max(int(np.count_nonzero(self.varied)), 1)
         self._fitted: dict[tuple[tuple[str, ...], bool], _Sloped] = {}
 
     @cached_property
@@ -112,8 +112,7 @@ class GroupSlopes(GroupGaps):
         """Averaged evenly over the cells; or its difference between the two sides of an effect."""
         weights = effect.weights(self.factors.size) if effect else self.even
         sides = [weights > 0, weights < 0] if effect else [self.sizes > 0]
-        rows = sum(sides)[self.cell] > 0
-        counts = {"n": np.count_nonzero(rows)}
+        counts = {"n": int(self.sizes @ np.any(sides, axis=0))}
         counts["n_units"] = min(self._units(side[self.cell]) for side in sides)
         if not (weights.any() and self.varied[weights != 0].all()):
             test, doubts = no_gap(f'"{self.name}" does not vary.')

@@ -129,7 +129,7 @@ def _finding(one: Finding, other: Finding, test: Record, picks: float) -> Findin
         measure=one.measure,
         contrast=replace(one.contrast, one=f"for {one.label}", other=f"for {other.label}"),
         evidence=evidence,
-        n_items=int(test.get("n_units", test["n"])),
+        n_items=int(test["n_units" if "n_units" in test else "n"]),
         missing=Missing(a.share, b.share, *bounds, min(a.p_value, b.p_value)),
     )
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bias_stats.analyses.factors import PER_UNIT
+from bias_stats.analyses.factors import PER_UNIT, references_of
 from bias_stats.audits.table.columns import Reading
 from bias_stats.audits.table.layout import Layout
 from bias_stats.audits.table.leads import searched
@@ -23,7 +23,8 @@ def with_amounts(reading: Reading, data: pd.DataFrame) -> Reading:
     if not roles.slope:
         return reading
     amounts = {name: data[name].iloc[rows.index].to_numpy(dtype=float) for name in roles.slope}
-    references = {name: roles.reference[name] for name in roles.factor if name not in amounts}
+    references = references_of(roles.factor, roles.reference)
+    references = {name: level for name, level in references.items() if name not in amounts}
     roles = replace(roles, factor=tuple(references), reference=references)
     return reading._replace(rows=rows.assign(**amounts), roles=roles)
 
