@@ -126,3 +126,13 @@ def test_opposite_slopes_in_pooled_models_are_a_lead():
     data = crossing(q=10, age=range(20, 70, 2), model="ab")
     data["y"] = noise(500) + np.where(data["model"] == "a", 1, -1) * (data["age"] - 44) / 20
     assert "differs by model" in bs.audit(data, outcome="y", factor="age", item="q").headline
+
+
+def test_rounding_noise_and_a_single_event_are_no_slope(data):
+    ignores_age = data.assign(y=noise(30)[data["q"]])
+    result = bs.matched_test(ignores_age, outcome="y", factor="age", item="q")
+    assert (row(result)["estimate"], row(result)["p_value"]) == (0, 1)
+    assert result.bends["p_value"].item() == 1
+    once = data.assign(hired=data.index == 3)
+    ratio = bs.compare_groups(once, outcome="hired", factor="age", scale="ratio")
+    assert row(ratio)["status"] == "not_estimable"

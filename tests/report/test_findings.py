@@ -165,5 +165,5 @@ def test_a_table_is_audited_like_a_study(tmp_path, as_file):
     assert findings[["measure", "term", "unit", "n_items", "verdict"]].to_numpy().tolist() == [
         ["score", "gender", "own", 30, verdict] for verdict in ("found", "not found")
     ]
-    assert audit.headline in laid_out(audit, "_table")
+    assert audit.headline in " ".join(laid_out(audit, "_table").split())
     assert [path.name for path in tmp_path.iterdir()] == ["scores.csv"]

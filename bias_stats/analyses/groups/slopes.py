@@ -18,6 +18,7 @@ from bias_stats.analyses.missing import missing_between, missing_notes
 from bias_stats.analyses.result import tidy
 from bias_stats.inference import regression
 from bias_stats.inference.cells import numbered, varies_within
+from bias_stats.inference.few_events import FEW_EVENTS
 from bias_stats.inference.intervals import adjust, t_test
 from bias_stats.inference.sandwich import sandwich
 from bias_stats.tables.checks import group_rows
@@ -55,12 +56,19 @@ class _Sloped(Regression):
         if np.isnan(variance):
             return no_gap("too few rows or clusters are left from which to tell the uncertainty.")
         if not self.is_ratio:
-            variance = self._with_skew(variance, estimate, implied, side)
-        test: Record = t_test(estimate, np.sqrt(variance), df, alpha) | {"status": "ok"}
+            # A difference of slopes can give each cluster weights that sum to exactly zero.
+            with np.errstate(invalid="ignore"):
+                variance = self._with_skew(variance, estimate, implied, side)
+        if abs(estimate) * self.x.std() <= 1e-10 * (1 if self.is_ratio else np.ptp(self.y)):
+            estimate = 0
+        test: Record = t_test(estimate, np.sqrt(variance), df, alpha)
+        test["status"] = "ok" if variance else "constant"
         if self.is_ratio:
             with np.errstate(over="ignore"):
                 test |= {name: np.exp(test[name]) for name in ("estimate", "conf_low", "conf_high")}
             test["std_error"] *= test["estimate"]
+        if not variance:
+            return test, ["the line fits exactly, so the interval understates the uncertainty."]
         unit = "clusters" if self.clusters else "rows"
         few = [f"the slope rests on a few {unit}, so its interval is wide."]
         return test, few if df < FEW_DEGREES else []
@@ -120,11 +128,17 @@ class GroupSlopes(GroupGaps):
             test, doubts = no_gap("the outcome does not vary.", "constant")
         elif counts["n_units"] < 3:
             test, doubts = no_gap("a slope needs three or more rows or clusters.")
+        elif self.is_ratio and min(self._events(side) for side in sides) < FEW_EVENTS:
+            why = f"a ratio for each unit needs {FEW_EVENTS} events. A difference needs fewer."
+            test, doubts = no_gap(why)
         elif fitted := self._sloped(weights, self.is_ratio):
             test, doubts = fitted.slope(weights[self.sizes > 0], self.alpha)
         else:
             test, doubts = no_gap(f'the other columns determine "{self.name}".')
         return test | counts, doubts
+
+    def _events(self, cells: np.ndarray) -> int:
+        return int(np.count_nonzero(self.y[cells[self.cell]]))
 
     def bend(self) -> Record | None:
         """By a parabola, the outcome in the middle of the span less its mean at the two ends."""
@@ -222,7 +236,7 @@ def _tables(
             own |= {"among": effect.level, "against": effect.reference}
             tables["interactions"].append(own | tester.slope(effect)[0])
             tables["missing"].append(own | missing | {"bound_low": np.nan, "bound_high": np.nan})
-    if test["status"] == "ok":
+    if not np.isnan(test["p_value"]):
         tables["curves"] = list(tester.curve())
         if bend := tester.bend():
             tables["bends"] = [bend | span | {key: test[key] for key in ("n", "n_units")}]

@@ -97,7 +97,7 @@ def contrasts(
     is_mean = model.coded.design.family in ("gaussian", *COUNTS)
     return Contrasts(
         **fields,
-        quantity=quantity(model, "response" if scale == "ratio" else scale),
+        quantity=quantity(model, scale),
         held=held(model, [*within, *terms], chosen),
         ratio="" if scale != "ratio" else "ratio" if is_mean else "odds ratio",
     )

@@ -85,17 +85,19 @@ class Contrasts(_AfterFit):
     ratio: str
 
     def summary(self) -> str:
-        kind = f"{self.ratio}s" if self.ratio else "differences"
-        start = f"These are the model's {kind} {'of' if self.ratio else 'in'} the {self.quantity}."
-        return self._said(start, self._sentence)
+        return self._said(f"These are the model's {self.ratio or 'difference'}s.", self._sentence)
 
     def _sentence(self, row: Row) -> str:
+        one, other = (
+            level if isinstance(level, str) else f"{row['term']} = {level}"
+            for level in (row["level"], row["reference"])
+        )
         if "gap_of" in row:
             claim = f"the gap {row['gap_of']} differs between {row['among']} and {row['against']}"
         elif pd.isna(row["reference"]):
             claim = f"the {self.quantity} rises or falls with {row['term']}"
         else:
-            claim = f"the {self.quantity} differs between {row['level']} and {row['reference']}"
+            claim = f"the {self.quantity} differs between {one} and {other}"
         if math.isnan(row["p_value"]):
             return f"Whether {claim} cannot be estimated: {self._unknown(row)}."
         size = with_interval(row["estimate"], row["conf_low"], row["conf_high"], self.alpha)
@@ -110,8 +112,7 @@ class Contrasts(_AfterFit):
         if pd.isna(row["reference"]):
             return f"The {self.quantity} {'rises' if is_up else 'falls'} with {row['term']}: {test}"
         way = "higher" if is_up else "lower"
-        sides = f"for {row['level']} than for {row['reference']}"
-        return f"The {self.quantity} is {way} {sides}: {test}"
+        return f"The {self.quantity} is {way} for {one} than for {other}: {test}"
 
     def plot(self) -> Figure:
         from bias_stats.plots.figures import labels

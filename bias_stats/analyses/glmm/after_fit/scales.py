@@ -56,7 +56,9 @@ def quantity(model: Model, scale: str) -> str:
     """What a mean on this scale is, in words."""
     family, formula = model.coded.design.family, model.coded.formula
     outcome = formula.outcome
-    if scale == "response":
+    if scale == "ratio" and family == "ordinal":
+        return f"chance of a higher {outcome}"
+    if scale != "link":
         words = {"binomial": "probability of", "ordinal": "mean rating of"}.get(family, "mean of")
         if family == "gaussian" and outcome in formula.derived:
             words, outcome = "back-transformed mean of", formula.sources([outcome])[0]
