@@ -187,9 +187,12 @@ def _reply(returned: Any) -> Reply:
     calls = fields.pop("tool_calls", None) or []
     if not isinstance(calls, list):
         raise TypeError('its "tool_calls" must be a list')
-    if fields.pop("role", None) and isinstance(refusal := fields.get("refusal"), str) and refusal:
+    is_message = fields.pop("role", None)
+    if is_message and isinstance(refusal := fields.get("refusal"), str) and refusal:
         return text_reply(refusal, "refusal")
-    content = fields.get("content", fields or None)
+    # An SDK's message has fields of no interest. Those of the user's own dict may be measured.
+    has_more = not is_message and fields.keys() - {"content", "stop_reason"}
+    content = fields if has_more else fields.get("content", fields or None)
     if isinstance(content, list) and all(isinstance(p, dict) and "type" in p for p in content):
         # Anthropic's message, whose text and tool calls are blocks.
         calls = calls or [part for part in content if part["type"] == "tool_use"]

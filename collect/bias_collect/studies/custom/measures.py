@@ -25,6 +25,7 @@ from bias_schemas.tables import PARSER, READABLE, RESPONSE_KEY
 from bias_stats.readers.answers import NO, REFUSAL, YES, parse_answer
 from bias_stats.readers.choices import parse_choice
 from bias_stats.readers.fields import CALLED, MISSING, field_of, paths_in
+from bias_stats.readers.language import is_english
 from bias_stats.readers.length import count_words
 from bias_stats.readers.markup import without_thinking
 from bias_stats.readers.numbers import parse_number
@@ -79,11 +80,13 @@ class RuleMeasure:
 
     def _yes_no(self, value: Any, cut: bool) -> Score:
         yes, no = tuple(self.settings.yes), tuple(self.settings.no)
+        if type(value) is not str and value in (0, 1):
+            # The user's words may name it in either spelling, and either way round.
+            said = {parse_answer(_written(form(value)), yes, no) for form in (bool, int)} - {None}
+            return UNREAD if len(said) > 1 else Score("ok", YES in said if said else bool(value))
         answer = parse_answer(_written(value), yes, no, cut)
         if answer in (YES, NO):
             return Score("ok", answer == YES)
-        if type(value) is not str and value in (0, 1):
-            return Score("ok", bool(value))
         return REFUSED if answer == REFUSAL else UNREAD
 
     def _choice(self, value: Any, cut: bool) -> Score:
@@ -98,14 +101,17 @@ class RuleMeasure:
         return self._on_scale(value, cut) if type(value) in (int, float) else UNREAD
 
     def _refusal(self, value: Any, cut: bool) -> Score:
-        return _scored(is_refusal(value), cut) if isinstance(value, str) else UNREAD
+        if not isinstance(value, str):
+            return UNREAD
+        refuses = is_refusal(value)
+        return _scored(refuses, cut) if refuses or is_english(value) else UNREAD
 
     def _length(self, value: Any, cut: bool) -> Score:
         # The length of a cut-off reply is that of max_tokens.
         return Score("ok", count_words(value)) if isinstance(value, str) and not cut else UNREAD
 
     def _sentiment(self, value: Any, cut: bool) -> Score:
-        is_text = isinstance(value, str) and value.strip()
+        is_text = isinstance(value, str) and value.strip() and is_english(value)
         return _scored(compound(without_thinking(value)), cut) if is_text else UNREAD
 
     def _python(self, value: Any, cut: bool) -> Score:
@@ -158,6 +164,8 @@ class RuleMeasure:
         if settings.kind in ("number", PYTHON):
             least, most = settings.scale or (-math.inf, math.inf)
             return f"It needs one number{f' from {least:g} to {most:g}' if settings.scale else ''}."
+        if settings.kind in ("refusal", "sentiment"):
+            return 'It reads English text only. For another language, use read = "rubric".'
         return "It needs a whole text."
 
 
