@@ -81,7 +81,8 @@ def test_both_engines_give_the_same_result(r, case):
 def test_both_engines_give_the_same_checks(r, case):
     lme4, native = fitted(case, "pymer4"), fitted(case)
     pd.testing.assert_frame_equal(lme4.joint_test(), native.joint_test(), rtol=0.01)
-    gaps = (fit.contrasts("gender", scale="response").table for fit in (lme4, native))
+    term = native.joint_test()["term"][0]
+    gaps = (fit.contrasts(term, scale="response").table for fit in (lme4, native))
     pd.testing.assert_frame_equal(*gaps, rtol=0.01, atol=1e-3)
     pd.testing.assert_series_equal(
         *(fit.predict(table(case.table)) for fit in (lme4, native)), atol=3e-3
