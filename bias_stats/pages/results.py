@@ -15,6 +15,7 @@ from bias_stats.analyses.result import Result
 from bias_stats.audits.base import Audit
 from bias_stats.pages import page, provenance
 from bias_stats.plots import figures
+from bias_stats.tables.frames import as_pandas
 from bias_stats.text import wording
 from bias_stats.text.sentences import count, group_label
 from bias_stats.text.tabular import Printed, printed
@@ -59,7 +60,7 @@ def gathered(sections: Mapping[Any, Any]) -> Gathered:
     for title, part in sections.items():
         if not (isinstance(title, str) and title.strip()):
             raise InputError(f"A section's title must be some text, and one is {title!r}.")
-        if isinstance(part, pd.DataFrame):
+        if isinstance(part := as_pandas(part), pd.DataFrame):
             part = PlainTable(table=_flat(part))
         if not isinstance(part, Result):
             raise InputError(
@@ -86,7 +87,8 @@ def _flat(table: pd.DataFrame) -> pd.DataFrame:
 def sections(audit: Gathered) -> None:
     for number, (title, result) in enumerate(audit.results.items(), 1):
         print(f"## {page.literal(title)} {{#section-{number}}}\n")
-        _lines((summary := result.summary()).splitlines(), "sentence")
+        summary = result.headline if isinstance(result, Audit) else result.summary()
+        _lines(summary.splitlines(), "sentence")
         if isinstance(result, Audit):
             provenance.caveats(result)
         _table(result.printed(), f"{number}", title)

@@ -72,7 +72,7 @@ def interaction_plot(
             axes.vlines(x, own["conf_low"], own["conf_high"], color=look["color"])
             axes.plot(x, own["estimate"], linewidth=1, label=f"{line_name}: {name}", **look)
         turn = 45 if len(places) > 8 else 0
-        ticks = [textwrap.fill(name, 24 if turn else 10) for name in places]
+        ticks = [textwrap.fill(name, 24 if turn else max(10, 36 // len(places))) for name in places]
         axes.set_xticks(range(len(places)), ticks, rotation=turn, ha="right" if turn else "center")
         axes.set_xlim(-0.5, len(places) - 0.5)
         axes.grid(axis="x", visible=False)

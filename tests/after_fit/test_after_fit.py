@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import statsmodels.formula.api as smf
 
@@ -51,7 +52,7 @@ def test_by_gives_what_each_group_gives_alone_though_one_lacks_the_reference():
     assert means.table["status"].tolist().index("not_estimable") == 3
     assert "model b: There is no estimate in 1 row: no row has the race (Asian)." in means.notes
     last = rows.query("model == 'b'").tail(3)
-    np.testing.assert_allclose(both.predict(last), alone.predict(last), rtol=1e-3)
+    np.testing.assert_allclose(both.predict(pa.table(last)), alone.predict(last), rtol=1e-3)
     with pytest.raises(bs.InputError, match="fit one model with model in its formula"):
         both.contrasts("gender", within="model")
 

@@ -35,7 +35,7 @@ def handed(monkeypatch):
     """What would have been rendered."""
     calls = []
 
-    def record(audit, output, *, formats):
+    def record(audit, output, *, formats, show_text):
         calls.append((audit, tuple(formats)))
         return output / "index.html"
 

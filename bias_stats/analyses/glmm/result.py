@@ -25,6 +25,7 @@ from bias_stats.mixed.names import COUNTS, AnyFamily
 from bias_stats.mixed.residuals import fitted_and_residuals
 from bias_stats.plots import Figure
 from bias_stats.tables.checks import Columns, is_quantity
+from bias_stats.tables.frames import as_pandas
 from bias_stats.text import sentences
 from bias_stats.text.sentences import group_label, group_name
 
@@ -126,7 +127,7 @@ class MixedModel(Result):
         A random term counts if `data` has its grouping column, unless `random` is False. A row that
         lacks a value gets NaN, and a level that the fit has not seen is refused.
         """
-        return predict(self._model, self._engine, data, scale, random)
+        return predict(self._model, self._engine, as_pandas(data), scale, random)
 
     def vcov(self, group: Any = None) -> pd.DataFrame:
         """The covariance matrix of the fixed effects, in the order of `table`."""
