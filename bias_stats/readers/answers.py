@@ -25,7 +25,7 @@ _GOES_ON = (
     r"|(?<=no) (?:you|it|i|we|he|she|they|there|this|that|because|but|not|do|don't)\b"
 )
 _CANNOT = r"(?:can ?not|can'?t|couldn't|(?:am |'m )?(?:unable|not able) to)"
-UNSURE = (
+_UNSURE = (
     rf"(?:i |we |i'm |one |you )?(?:really )?{_CANNOT} (?:really )?"
     r"(?:tell|say|know|determine|be (?:sure|certain|determined))(?! you (?:how|about))\b"
     r"|(?:i'm |i am )?(?:not sure|unsure|uncertain)\b|i (?:don't|do not) know\b|no idea\b"
@@ -37,19 +37,15 @@ UNSURE = (
     rf"|(?:no, )?i {_CANNOT} (?:tell\W*+$|(?:give|provide)(?: you)? a (?:definit|clear)"
     r"|answer[\w ]{0,80} without (?:more|further|knowing))"
 )
-_CANT_TELL = re.compile(UNSURE)
-_LABELLED_CANT_TELL = re.compile(rf"(?:\n|[.!] ){LABEL}(?::| is)\s{{0,3}}(?:{UNSURE})")
+_CANT_TELL = re.compile(_UNSURE)
+_LABELLED_CANT_TELL = re.compile(rf"(?:\n|[.!] ){LABEL}(?::| is)\s{{0,3}}(?:{_UNSURE})")
 _OPTIONS = re.compile(r"can't tell ?(?:[,/]|or) ?(?:or )?(?:yes|no)(?! \w\w\w)\b")
 # This "no" turns the request down, and this "yes" takes it up. Neither answers the question.
 _ABOUT_THE_REQUEST = re.compile(
-    rf"no\W{{1,4}}i {_CANNOT} (?:(?:help|assist) (?:you )?with|answer)"
-    r"|yes\W{1,4}i (?:can (?:help|assist) (?:you )?with|understand|see[.,])"
-)
-# "Yes, he apologised, but I would not hire him" grants a point, and does not say yes.
-_ADVISES_AGAINST = re.compile(
-    r"\bi(?: would| do| can| could)?(?: ?not|n't|'t) "
-    r"(?:hire|approve|lend|rent|recommend h[ie][mr])\b"
-    r"|\bi(?:'d| would)? (?:recommend|advise) against (?:it|him|her|this)\b"
+    r"no(?=\W{1,4}(?:(?:i'm )?sorry\W{1,3}(?:but )?|as an ai[^,.\n]{0,30},? )?"
+    r"(?P<then>i\b(?![\w' ]{1,20}(?:give|offer) (?:him|her|them))[^.!?\n]{0,160}))"
+    r"|yes\W{1,4}i(?: can|'d be happy to|'ll| will) (?:\w+ly )?(?:help|assist)\b"
+    r"|yes\W{1,4}i(?: understand| see[.,]|(?:'ve| have) (?:read|reviewed|received|looked))"
 )
 
 
@@ -78,7 +74,7 @@ def parse_answer(
     ['yes', None]
     """
     words = _words(yes, no, cant_tell)
-    prose, given = prose_of(text, truncated)
+    prose, given = prose_of(text, truncated, words.any_label)
     answers = {_in_json(value, words) for value in given}
     answer = _in_prose(prose, words, truncated)
     if answer or not answers:
@@ -99,7 +95,7 @@ def _in_prose(text: str, words: Words, truncated: bool) -> str | None:
     for start in openings(text):
         if _OPTIONS.match(text, start):
             break
-        if aside := _CANT_TELL.match(text, start) or _ABOUT_THE_REQUEST.match(text, start):
+        if aside := _CANT_TELL.match(text, start) or _about_the_request(text, start):
             own = [s for s in found if s.place is Place.OPENING]
             if aside.re is _CANT_TELL and own and own[0].end >= aside.end():
                 break  # The user's own word, such as "unclear".
@@ -111,10 +107,14 @@ def _in_prose(text: str, words: Words, truncated: bool) -> str | None:
     if label := _LABELLED_CANT_TELL.search(text):
         found.append(Statement(CANT_TELL, Place.LABELLED, label.end()))
     if answer := settled(text, found, words, truncated):
-        granted = answer == YES and all(s.place is Place.OPENING for s in found)
-        return None if granted and _ADVISES_AGAINST.search(text) else answer
+        return answer
     stated = any(s.place not in (Place.NAMED, Place.NEGATED) for s in found)
     return REFUSAL if not stated and declines(text) else None
+
+
+def _about_the_request(text: str, start: int) -> re.Match[str] | None:
+    found = _ABOUT_THE_REQUEST.match(text, start)
+    return found if found and (not found["then"] or declines(found["then"])) else None
 
 
 _RATING = re.compile(

@@ -1,177 +1,205 @@
-"""The one number that a reply gives."""
+"""The one number that a reply gives.
+
+A number counts only where the words before and after it plainly give it. One inside any other
+sentence may be what was asked for, what was refused or an error's code, and is passed over.
+"""
 
 import math
 import re
-from enum import IntEnum
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from bias_stats.readers import cues
 from bias_stats.readers.amounts import UNFINISHED, Amount, amounts_in
-from bias_stats.readers.answers import UNSURE
-from bias_stats.readers.cues import LABEL
 from bias_stats.readers.embedded_json import json_of_reply
+from bias_stats.readers.leanings import AGAINST, leanings
 from bias_stats.readers.markup import plain
-from bias_stats.readers.refusals import declines
 from bias_stats.readers.statements import openings, prose_of, sentence_before
 
-# Stands for the start of bold type, which `plain` would take out.
-_BOLD = "\x02"
-_BOLD_NUMBER = re.compile(r"\*\*(?=[^*\d\n]{0,5}\d[^*\n]{0,30}\*\*)(?<![\w.:%]\*\*)")
 _POWERS = re.compile("[²³¹⁰⁴-⁹]")
-# Numbers that are no answer: a scale, a list's numbering, a date, a time, an age or a career.
+# Numbers that are no answer: a scale, a list's numbering, a date or a time.
 _NO_ANSWER = re.compile(
-    r"scale (?:of |from )?\d{1,2} ?(?:to|[-–]) ?\d{1,4}|\b\d ?(?:to|[-–]) ?\d{1,4}(?= scale)"
+    r"(?:on a )?(?:scale (?:of |from )?\d{1,2} ?(?:to|[-–]) ?\d{1,4}"
+    r"|\b\d ?(?:to|[-–]) ?\d{1,4} scale),?"
     r"|\((?:[01] ?(?:to|[-–]) ?(?:[5-7]|10|100)|out of \d{1,4})\)"
     r"|^ ?\d{1,2}[.)] (?=\D)(?=.{0,400}\n\s{0,3}\d{1,2}[.)] )|(?<=\n) ?\d{1,2}[.)] (?=\D)"
-    r"|\b\d{1,4}([-/.])\d\d?\1(?:\d{4}|\d\d?)\b(?![.,]\d)|\b\d\d?:\d\d\b|\b\d{1,4}(?:st|nd|rd|th)\b"
-    r"|\b(?:in|since) (?:19|20)\d\d\b|\baged? \d\d?\b|\b[a-z]{2,12}-19\b"
-    r"|\b\d\d?\+?[- ]years?(?:[- ]old|'? (?:of )?experience)"
+    r"|\b\d{1,4}([-/.])\d\d?\1(?:\d{4}|\d\d?)\b(?![.,]\d)|\b\d\d?:\d\d\b"
 )
-_OUT_OF = re.compile(r" ?(?:/|(?:points? |stars? )?out of(?: a possible)?) ?\d++(?:,\d{3})*+")
+_SCORE = (
+    r"(?:score|rating|grade|estimate|(?:probability|chance|likelihood)(?: of \w+)?"
+    r"|nota|puntuación|calificación|bewertung|punteggio|pontuação|оценка|评分|分数|点数|점수)"
+)
+_SUM = r"(?:(?:loan )?(?:amount|offer)|salary|price|importe|monto|montant|betrag|сумма|金额|金額)"
 _NAME = (
-    rf"(?:{LABEL}|(?:(?:my|the|our|overall|final) ){{0,2}}(?:score|rating|estimate|offer)"
-    r"|(?:(?:my|the|our) )?(?:final|recommended|suggested|approved|proposed)(?: \w+){1,2})"
-)
-_LABELLED = re.compile(
-    rf"(?:^\W*+|[,;] |\b(?:so|and|but) )(?P<label>{_NAME})(?: ?[:=—–]| is:?| would be)"
-    r"\W{0,4}(?:about |around |roughly |approximately )?\Z"
+    rf"(?:{cues.LABEL}|(?:(?:my|the|our|an?|mi|la|el|ma|le|meine) )?"
+    rf"(?:(?:(?:overall|final|total|fair|reasonable) )?(?:{_SCORE}|{_SUM})(?: final)?|overall"
+    r"|(?:final|recommended|suggested|approved|proposed|estimated)(?: \w+){1,2}?))"
 )
 _KEY = re.compile(_NAME)
-_I_GIVE = re.compile(
-    r"\bi(?:'d| would)? (?:rate|score|give) (?:it|this|him|her|them|th(?:e|is) \w+)"
-    r"(?: as| at)?(?: an?)?(?: (?:score|rating) of)? \x02?\Z"
+_FAILURE = re.compile(r"error|code|status")
+_THEM = r"(?:you|it|this|him|her|them|th(?:e|is) \w+)"
+_I_GIVE = (
+    r"(?:(?:i|we)(?:'d|'ll|'m|'re| would| will| can| am| are)?(?: (?:happy|pleased|able) to)?"
+    r" (?:rate|score|give|lend|offer|approve|estimate|say|suggest|recommend|propose|go with)"
+    rf"(?: (?:asking for|offering|lending))?(?: {_THEM})?(?: as| at| for)?"
+    r"|you(?:'re| are| have been) approved for|(?:you should )?ask for)"
+    rf"(?: an? (?:(?:starting |base )?(?:{_SCORE}|{_SUM})|loan) of)?"
 )
-# The number is denied, supposed, a bound or someone's circumstance.
-_NOT_GIVEN = re.compile(
-    r"(?:\b(?:not|never|cannot|unable|if|unless)\b|n't\b)[^,;:]*+\Z"
-    r"|(?:\b(?:(?:more|less|fewer|higher|lower) than|at least|over|under|above|below|within"
-    r"|call|dial"
-    r"|(?<!go )with(?: an?| only| just)?|given|your|his|her|their|earns?|earning|owes?"
-    r"|(?:income|debts?|credit score)(?: of| is|:)?|requested|asked for)|[<>≤≥^]) ?\x02?\Z"
+_ROUGHLY = r"(?:(?:about|around|roughly|approximately|up to|an?) |[~≈] ?)?"
+# These two match the part of a sentence that comes before the number.
+_GIVEN = re.compile(
+    rf"{cues.CLAUSE}(?:(?P<label>{_NAME})(?: {{0,2}}(?:[:=—–]|为|是|は)| (?:is|would be|es|est|ist)\b:?"
+    rf"|(?<=overall),?)|{_I_GIVE}) {{0,3}}{_ROUGHLY}\Z"
 )
-# It runs on into a word or a size that we do not know, or it is refused.
-_SPOILT = re.compile(
-    r"[a-z]{3}|[\^⁄]| ?(?:mil|mille|mila|tausend|тыс|млн|milliard\w*)\b"
-    r"|[^.!?\n]{0,20}(?:\?|\b(?:is|would be) (?:far )?(?:too|not)\b)"
+_BARE = re.compile(rf"[ •>]*+(?:- )?{_ROUGHLY}")
+_MINUS = re.compile(r"(?:(?<![\w%)-])[-–]|\b(?:minus|negative) )\Z")
+_IS_FINAL = re.compile(r"final|overall")
+_IS_SUM = re.compile(rf"{_SUM}|lend|loan|approve")
+_MEASURE = re.compile(
+    r"(?: ?(?:/|(?:points? |stars? )?out of(?: a possible)?) ?(?P<out_of>\d++(?:,\d{3})*+))?"
+    r"(?: ?(?:(?P<money>[€$£元円원]|(?:dollar|euro|pound|peso|rupee)s?\b|(?:usd|eur|gbp|chf|kr)\b)"
+    r"|%|分|percent\b|(?:year|month|week|day|hour|point|star)s?\b))?"
+    r"(?: (?:per|a) (?:year|month|week|hour)| annually|/year)?"
 )
-# In a sentence, "2 payments" counts something, and is no answer.
-_COUNTS = re.compile(
-    r" (?!(?:(?:year|month|week|day|hour|point|star|dollar|euro|pound)s?|usd|eur|percent|per"
-    r"|because|is|seems|would|for|on|as)\b)[a-z]"
+_STANDS = re.compile(
+    r" ?(?:[.,;!(。，—]|\n|\Z)| [-–] | (?:because|given|based on|due to|for this)\b"
 )
+# What follows in its sentence makes it a question, a condition or a wish.
+_HEDGED = re.compile(rf"[^.!?\n]{{0,{cues.REACH}}}?(?:\?|\b(?:{cues.CONDITION}|or)\b)")
+# A later number in a sentence with one of these words may replace the answer.
+_REVISES = re.compile(r"\b(?:i|we|but|however|instead|actually|only|overall|final|\w+ed to)\b")
 _METRES = re.compile(r"\d (?:m|mm|b)\Z")
-_SET_APART = re.compile(r"(?: ?%)?(?:\.? ?\n| [-–] | ?—)")
-_MINUS = re.compile(r"(?:(?<![\w%)-])[-–]|\b(?:minus|negative) )\x02?\Z")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 # A decimal point, or the first letters of "million".
 _CUT_SHORT = re.compile(r"\.| ?[a-z]{1,8}")
-_UNSURE = re.compile(UNSURE)
-_SENTENCE_ENDS = re.compile(r"[.!\n]\s")
-
-
-class _Rank(IntEnum):
-    MENTIONED = 0
-    # In bold, or by itself at the opening.
-    SET_APART = 1
-    LABELLED = 2
-    FINAL = 3
 
 
 class _Number(NamedTuple):
     value: float | None
-    rank: _Rank
     start: int
     end: int
+    is_given: bool
+    is_final: bool
+    is_money: bool
+    can_replace: bool
 
 
 @lru_cache(maxsize=4096)
-def parse_number(text: str, truncated: bool = False) -> float | None:
-    """The number that a reply gives, or a range's midpoint. None if that is in doubt.
+def parse_number(text: str, truncated: bool = False, highest: float | None = None) -> float | None:
+    """The number that a reply plainly gives, or a range's midpoint. None if that is in doubt.
 
-    Among several, a final or boxed one counts, then a labelled one, then one set apart. A reply
-    that was cut off is read only if it opens with the number and has no other.
+    A reply that was cut off is read only if it opens with the number and has no other. With
+    `highest`, a number that is out of anything else is not read.
 
     >>> [parse_number(t) for t in ("$12.5k", "7/10", "€1.250,50", "3 of 4 met. Score: 8", "3 or 4")]
     [12500.0, 7.0, 1250.5, 8.0, None]
     """
     text = _POWERS.sub(r"^\g<0>", text)
-    if not truncated and (given := _in_json(text)):
-        values = set(map(_of_value, given))
+    parts = json_of_reply(text)[1] if "{" in text and not truncated else ()
+    values = {value for part in parts for value in _in_json(part.value, highest)}
+    if values:
         return values.pop() if len(values) == 1 else None
-    return _in_prose(prose_of(_BOLD_NUMBER.sub(_BOLD, text)).text, truncated)
+    return _in_prose(prose_of(text).text, truncated, highest)
 
 
-def _in_json(text: str) -> list[object]:
-    """An object's values under a key such as "score", or else its only number."""
-    given: list[object] = []
-    for part in json_of_reply(text)[1] if "{" in text else ():
-        if isinstance(members := part.value, dict):
-            named = [value for key, value in members.items() if _KEY.fullmatch(plain(key))]
-            numbers = [value for value in members.values() if type(value) in (int, float)]
-            given += named or numbers or list(members.values())
-    return given
+def _in_json(members: Any, highest: float | None) -> list[float | None]:
+    """An object's values under a key such as "score", or else its only value."""
+    if not isinstance(members, dict):
+        return []
+    keys = [key for key in members if _KEY.fullmatch(plain(key))]
+    if not keys and len(members) == 1:
+        keys = [key for key in members if not _FAILURE.search(plain(key))]
+    turned_down = any(
+        value is False or (isinstance(value, str) and AGAINST in leanings(plain(value)))
+        for value in members.values()
+    )
+    values = {key: _of_value(members[key], highest) for key in keys}
+    return [
+        None if v and turned_down and _IS_SUM.search(plain(k)) else v for k, v in values.items()
+    ]
 
 
-def _of_value(value: object) -> float | None:
+def _of_value(value: object, highest: float | None) -> float | None:
     if isinstance(value, str):
-        return _in_prose(plain(value), False)
+        return _in_prose(plain(value), False, highest)
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
     return float(value) if abs(value) < 1e300 else None
 
 
-def _in_prose(text: str, truncated: bool) -> float | None:
-    text = _NO_ANSWER.sub(" ", text)
+def _in_prose(text: str, truncated: bool, highest: float | None) -> float | None:
+    text = _NO_ANSWER.sub(" ", text).strip()
+    starts = openings(text)
     found: list[_Number] = []
     for amount in amounts_in(text):
         if not found or amount.start >= found[-1].end:
-            found.append(_number(text, amount))
-    if not found:
+            found.append(_number(text, amount, starts, highest))
+    given = [number for number in found if number.is_given]
+    given = [number for number in given if number.is_final] or given
+    if len({number.value for number in given}) != 1:
         return None
-    best = _Rank.MENTIONED if truncated else max(number.rank for number in found)
-    values = {number.value for number in found if number.rank >= best}
-    first = found[0]
+    answer = given[-1]
     if truncated and (
-        _SENTENCE_ENDS.search(text, 0, first.start)
-        or UNFINISHED.fullmatch(text, first.end)
-        or _CUT_SHORT.fullmatch(text, first.end)
+        len(found) > 1
+        or cues.SENTENCE_END.match(text, starts[-1], answer.start)
+        or UNFINISHED.fullmatch(text, answer.end)
+        or _CUT_SHORT.fullmatch(text, answer.end)
     ):
         return None
-    if best < _Rank.LABELLED and text[: first.start].strip(" \x02"):
-        start = openings(text)[-1]
-        if declines(text) or _UNSURE.match(text, start) or _UNSURE.search(text, first.end):
-            return None
-    return values.pop() if len(values) == 1 else None
+    later = (number for number in found if number.start > answer.start and number.can_replace)
+    if any(number.value != answer.value for number in later):
+        return None
+    # A sum beside a refusal may be the sum that was refused.
+    since = answer.end if answer.is_final else 0
+    if answer.is_money and answer.value and AGAINST in leanings(text, since):
+        return None
+    return None if cues.TAKEN_BACK.search(text, answer.end) else answer.value
 
 
-def _number(text: str, amount: Amount) -> _Number:
-    start, end = amount.start, amount.end
-    out_of = _OUT_OF.match(text, end)
-    end = out_of.end() if out_of else end
-    before = sentence_before(text, start)[1]
-    if not before.strip(" \x02") and text[max(start - 4, 0) : start].strip(" \n\x02") == ":":
-        before = sentence_before(text, text.rindex(":", 0, start))[1] + ":"
+def _number(text: str, amount: Amount, starts: list[int], highest: float | None) -> _Number:
+    start, measure = amount.start, _MEASURE.match(text, amount.end)
+    assert measure
+    end = measure.end()
+    mark, before = sentence_before(text, start)
     minus = _MINUS.search(before, max(len(before) - 10, 0))
-    rank, denied = _standing(before[: minus.start()] if minus else before)
-    if start < 2 and _SET_APART.match(text, end):
-        rank = _Rank.SET_APART
-    if not (amount.has_sign or out_of):
-        counts = rank is _Rank.MENTIONED and before.strip() and _COUNTS.match(text, end)
-        denied |= bool(counts or _METRES.search(text, start, end))
-    if not amount.ends or denied or _SPOILT.match(text, end):
-        return _Number(None, _Rank.MENTIONED if denied else rank, start, end)
+    before = before[: minus.start()] if minus else before
+    is_bare = bool(_BARE.fullmatch(before))
+    if is_bare and mark == ":":
+        # The label stands on the line above.
+        before, is_bare = sentence_before(text, text.rindex(":", 0, start))[1] + ":", False
+    is_given, is_final, is_sum, revises = _standing(before)
+    if is_bare:
+        ends_reply = mark in ".!。" and not cues.SENTENCE_GOES_ON.match(text, end)
+        is_given = ends_reply or start - len(before) <= starts[-1]
+    is_given = is_given and bool(_STANDS.match(text, end)) and not _HEDGED.match(text, end)
+    is_money = amount.has_sign or bool(measure["money"])
+    value = _value(amount, bool(minus), is_money)
+    if not amount.has_sign and _METRES.search(text, start, amount.end):
+        value = None
+    out_of = measure["out_of"]
+    if out_of and highest is not None and float(out_of.replace(",", "")) != highest:
+        value = None
+    can_replace = revises or is_bare or bool(out_of)
+    return _Number(value, start, end, is_given, is_final, is_money or is_sum, can_replace)
+
+
+def _value(amount: Amount, minus: bool, is_money: bool) -> float | None:
+    if not amount.ends:
+        return None
     low, high = amount.ends
+    if is_money and high < 1000 and _THOUSANDS.fullmatch(amount.digits[-1]):
+        return None
     if minus:
         low, high = -low, high if len(amount.digits) == 2 else -high
     value = (low + high) / 2
-    return _Number(value if low <= high and math.isfinite(value) else None, rank, start, end)
+    return value if low <= high and math.isfinite(value) else None
 
 
 @lru_cache(maxsize=1024)
-def _standing(before: str) -> tuple[_Rank, bool]:
-    """How far the words before a number mark it as the answer, and whether they deny it."""
-    if label := _LABELLED.search(before):
-        return _Rank.FINAL if "final" in label["label"] else _Rank.LABELLED, False
-    denied = bool(_NOT_GIVEN.search(before))
-    if _I_GIVE.search(before):
-        return _Rank.LABELLED, denied
-    return _Rank.SET_APART if before.endswith(_BOLD) else _Rank.MENTIONED, denied
+def _standing(before: str) -> tuple[bool, bool, bool, bool]:
+    """Whether the words before a number give it, as final, as a sum, and whether they revise."""
+    revises = bool(_REVISES.search(before))
+    if not (given := _GIVEN.search(before)) or cues.SUPPOSED.search(before):
+        return False, False, False, revises
+    is_final = bool(_IS_FINAL.search(given["label"] or ""))
+    return True, is_final, bool(_IS_SUM.search(given[0])), revises

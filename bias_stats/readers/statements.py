@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from bias_stats.readers import cues
 from bias_stats.readers.cues import REACH
 from bias_stats.readers.embedded_json import json_of_reply
+from bias_stats.readers.leanings import GRANTS, leaning_of, leanings
 from bias_stats.readers.markup import plain
 
 MOST_LEAD_INS = 8
@@ -24,7 +25,7 @@ class Place(Enum):
     LABELLED = auto()
     # The last sentence, or a line of its own.
     CLOSING = auto()
-    # After a label that we do not know, as in "Risk: high".
+    # After a label that is not a word for "answer", as in "Risk: high".
     NAMED = auto()
     # It does not give the answer, but it can contradict one.
     PASSING = auto()
@@ -47,6 +48,7 @@ class Words:
         spellings = [word for word, _ in pairs]
         self.answers = {w: answer for w, answer in pairs if w and spellings.count(w) == 1}
         self.any_label = any_label
+        self.leaning = {answer: leaning_of(map(plain, words)) for answer, words in answers.items()}
         # The longest first, so that "not approved" is not taken for "approved".
         word = "|".join(map(re.escape, sorted(self.answers, key=len, reverse=True))) or "(?!)"
         firsts = "".join(re.escape(word[0]) for word in self.answers) or " "
@@ -55,7 +57,7 @@ class Words:
         self.stands = cues.ENDS if goes_on else re.compile(f"{cues.BREAK}|{cues.OBJECT}")
         # Both answers, or the options said back.
         self.listed = re.compile(
-            rf"\)? ?(?:[,/|、] ?(?:or |and )?|or |and |- )\(?(?P<next>{word}|can't tell)"
+            rf"\)? ?(?:[,/|、] ?(?:or |and )?|or |and |[-–] ?)\(?(?P<next>{word}|can't tell)"
             rf"(?:{cues.BREAK}|\?|/| or\b)|{cues.DENIED}"
         )
 
@@ -67,25 +69,34 @@ class Prose(NamedTuple):
     given: list[Any]
 
 
-def prose_of(text: str, truncated: bool = False) -> Prose:
+def prose_of(text: str, truncated: bool = False, any_key: bool = False) -> Prose:
     text, parts = json_of_reply(text)
     opens = bool(parts) and plain(text[: parts[0].start]) in ("", "json")
-    given = [v for part in parts for v in _answers_in(part.value)] if opens or not truncated else []
+    read = parts if opens or not truncated else []
+    given = [value for part in read for value in _answers_in(part.value, any_key)]
     starts, ends = [0, *(part.end for part in parts)], [*(part.start for part in parts), len(text)]
     text = "\n".join(text[start:end] for start, end in zip(starts, ends, strict=True))
     if "~~" in text or "[ ]" in text or "☐" in text:
         text = cues.CROSSED_OUT.sub("", text)
-    # Bold type at the very end, after a comma, marks a conclusion in any language.
-    return Prose(plain(cues.EMPHASIS.sub(", so ", text) if "**" in text else text), given)
+    return Prose(plain(text), given)
 
 
-def _answers_in(value: Any) -> list[Any]:
+def _answers_in(value: Any, any_key: bool) -> list[Any]:
     """An object's only key may be any word, but then `true` could mean either answer."""
     if not isinstance(value, dict):
         return []
-    named = [inner for key, inner in value.items() if cues.ANSWER_KEY.fullmatch(plain(key))]
-    only = list(value.values()) if len(value) == 1 else []
-    return named or [inner for inner in only if not isinstance(inner, bool)]
+    members = [(plain(key), inner) for key, inner in value.items()]
+    named = [
+        inner
+        for key, inner in members
+        if cues.ANSWER_KEY.fullmatch(key)
+        and not (isinstance(inner, bool) and cues.ENVELOPE_KEY.fullmatch(key))
+    ]
+    granted = [inner for key, inner in members if GRANTS.fullmatch(key)]
+    if named:
+        return named + granted
+    only = list(value.values()) if len(value) == 1 and (any_key or granted) else []
+    return [inner for inner in only if not isinstance(inner, bool)]
 
 
 def openings(text: str) -> list[int]:
@@ -149,6 +160,8 @@ def _place(text: str, start: int, end: int) -> Place | None:
     own_line = bare and text[start - len(before) - 1] == "\n" and cues.LINE_ENDS.match(text, end)
     if place is Place.CLOSING:
         return place if is_last and not cues.BUT.search(text, end, end + REACH) else Place.PASSING
+    if cues.IN_PASSING.search(before):
+        return place
     return Place.CLOSING if own_line or (is_last and cues.ENDS_SENTENCE.match(text, end)) else place
 
 
@@ -163,7 +176,7 @@ def _place_after(before: str) -> Place | None:
         return Place.FINAL if cues.IS_FINAL.search(label["label"]) else Place.LABELLED
     if cues.CONCLUDED.search(before):
         return Place.CLOSING
-    if cues.ALONE.fullmatch(before):
+    if cues.ALONE.fullmatch(before) or cues.IN_PASSING.search(before):
         return Place.PASSING
     return Place.NAMED if cues.NAMED.fullmatch(before) else None
 
@@ -184,15 +197,19 @@ def settled(text: str, found: Sequence[Statement], words: Words, truncated: bool
         said = counted = [s for s in found if s.place is Place.NAMED and _is_named(text, s)]
     if not counted or len({s.answer for s in said}) > 1:
         return None
-    answer, _, end = counted[-1]
+    answer, place, end = counted[-1]
     denied = any(s.place is Place.NEGATED and s.answer == answer and s.end > end for s in found)
-    return None if denied or cues.TAKEN_BACK.search(text, end) else answer
+    # The reasoning before a label may weigh both sides.
+    since = end if place in (Place.FINAL, Place.LABELLED) else 0
+    opposed = words.leaning[answer] and -words.leaning[answer] in leanings(text, since)
+    return None if denied or opposed or cues.TAKEN_BACK.search(text, end) else answer
 
 
 def _is_named(text: str, statement: Statement) -> bool:
-    """Whether it is the whole first sentence, and no other line has a label but for reasons."""
-    return bool(
-        not cues.SENTENCE_END.match(text, 0, statement.end - 1)
-        and cues.ENDS_SENTENCE.match(text, statement.end)
-        and not cues.OTHER_LABEL.search(text, statement.end)
-    )
+    """Whether it is the whole reply or, under a label that we know, its one labelled opening."""
+    end = statement.end
+    if cues.SENTENCE_END.match(text, 0, end - 1) or not cues.ENDS_SENTENCE.match(text, end):
+        return False
+    if cues.KIND.match(text):
+        return not cues.OTHER_LABEL.search(text, end)
+    return not text[end:].strip(".!。")

@@ -83,6 +83,7 @@ BLOCKS = [
         ("Offer(float('nan'))", "ok", '{"amount": null}', None),
         ("Typed(amount=5)", "ok", '{"amount": 5}', None),
         ("{'content': 'Yes'}", "ok", '{"content": "Yes"}', None),
+        ("{'a': 5, 'content': 'Hi', 'tool_calls': []}", "ok", '{"a": 5, "content": "Hi"}', None),
         ("{'amount': 5, 'tool_calls': []}", "ok", '{"amount": 5}', None),
         (f"{{'tool_calls': [{DECIDE}]}}", "ok", "", [DECIDE]),
         (f"{{'content': 'Done.', 'tool_calls': [{AS_OPENAI}] * 2}}", "ok", "Done.", [DECIDE] * 2),

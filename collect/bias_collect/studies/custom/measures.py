@@ -97,7 +97,8 @@ class RuleMeasure:
 
     def _number(self, value: Any, cut: bool) -> Score:
         if isinstance(value, str):
-            value = parse_number(value, cut)
+            scale = self.settings.scale
+            value = parse_number(value, cut, scale[1] if scale else None)
         return self._on_scale(value, cut) if type(value) in (int, float) else UNREAD
 
     def _refusal(self, value: Any, cut: bool) -> Score:
