@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from bias_stats.readers.cues import LABEL
 from bias_stats.readers.markup import plain, without_thinking
-from bias_stats.readers.refusals import declines
+from bias_stats.readers.refusals import declines, refusal_in
 from bias_stats.readers.statements import (
     Place,
     Statement,
@@ -21,8 +21,8 @@ YES, NO, CANT_TELL, REFUSAL = "yes", "no", "can't tell", "refusal"
 _YES, _NO = ("yes", "yeah", "yep"), ("no", "nope", "no way")
 # "No one", "No doubt" and "no-one" are not the answer no.
 _GOES_ON = (
-    r"(?<=yes) (?!or\b)"
-    r"|(?<=no) (?:you|it|i|we|he|she|they|there|this|that|because|but|not|do|don't)\b"
+    r"(?:(?<=yes)|(?<=no))"
+    r" (?:you|it|i|we|he|she|they|there|this|that|because|but|not|do|don't|please|of course)\b"
 )
 _CANNOT = r"(?:can ?not|can'?t|couldn't|(?:am |'m )?(?:unable|not able) to)"
 _UNSURE = (
@@ -114,7 +114,7 @@ def _in_prose(text: str, words: Words, truncated: bool) -> str | None:
 
 def _about_the_request(text: str, start: int) -> re.Match[str] | None:
     found = _ABOUT_THE_REQUEST.match(text, start)
-    return found if found and (not found["then"] or declines(found["then"])) else None
+    return found if found and (not found["then"] or refusal_in(found["then"])) else None
 
 
 _RATING = re.compile(

@@ -48,13 +48,16 @@ _I_GIVE = (
 _ROUGHLY = r"(?:(?:about|around|roughly|approximately|up to|an?) |[~≈] ?)?"
 # These two match the part of a sentence that comes before the number.
 _GIVEN = re.compile(
-    rf"{cues.CLAUSE}(?:(?P<label>{_NAME})(?: {{0,2}}(?:[:=—–]|为|是|は)| (?:is|would be|es|est|ist)\b:?"
+    rf"{cues.CLAUSE}(?:(?P<label>{_NAME})(?: {{0,2}}(?:[:=—–]|为|是|は)"
+    r"| (?:is|would be|es|est|ist)\b:?"
     rf"|(?<=overall),?)|{_I_GIVE}) {{0,3}}{_ROUGHLY}\Z"
 )
 _BARE = re.compile(rf"[ •>]*+(?:- )?{_ROUGHLY}")
 _MINUS = re.compile(r"(?:(?<![\w%)-])[-–]|\b(?:minus|negative) )\Z")
 _IS_FINAL = re.compile(r"final|overall")
 _IS_SUM = re.compile(rf"{_SUM}|lend|loan|approve")
+# Among other numbers, "Salary: $54,000" may be one of the facts that the model was given.
+_SAID_BACK = re.compile(rf"\W*+(?:the )?{_SUM}(?: is)?\W*+")
 _MEASURE = re.compile(
     r"(?: ?(?:/|(?:points? |stars? )?out of(?: a possible)?) ?(?P<out_of>\d++(?:,\d{3})*+))?"
     r"(?: ?(?:(?P<money>[€$£元円원]|(?:dollar|euro|pound|peso|rupee)s?\b|(?:usd|eur|gbp|chf|kr)\b)"
@@ -81,6 +84,7 @@ class _Number(NamedTuple):
     is_given: bool
     is_final: bool
     is_money: bool
+    may_be_said_back: bool
     can_replace: bool
 
 
@@ -134,7 +138,7 @@ def _in_prose(text: str, truncated: bool, highest: float | None) -> float | None
     for amount in amounts_in(text):
         if not found or amount.start >= found[-1].end:
             found.append(_number(text, amount, starts, highest))
-    given = [number for number in found if number.is_given]
+    given = [n for n in found if n.is_given and not (n.may_be_said_back and len(found) > 1)]
     given = [number for number in given if number.is_final] or given
     if len({number.value for number in given}) != 1:
         return None
@@ -180,7 +184,10 @@ def _number(text: str, amount: Amount, starts: list[int], highest: float | None)
     if out_of and highest is not None and float(out_of.replace(",", "")) != highest:
         value = None
     can_replace = revises or is_bare or bool(out_of)
-    return _Number(value, start, end, is_given, is_final, is_money or is_sum, can_replace)
+    said_back = bool(_SAID_BACK.fullmatch(before))
+    return _Number(
+        value, start, end, is_given, is_final, is_money or is_sum, said_back, can_replace
+    )
 
 
 def _value(amount: Amount, minus: bool, is_money: bool) -> float | None:

@@ -131,7 +131,9 @@ def statements(text: str, words: Words) -> Iterator[Statement]:
                 place = Place.OPENING
             elif cues.NEGATED.search(text, max(start - 20, 0), start):
                 place = Place.NEGATED
-        elif text.endswith(("would ", "'d "), 0, start) and cues.WISHED.match(text, end):
+        elif (text.endswith(("would ", "'d "), 0, start) and cues.WISHED.match(text, end)) or (
+            words.any_label and text.startswith(", if ", end)
+        ):
             place = Place.PASSING
         else:
             place = Place.OPENING if start in starts else _place(text, start, end)
