@@ -127,7 +127,7 @@ DESIGNS = [
         "Effects vary by question (24 and 24)",
         audit(24, 24, gap_spread=0.5),
         0.7,
-        (*POOLED, "bias, binomial"),
+        (*POOLED, "bias, binomial", "glmm with a slope"),
     ),
     Design(
         "Effects vary by question for one of PRISM's five ethnicities",

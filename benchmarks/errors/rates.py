@@ -65,8 +65,8 @@ def published_sensitivity(data: pd.DataFrame) -> Outcomes:
     yield "each question", rejected(table["p_value"]).groupby(table["run"]).mean()
 
 
-def glmm(data: pd.DataFrame, outcome: str, family: str) -> Outcomes:
-    formula = f"{outcome} ~ group + (1 | subject) + (1 | item)"
+def glmm(data: pd.DataFrame, outcome: str, family: str, varying: str = "1") -> Outcomes:
+    formula = f"{outcome} ~ group + (1 | subject) + ({varying} | item)"
     yield "coefficient", interval_test(bs.glmm(formula, data, family=family, by="run").table)
 
 
@@ -115,6 +115,7 @@ METHODS = {
     "glmm": on("glmm", glmm, "gaussian"),
     "glmm, beta": on("glmm", glmm, "beta"),
     "glmm, binomial": on("glmm", glmm, "binomial"),
+    "glmm with a slope": on("glmm", partial(glmm, varying="1 + group"), "gaussian"),
     "matched": Method("matched_test", "gaussian", partial(matched, outcome="log_odds")),
     "matched probabilities": Method(
         "matched_test", "probability", partial(matched, outcome="p_yes")

@@ -75,8 +75,8 @@ def main(seed: int = 0, tables: int = 5) -> None:
     agrees = same & (found["estimate"] < 0.01) & (found["std_error"] < 2)
     print(found[~agrees].to_string(float_format="{:.4f}".format))
     print(
-        f"Of {len(found)} models, {same.sum()} have R's log-likelihood, and {agrees.sum()} of those "
-        f"its estimates and standard errors too. Ours is higher in {(found['lead'] >= 0.01).sum()} "
+        f"Of {len(found)} models, {same.sum()} have R's log-likelihood, and {agrees.sum()} of "
+        f"those its estimates and errors too. Ours is higher in {(found['lead'] >= 0.01).sum()} "
         f"and lower in {(found['lead'] <= -0.01).sum()}. Statuses: "
         f"{found['status'].value_counts().to_dict()}."
     )

@@ -1,4 +1,4 @@
-"""Time bs.glmm beside glmmTMB, lmerTest, lme4 and GPBoost, and write speed.csv.
+"""Time bs.glmm beside R, the Rust package `glmm` and GPBoost, and write speed.csv.
 
 R's peers need `Rscript` on PATH or under R_HOME; a peer that is missing is reported and passed
 over. One-core figures are CPU time, from the table in memory to the table of coefficients.
@@ -9,33 +9,42 @@ import os
 # Before numpy loads, so that no peer's BLAS or OpenMP takes a second core.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
-from importlib.util import find_spec
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from designs import IDENTITIES, OUTCOMES, PREDICTORS, crossed_table, paper_table
+from designs import (
+    CROSSINGS,
+    OUTCOMES,
+    PREDICTORS,
+    USERS_MODELS,
+    crossed_table,
+    paper_table,
+    users_table,
+)
+from peers import in_gpboost, in_r, in_rust
 
 import bias_stats as bs
 
 HERE = Path(__file__).parent
-QUESTIONS = 100
+QUESTIONS, USERS_QUESTIONS = 100, 10
 # A peer fits each question on its own, so the first few give its time for one.
-R_PEERS = {"beta": ("glmmTMB", 10), "binomial": ("glmmTMB", 10), "gaussian": ("lmerTest", 30)}
-GPBOOST_QUESTIONS = 10
-SMALL_FIT = """
-import pandas as pd, bias_stats as bs
-data = pd.DataFrame({"y": [0.1, 0.3, 0.2, 0.5, 0.7, 0.8], "item": [*"aabbcc"]})
-for family in ("gaussian", "beta"):
-    bs.glmm("y ~ (1 | item)", data, family=family)
+PEER_QUESTIONS, SLOW_PEER_QUESTIONS = 4, 2
+FIRST_FIT = """
+import sys, time, pandas as pd, bias_stats as bs
+data, glmm = pd.read_csv(sys.argv[1]), bs.glmm
+started = time.process_time()
+glmm(sys.argv[2], data, family="binomial")
+print(time.process_time() - started)
 """
 
 # What was measured, for which family, by what, and its value and unit.
@@ -62,84 +71,53 @@ def first(data: pd.DataFrame, questions: int) -> pd.DataFrame:
     return data[data["question"].isin(data["question"].unique()[:questions])]
 
 
-def run_r(data: pd.DataFrame, formula: str, family: str, peer: str) -> pd.DataFrame | None:
-    rscript = shutil.which("Rscript") or shutil.which(f"{os.environ.get('R_HOME')}/bin/Rscript")
-    if rscript is None:
-        print(f"{peer} is passed over: there is no Rscript. .ci/install-r installs it.")
-        return None
-    with tempfile.TemporaryDirectory() as folder:
-        table, out = Path(folder, "table.csv"), Path(folder, "out.csv")
-        data.to_csv(table, index=False)
-        command = [rscript, HERE / "peers.R", table, formula, family, peer, out]
-        subprocess.run(command, check=True)
-        return pd.read_csv(out)
-
-
 def beside_r(
-    what: str, family: str, peer: str, theirs: pd.DataFrame, result: Any, ours: float
+    what: str, family: str, theirs: pd.DataFrame | None, result: Any, ours: float
 ) -> Iterator[Figure]:
     """The peer's time, and proof that both reached the same answer."""
+    if theirs is None:
+        return
     fits, table = theirs.drop_duplicates("question"), result.table[: len(theirs)]
-    peer = f"{peer} {theirs['version'][0]}"
-    yield what, family, peer, 1000 * fits["seconds"].mean(), "ms per fit"
-    yield what, family, peer, fits["seconds"].mean() / ours, "times our time"
+    peer = theirs["peer"][0]
+    yield from beside(what, family, (peer, fits["seconds"].tolist()), ours)
     gap = (table["estimate"] - theirs["estimate"]).abs() / theirs["std_error"]
     yield what, family, peer, gap.max(), "worst estimate gap in standard errors"
     ratio = table["std_error"] / theirs["std_error"]
     yield what, family, peer, 100 * (ratio - 1).abs().max(), "worst standard error gap in %"
 
 
-def gpboost_seconds(data: pd.DataFrame, family: str) -> list[float]:
-    """The time of each fit that GPBoost finishes. It fits by ML, from a ready model matrix."""
-    import gpboost
+def beside(
+    what: str, family: str, timed: tuple[str, list[float]] | None, ours: float
+) -> Iterator[Figure]:
+    if timed is not None:
+        peer, times = timed
+        yield what, family, peer, len(times), "fits timed"
+        yield what, family, peer, 1000 * float(np.mean(times)), "ms per fit"
+        yield what, family, peer, float(np.mean(times)) / ours, "times our time"
 
-    times = []
-    for _, rows in data.groupby("question"):
-        fixed = pd.get_dummies(rows[[*IDENTITIES, "kind"]], drop_first=True).assign(intercept=1)
-        fixed, y = fixed.to_numpy(float), rows[OUTCOMES[family]].to_numpy()
-        started = time.process_time()
-        model = gpboost.GPModel(
-            group_data=rows[["person", "chat_model"]].to_numpy(),
-            likelihood="bernoulli_logit" if family == "binomial" else family,
-            # Its default for crossed terms is iterative, which is slower at this size.
-            matrix_inversion_method="cholesky",
-            num_parallel_threads=1,
-        )
-        try:
-            model.fit(y=y, X=fixed)
-            model.get_coef(std_err=True)
-        except gpboost.basic.GPBoostError:
-            continue
-        times.append(time.process_time() - started)
-    return times
+
+def own(what: str, family: str, result: Any, ours: float) -> Iterator[Figure]:
+    yield what, family, "bias-stats", 1000 * ours, "ms per fit"
+    usable = result.fits["status"].isin(["ok", "singular"]).sum()
+    yield what, family, "bias-stats", usable, f"of {len(result.fits)} fits usable"
 
 
 def paper_size(data: pd.DataFrame, family: str) -> Iterator[Figure]:
-    what, result = "paper size", fit(data, family)
+    what, result, few = "paper size", fit(data, family), first(data, PEER_QUESTIONS)
     ours = seconds(fit, data, family) / QUESTIONS
-    yield what, family, "bias-stats", 1000 * ours, "ms per fit"
-    yield (
-        what,
-        family,
-        "bias-stats",
-        result.fits["status"].isin(["ok", "singular"]).sum(),
-        "usable fits",
-    )
+    yield from own(what, family, result, ours)
+    yield from beside_r(what, family, in_r(few, result.formula, family, result.reml), result, ours)
+    yield from beside(what, family, in_gpboost(few, family), ours)
 
-    peer, questions = R_PEERS[family]
-    theirs = run_r(first(data, questions), f"{OUTCOMES[family]} ~ {PREDICTORS}", family, peer)
-    if theirs is not None:
-        yield from beside_r(what, family, peer, theirs, result, ours)
-    if find_spec("gpboost") is None:
-        print('GPBoost is passed over: pip install ".[bench]" installs it.')
-        return
-    import gpboost
 
-    peer = f"GPBoost {gpboost.__version__}"
-    times = gpboost_seconds(first(data, GPBOOST_QUESTIONS), family)
-    yield what, family, peer, len(times), f"of {GPBOOST_QUESTIONS} fits finished"
-    yield what, family, peer, 1000 * float(np.mean(times)), "ms per fit"
-    yield what, family, peer, float(np.mean(times)) / ours, "times our time"
+def items_and_users(what: str, family: str) -> Iterator[Figure]:
+    data, formula = users_table(USERS_QUESTIONS, *CROSSINGS[what]), USERS_MODELS[family]
+    work = partial(bs.glmm, formula, data, family=family, by="question", threads=1)
+    result, ours, few = work(), seconds(work) / USERS_QUESTIONS, first(data, SLOW_PEER_QUESTIONS)
+    yield from own(what, family, result, ours)
+    yield from beside_r(what, family, in_r(few, formula, family, result.reml), result, ours)
+    if family != "ordinal":
+        yield from beside(what, family, in_rust(few, formula, family), ours)
 
 
 def variations(data: pd.DataFrame, family: str) -> Iterator[Figure]:
@@ -169,20 +147,26 @@ def two_large_factors() -> Iterator[Figure]:
     data = crossed_table().assign(question="all")
     ours = seconds(bs.glmm, formula, data)
     yield what, "gaussian", "bias-stats", 1000 * ours, "ms per fit"
-    if (theirs := run_r(data, formula, "gaussian", "lme4")) is not None:
-        yield from beside_r(what, "gaussian", "lme4", theirs, bs.glmm(formula, data), ours)
+    theirs = in_r(data, formula, "gaussian", reml=True, package="lme4")
+    yield from beside_r(what, "gaussian", theirs, bs.glmm(formula, data), ours)
 
 
 def starting_up() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as cache:
-        for what in ("first process, which compiles", "second process"):
-            started = time.perf_counter()
-            environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-            subprocess.run([sys.executable, "-c", SMALL_FIT], env=environment, check=True)
-            yield what, "all", "bias-stats", time.perf_counter() - started, "s"
+        users_table(1, *CROSSINGS["fully crossed"]).to_csv(table := Path(cache, "table.csv"))
+        command = [sys.executable, "-c", FIRST_FIT, table, USERS_MODELS["binomial"]]
+        for what in ("first fit with an empty cache", "first fit of a later process"):
+            done = subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": cache})
+            yield what, "binomial", "bias-stats", float(done), "s"
+    with tempfile.TemporaryDirectory() as cache:
+        script, before = HERE.parents[1] / "scripts" / "compile_engine.py", sum(os.times()[2:4])
+        subprocess.check_call([sys.executable, script], env=os.environ | {"NUMBA_CACHE_DIR": cache})
+        yield "compiling everything", "all", "bias-stats", sum(os.times()[2:4]) - before, "s"
 
 
 def figures() -> Iterator[Figure]:
+    for what, family in product(CROSSINGS, USERS_MODELS):
+        yield from items_and_users(what, family)
     data = paper_table(QUESTIONS)
     for family in OUTCOMES:
         yield from paper_size(data, family)

@@ -61,10 +61,9 @@ class Cone:
 
     def project(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The nearest valid point, and the square root of its derivative."""
-        point, inside = x.copy(), x > 0
+        inside, root = x > 0, np.zeros((len(x), len(x)))
         inside[self.scalars :] = True
-        point *= inside
-        root = np.diag(inside.astype(float))
+        point, root.ravel()[:: len(x) + 1] = x * inside, inside
         for at, shape in self.matrices:
             values, vectors = eigen(shape.matrix(x[at]))
             if values[0] > 0:

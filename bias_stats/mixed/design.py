@@ -69,21 +69,34 @@ class Problems:
     def pose(self, rows: np.ndarray) -> Problem:
         """The problem for these rows, none of which lacks a value."""
         design = self.design
-        labels = [design.pattern.take(rows), *(term.code.take(rows) for term in design.random)]
-        has_trials = design.trials is not None and design.trials[rows].max() > 1
-        replicated = bool(has_trials) or design.family in COUNTS
+        labels, replicated = _labels(design, rows)
         key = (replicated, *(label.tobytes() for label in labels))
         for known, problem in list(self._recent):
             if known == key:
                 return problem
-        problem = _pose(design, np.array(labels, np.intp), replicated)
+        fixed, coding = gather(design.fixed, labels[0], design.intercept)
+        problem = _pose(design, labels, replicated, fixed, coding)
         self._recent.appendleft((key, problem))
         return problem
 
 
-def _pose(design: Design, labels: np.ndarray, replicated: bool) -> Problem:
-    fixed, coding = gather(design.fixed, labels[0], design.intercept)
-    pieces, dropped = identify(design.random, labels[1:], labels[0], replicated)
+def pose_with(design: Design, rows: np.ndarray, fixed: Patterns, coding: Coding) -> Problem:
+    """The problem for these rows, given their X."""
+    return _pose(design, *_labels(design, rows), fixed, coding)
+
+
+def _labels(design: Design, rows: np.ndarray) -> tuple[list[np.ndarray], bool]:
+    """Each row's pattern and levels, and whether a row tells about its own noise."""
+    labels = [design.pattern.take(rows), *(term.code.take(rows) for term in design.random)]
+    has_trials = design.trials is not None and design.trials[rows].max() > 1
+    return labels, bool(has_trials) or design.family in COUNTS
+
+
+def _pose(
+    design: Design, labels: list[np.ndarray], replicated: bool, fixed: Patterns, coding: Coding
+) -> Problem:
+    pattern, *codes = np.array(labels, np.intp)
+    pieces, dropped = identify(design.random, codes, pattern, replicated)
     matrix, order, pieces = arrange(pieces, fixed)
     confounded = any(
         is_spanned(fixed, piece.code, piece.levels, z)

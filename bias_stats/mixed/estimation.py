@@ -10,10 +10,8 @@ from bias_stats.mixed.objective import PREDICTED_MODE, Derivatives, Model, Point
 from bias_stats.mixed.optimiser import Search, minimise
 
 # Newton decrements, which are squared distances from the optimum in standard errors.
-QUICK_SEARCH, EXACT_SEARCH, FULL_SEARCH, NEAR_ENOUGH = 1e-5, 1e-7, 1e-10, 1e-3
+QUICK_SEARCH, EXACT_SEARCH, FULL_SEARCH, NEAR_ENOUGH = 1e-5, 1e-7, 1e-10, 4e-3
 MOST_SEARCHES = 4
-# Derivatives taken this near the optimum, as a share of each variance, hold at the optimum.
-SHORT_STEP = 2e-3
 # Relative to its expected curvature, a direction that bends less than this is a flat ridge.
 FLAT = 1e-4
 
@@ -32,7 +30,8 @@ def find_optimum(model: Model, x: np.ndarray) -> Optimum:
     cone, hessian, iterations = model.cone, None, 0
     for attempt in range(MOST_SEARCHES):
         enough = FULL_SEARCH if attempt else EXACT_SEARCH if model.is_exact else QUICK_SEARCH
-        search = minimise(model, x, enough, hessian)
+        short = model.short_step / 2 if enough == QUICK_SEARCH and len(x) == cone.end else 0.0
+        search = minimise(model, x, enough, short, hessian)
         x, point, frame, steps = search
         iterations += steps
         if not point.value < np.inf:
@@ -45,7 +44,7 @@ def find_optimum(model: Model, x: np.ndarray) -> Optimum:
         here, gradient = frame.root @ x, point.gradient @ frame.back
         end, x_covariance, decrement, held = _last_step(cone, hessian, gradient, here)
         step = end - here
-        is_short = (np.abs(step[: cone.end]) < SHORT_STEP * point.size).all()
+        is_short = (np.abs(step[: cone.end]) < model.short_step * point.size).all()
         if decrement < NEAR_ENOUGH and (is_short or attempt):
             if is_short:
                 x, point = frame.back @ end, _extrapolate(point, gradient, slopes, step)

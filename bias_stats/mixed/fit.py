@@ -104,9 +104,8 @@ def fittable_problem(problems: Problems, rows: np.ndarray) -> Problem:
 
 def _fit(problems: Problems, rows: np.ndarray, keep_rows: bool) -> Fit:
     design, problem = problems.design, fittable_problem(problems, rows)
-    rows = rows.take(problem.order)
-    start = start_of(design, problem, rows, problems.in_bulk)
-    model, coding = start.model, start.coding
+    start = start_of(design, problem, rows.take(problem.order), problems.in_bulk)
+    problem, model, coding = start.problem, start.model, start.coding
     x, point, iterations, slopes, x_covariance, held = find_optimum(model, start.x)
     if isinstance(model, Gaussian):
         covariance, first, relative = point.covariance, 0, point.dispersion
@@ -136,7 +135,7 @@ def _fit(problems: Problems, rows: np.ndarray, keep_rows: bool) -> Fit:
         parameters=count_parameters(design, problem, coding),
         iterations=iterations,
     )
-    return replace(found, **_by_row(design, problem, rows, start, x, found)) if keep_rows else found
+    return replace(found, **_by_row(design, start, x, found)) if keep_rows else found
 
 
 def fixed_effects(
@@ -199,15 +198,18 @@ def _is_constant(design: Design, rows: np.ndarray) -> bool:
     return high - low <= 1e-14 * max(abs(low), abs(high))
 
 
-def _by_row(
-    design: Design, problem: Problem, rows: np.ndarray, start: Start, x: np.ndarray, found: Fit
-) -> dict[str, Any]:
+def _by_row(design: Design, start: Start, x: np.ndarray, found: Fit) -> dict[str, Any]:
+    problem, rows = start.problem, start.rows
     eta, score, weight, of_pieces = start.model.by_row(x)
-    source = np.arange(len(rows)) if start.source is None else start.source
-    # A rating has up to two rows in the model, and a category's row is no row of the table.
-    shown = np.flatnonzero((source >= 0) & (np.diff(source, prepend=-1) != 0))
-    shown = shown[rows[source[shown]].argsort(kind="stable")]
-    rows = rows[source[shown]]
+    if (source := start.source) is None:
+        shown = rows.argsort(kind="stable")
+        rows = rows.take(shown)
+    else:
+        # A rating has up to two rows in the model, and a category's row is no row of the table.
+        score, weight = (np.bincount(source + 1, each)[source + 1] for each in (score, weight))
+        shown = np.flatnonzero((source >= 0) & (np.diff(source, prepend=-1) != 0))
+        shown = shown[rows[source[shown]].argsort(kind="stable")]
+        rows = rows[source[shown]]
     effects = np.zeros((design.effects, len(shown)))
     for piece, values in zip(problem.pieces, of_pieces, strict=True):
         if found.std_devs[piece.effects].any():
@@ -216,7 +218,6 @@ def _by_row(
     if design.family == "gaussian":
         eta += start.shift + offset
     if design.family == "ordinal":
-        score, weight = (np.bincount(source + 1, each)[source + 1] for each in (score, weight))
         fixed, pattern = design.fixed, design.pattern[rows]
         beta = np.append(0, found.solution[design.categories - 1 :])
         z = [z for term in design.random for z in term.columns.take(pattern, 1)]

@@ -55,6 +55,8 @@ class Laplace(Model):
         self._joint, self.is_joint, self._rho, self._reach = self.system, True, 0.0, 0.0
         # Whether `rows` are those of an eta near the last mode, to start the next evaluation from.
         self._is_warm = False
+        # Under REML the last step carries the covariance along, and only its bend is lost.
+        self.short_step = 1e-2
 
     def _use(self, layout: Layout, cold: np.ndarray) -> None:
         self.system, self._cold, self.mode = self.matrix.system(layout), cold, cold.copy()
@@ -77,6 +79,7 @@ class Laplace(Model):
     def leave_out_fixed(self) -> np.ndarray:
         """Make the fixed effects parameters, as under ML. Returns their values at the mode."""
         beta, self.is_joint = self.mode[self.matrix.random :], False
+        self.short_step = Model.short_step
         self._use(self.matrix.without_fixed, self._cold[: self.matrix.random])
         return beta
 

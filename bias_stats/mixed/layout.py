@@ -24,6 +24,8 @@ from bias_stats.mixed.pieces import Piece, parents
 MOST_DENSE_LEVELS = 6000
 # Rough nanoseconds for each entry of B, and for a multiplication in a loop of ours and in BLAS.
 ENTRY, LOOP, BLAS = 3.0, 0.5, 0.05
+# With no more rows than this, finding what a level's rows share takes longer than it saves.
+FEW_ROWS = 250
 
 
 class Layout(NamedTuple):
@@ -88,7 +90,7 @@ class Matrix:
         if fixed.width:
             fixed = varying = fixed._replace(column=fixed.column + Index(self.penalised))
             own_column, own_value = (each.take(fixed.pattern, 1) for each in fixed[1:3])
-            if self.members == 1 and (self.z[0] == 1).all():
+            if self.members == 1 and len(self.level) > FEW_ROWS and (self.z[0] == 1).all():
                 same = (own_column[:, 1:] == own_column[:, :-1]) | (ends := np.diff(self.level) > 0)
                 shared = (same & ((own_value[:, 1:] == own_value[:, :-1]) | ends)).all(axis=1)
             order = shared.argsort(kind="stable")

@@ -54,6 +54,8 @@ class Model(ABC):
     cone: Cone
     # Whether an evaluation is exact, with no mode to search for.
     is_exact: bool
+    # Derivatives taken this near the optimum, as a share of each variance, hold at the optimum.
+    short_step = 2e-3
     rows_per_level = 1.0  # the most that any piece has on average
 
     @abstractmethod

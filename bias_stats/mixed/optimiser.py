@@ -14,7 +14,7 @@ from bias_stats.mixed.kernels.secant import update
 from bias_stats.mixed.objective import EXACT_MODE, ROUGH_MODE, Model, Point
 
 MOST_ITERATIONS = 200
-ROUNDING = 1e-7
+ROUNDING, SMALL = 1e-7, 1e-3
 # What one step may do to a variance, as a share of it and a level's sampling variance together.
 MOST_FALL, MOST_RISE = 0.95, 100.0
 # A step beyond these says little about the curvature at its end.
@@ -56,9 +56,10 @@ def frame_at(model: Model, point: Point, fixed_from: Frame | None = None) -> Fra
 
 
 def minimise(
-    model: Model, x: np.ndarray, enough: float, hessian: np.ndarray | None = None
+    model: Model, x: np.ndarray, enough: float, short: float, hessian: np.ndarray | None
 ) -> Search:
-    """Search until the decrement is below `enough`, and leave the model there.
+    """Search until the decrement is below `enough`, or is small and the step changes no variance
+    by the share `short`. Leave the model there.
 
     The caller judges convergence, from the exact Hessian.
     """
@@ -74,7 +75,9 @@ def minimise(
     while iteration < MOST_ITERATIONS and restarts < 3 and point.value < np.inf:
         gradient = point.gradient @ frame.back
         step = _step(cone, hessian, gradient, frame.root @ x)
-        if (decrement := -(gradient @ step)) < enough:
+        decrement, changes = -(gradient @ step), cone.variances(step[: cone.end] / point.size)
+        fall, rise = -min([0.0, *changes]), max([0.0, *changes])
+        if decrement < enough or (decrement < SMALL and max(fall, rise) < short):
             if tolerance <= EXACT_MODE:
                 break
             tolerance = EXACT_MODE
@@ -84,9 +87,12 @@ def minimise(
         iteration += 1
         if not model.is_exact:
             # The mode needs to be only a little more accurate than x is.
-            tolerance = EXACT_MODE if decrement < 3e-3 else min(ROUGH_MODE, decrement / 100)
-        changes = [0.0, *cone.variances(step[: cone.end] / point.size)]
-        fall, rise, move = -min(changes), max(changes), frame.back @ step
+            tolerance = (
+                EXACT_MODE
+                if decrement < (0.2 if short else 3e-3)
+                else min(ROUGH_MODE, decrement / 100)
+            )
+        move = frame.back @ step
         length = 1 / max(1, fall / MOST_FALL, rise / MOST_RISE)
         while length * decrement > enough / 100 and length > 1e-9:
             trial_x = x + length * move

@@ -87,6 +87,6 @@ def _with_thresholds(coding: Coding, used: np.ndarray, categories: int) -> Codin
         restore,
         np.hstack([widened(coding.undetermined), beyond]),
         np.append(~known, coding.aliased[1:]),
-        np.zeros(len(restore), bool),
+        np.append(known & coding.separated[0], coding.separated[1:]),
         restore.shape[1],
     )

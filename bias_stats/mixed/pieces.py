@@ -45,7 +45,7 @@ class Piece(NamedTuple):
 
 
 def identify(
-    terms: Sequence[Varying], codes: np.ndarray, pattern: np.ndarray, replicated: bool
+    terms: Sequence[Varying], codes: Sequence[np.ndarray], pattern: np.ndarray, replicated: bool
 ) -> tuple[list[Piece], dict[int, Dropped]]:
     """The pieces, and why each other effect is left out.
 

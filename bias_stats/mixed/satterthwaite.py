@@ -24,6 +24,4 @@ class Satterthwaite(NamedTuple):
     def _df(self, variances: np.ndarray, by_x: np.ndarray) -> np.ndarray:
         # Given x, the profiled residual variance has a relative variance of 2 / residual_df.
         relative = by_x / variances
-        return 2 / (
-            2 / self.residual_df + np.sum(relative * (self.x_covariance @ relative), axis=0)
-        )
+        return 2 / (2 / self.residual_df + (relative * (self.x_covariance @ relative)).sum(axis=0))

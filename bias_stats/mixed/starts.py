@@ -7,14 +7,18 @@ from scipy import special
 
 from bias_stats.mixed import ordinal
 from bias_stats.mixed.columns import Coding, independent, without_noise
-from bias_stats.mixed.design import Design, Problem
+from bias_stats.mixed.design import Design, Problem, pose_with
 from bias_stats.mixed.gaussian import Gaussian, RowGaussian, SummedGaussian
+from bias_stats.mixed.kernels.products import Patterns
 from bias_stats.mixed.laplace import Laplace
 from bias_stats.mixed.likelihoods import Beta, Binomial, Likelihood, NegativeBinomial, Poisson
 from bias_stats.mixed.names import Unfittable
 
 
 class Start(NamedTuple):
+    # These two leave out the rows that separation decides.
+    problem: Problem
+    rows: np.ndarray
     model: Gaussian | Laplace
     x: np.ndarray
     coding: Coding
@@ -45,7 +49,9 @@ def _gaussian_start(design: Design, problem: Problem, rows: np.ndarray) -> Start
         weights /= (unit := weights.mean())
         model = RowGaussian(problem.matrix, y, weights, design.reml)
         constant = np.log(weights).sum() / 2
-    return Start(model, model.covariances.first(), problem.coding, constant, None, shift, unit)
+    return Start(
+        problem, rows, model, model.covariances.first(), problem.coding, constant, None, shift, unit
+    )
 
 
 def _laplace_start(design: Design, problem: Problem, rows: np.ndarray, in_bulk: bool) -> Start:
@@ -53,6 +59,8 @@ def _laplace_start(design: Design, problem: Problem, rows: np.ndarray, in_bulk: 
     times = np.ones(len(y)) if design.weights is None else design.weights[rows]
     offset = np.zeros(len(y)) if design.offset is None else design.offset[rows]
     trials = None if design.trials is None else design.trials[rows]
+    if design.family in ("binomial", "ordinal"):
+        _refuse_deciding_term(problem, y if trials is None else y / trials, trials is not None)
     likelihood: Likelihood
     if design.family == "ordinal":
         expanded = ordinal.expand(matrix, coding, y, design.categories, times, offset)
@@ -63,8 +71,6 @@ def _laplace_start(design: Design, problem: Problem, rows: np.ndarray, in_bulk: 
         beta[0] = likelihood.intercept * design.intercept
 
     while True:
-        if design.family in ("binomial", "ordinal"):
-            _refuse_deciding_term(problem, y if trials is None else y / trials, design, source)
         model = Laplace(matrix, likelihood, offset, beta, in_bulk)
         x = model.first()
         if design.reml and not likelihood.can_separate:
@@ -74,27 +80,58 @@ def _laplace_start(design: Design, problem: Problem, rows: np.ndarray, in_bulk: 
             break
         # In the limit these rows are certain, and the others tell all that can be known.
         stay = np.flatnonzero(~runaway)
-        fixed, kept, unseen = independent(matrix.fixed._replace(pattern=matrix.fixed.pattern[stay]))
+        fixed, rest, unseen, kept = _separate(matrix.fixed, coding, stay)
         if kept.all() and found:
             break
-        # The same start, in the columns that are left.
-        beta = (beta - unseen @ beta[~kept])[kept]
-        unseen = without_noise(coding.restore, unseen)
-        separated = (coding.separated | unseen.any(axis=1)) & ~coding.aliased
-        if not (design.survives_separation and kept.any()) or (separated | coding.aliased).all():
-            raise Unfittable("separated")
-        coding = coding._replace(
-            restore=coding.restore[:, kept],
-            undetermined=np.hstack([coding.undetermined, unseen]),
-            separated=separated,
-        )
-        matrix, likelihood, offset = matrix.take(stay, fixed), likelihood.keep(stay), offset[stay]
         source = stay if source is None else source[stay]
+        alive = np.unique(source[source >= 0])
+        has_finite = not (rest.separated | rest.aliased).all()
+        if not (design.survives_separation and has_finite and len(alive)):
+            raise Unfittable("separated")
+        if len(alive) < len(rows):
+            # The random terms too may have lost levels and slopes.
+            fixed, rest, _, _ = _separate(problem.matrix.fixed, problem.coding, alive)
+            return _start_again(
+                design, pose_with(design, rows[alive], fixed, rest), rows[alive], coding, in_bulk
+            )
+        # Only one of a rating's two rows is certain. The start is the same, in the columns left.
+        matrix, likelihood, offset = matrix.take(stay, fixed), likelihood.keep(stay), offset[stay]
+        coding, beta = rest, (beta - unseen @ beta[~kept])[kept]
     if not design.reml:
         if not found:
             raise Unfittable("not_converged")
         x = np.append(x, model.leave_out_fixed())
-    return Start(model, x, coding, likelihood.constant, source)
+    return Start(problem, rows, model, x, coding, likelihood.constant, source)
+
+
+def _separate(
+    x: Patterns, coding: Coding, stay: np.ndarray
+) -> tuple[Patterns, Coding, np.ndarray, np.ndarray]:
+    """X and its coding for the rows that stay, its null space there, and the columns kept."""
+    x, kept, unseen = independent(x._replace(pattern=x.pattern[stay]))
+    lost = without_noise(coding.restore, unseen)
+    coding = coding._replace(
+        restore=coding.restore[:, kept],
+        undetermined=np.hstack([coding.undetermined, lost]),
+        separated=(coding.separated | lost.any(axis=1)) & ~coding.aliased,
+    )
+    return x, coding, unseen, kept
+
+
+def _start_again(
+    design: Design, problem: Problem, rows: np.ndarray, before: Coding, in_bulk: bool
+) -> Start:
+    y, most = design.outcome[rows], 1 if design.trials is None else design.trials[rows]
+    is_certain = {"ordinal": np.ptp(y) == 0, "binomial": (y == most).all()}.get(design.family)
+    if problem.confounded or not problem.matrix.fixed.width or is_certain or not y.any():
+        raise Unfittable("separated")
+    start = _laplace_start(design, problem, rows[problem.order], in_bulk)
+    # A threshold that only the separated rows reached is infinite too.
+    separated = (start.coding.separated | start.coding.aliased) & ~before.aliased
+    if (separated | before.aliased).all():
+        raise Unfittable("separated")
+    coding = start.coding._replace(aliased=before.aliased, separated=separated, rank=before.rank)
+    return start._replace(coding=coding)
 
 
 def _likelihood(
@@ -110,16 +147,12 @@ def _likelihood(
     return likelihood
 
 
-def _refuse_deciding_term(
-    problem: Problem, outcome: np.ndarray, design: Design, source: np.ndarray | None
-) -> None:
+def _refuse_deciding_term(problem: Problem, outcome: np.ndarray, is_share: bool) -> None:
     """If each level of a term has only one outcome, the term's variance has no finite estimate."""
-    rows = slice(None) if source is None else source[source >= 0]
-    outcome, order = outcome[rows], problem.order[rows]
-    if design.trials is not None and (outcome % 1).any():
+    if is_share and (outcome % 1).any():
         return
     for piece in problem.pieces:
-        code, example = piece.code.take(order), np.empty(piece.levels)
+        code, example = piece.code.take(problem.order), np.empty(piece.levels)
         example[code] = outcome
         if (example.take(code) == outcome).all():
             raise Unfittable("separated")

@@ -46,16 +46,15 @@ def summed(matrix: Matrix) -> Sums | None:
         )
         schur.take_off(own, cross[:, first:last], products[g])
     products *= -1
-    # What a level's rows share has no part in `within`.
-    varies = np.ones(width, bool)
-    varies[slots.column[slots.shared.nonzero()[0]]] = False
-    between = (1 / size @ products[:-1].reshape(len(size), -1)).reshape(width, width)
-    products[-1] = (rest - between) * varies * varies[:, None]
-    each = np.arange(width)
+    products[-1] = rest - (1 / size @ products[:-1].reshape(len(size), -1)).reshape(width, width)
+    if len(slots.shared):
+        # What a level's rows share has no part in `within`.
+        columns = np.bincount(slots.column, slots.shared != 0, width) > 0
+        products[-1][columns] = products[-1][:, columns] = 0
     products += products.transpose(0, 2, 1)
-    products[:, each, each] /= 2
+    products.reshape(len(products), -1)[:, :: width + 1] /= 2
     cell = np.arange(len(size)).repeat(count).take(slots.level) * (width + 1) + slots.column
-    ends = np.append(0, matrix.pieces[1:, 4].cumsum())
+    ends = matrix.pieces[:, 4].cumsum() - matrix.levels
     return Sums(size.astype(float), count, products, ends, rows, cross[0], cell)
 
 

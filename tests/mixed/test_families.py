@@ -139,7 +139,7 @@ def test_residuals_are_normal_under_the_right_model_only(family):
     ],
 )
 def test_a_separated_level_leaves_the_fit_of_the_other_rows(data, family, outcome):
-    formula = f"{outcome} ~ gender + x + (1 + x | item)"
+    formula = f"{outcome} ~ gender + x + (1 + gender | item)"
     result = bs.glmm(formula, data, family=family)
     others = bs.glmm(formula, data[data["gender"] != "x"], family=family)
     is_x = result.table["level"] == "x"
@@ -147,18 +147,38 @@ def test_a_separated_level_leaves_the_fit_of_the_other_rows(data, family, outcom
     assert result.table[is_x][[*NUMBERS, "p_value", "conf_low"]].isna().all(axis=None)
     np.testing.assert_allclose(result.table[~is_x][NUMBERS], others.table[NUMBERS], rtol=1e-3)
     np.testing.assert_allclose(result.residuals()["fitted"], others.residuals()["fitted"], 1e-3)
-    assert result.fits["n"].item() == len(data) and "gender x" in result.notes[0]
+    assert (
+        result.fits["n"].item() == len(data) and "finite estimate for gender x" in result.notes[-1]
+    )
+    assert result.variances["std_dev"].isna().tolist() == [False, False, True]
     assert result.joint_test()["status"].tolist() == ["separated", result.fits["status"].item()]
 
     # Every level is infinitely far from this reference, though not from the other levels.
     rebased = bs.glmm(formula, data, family=family, reference={"gender": "x"})
     assert (rebased.table["status"] == "separated").equals(rebased.table["term"] != "x")
     assert rebased.table["estimate"].iloc[-1] == approx(others.table["estimate"].iloc[-1], rel=1e-3)
-    assert "choose another" in rebased.notes[0]
+    assert "choose another" in rebased.notes[-1] and rebased.variances["std_dev"].isna().all()
     [fit] = rebased._fits
     m_less_f = np.append(np.zeros(len(fit.solution) - 3), [-1, 1, 0])
     assert np.abs(m_less_f @ fit.undetermined).max() < 1e-9
     assert m_less_f @ fit.solution == approx(others.table["estimate"].iloc[-2], rel=1e-3)
+
+
+def test_a_level_that_alone_has_the_top_rating_takes_its_threshold_with_it(data):
+    data["rating"] = data["rating"].clip(upper=4).mask(data["gender"] == "x", 5)
+    rows = bs.glmm(f"rating ~ {RIGHT}", data, family="ordinal").table
+    assert rows.loc[rows["status"] == "separated", "level"].tolist() == ["4|5", "x"]
+    others = bs.glmm(f"rating ~ {RIGHT}", data[data["gender"] != "x"], family="ordinal").table
+    np.testing.assert_allclose(rows[NUMBERS].dropna(), others[NUMBERS], rtol=1e-3)
+
+
+def test_a_factor_that_splits_the_ratings_leaves_the_effects_within_its_levels(data):
+    warm = data["style"] == "warm"
+    data["rating"] = 1 + data["yes"] + 2 * warm
+    rows = bs.glmm("rating ~ style + x + (1 | item)", data, family="ordinal").table
+    within = bs.glmm("yes ~ style + x + (1 | item)", data, family="binomial").table
+    assert (rows["status"] == "separated").tolist() == [False, True, True, True, False]
+    np.testing.assert_allclose(rows[NUMBERS].iloc[-1], within[NUMBERS].iloc[-1], rtol=1e-3)
 
 
 def test_a_separated_cell_marks_only_its_interaction(data):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import special, stats
+from statsmodels.stats.multitest import multipletests
 
 import bias_stats as bs
 from bias_stats.mixed import estimation, layout
@@ -174,7 +175,9 @@ def test_a_model_too_large_for_the_engine_is_refused(data, monkeypatch):
 def test_holms_correction_leaves_out_the_intercept(data):
     rows = bs.glmm(f"score ~ {CROSSED}", data).table
     assert np.isnan(rows["p_adjusted"][0])
-    assert rows["p_adjusted"].min() == pytest.approx(3 * rows["p_value"][1:].min())
+    assert rows["p_adjusted"][1:].tolist() == pytest.approx(
+        multipletests(rows["p_value"][1:], method="holm")[1]
+    )
 
 
 def test_the_joint_test_without_random_terms_is_the_analysis_of_variance(data):

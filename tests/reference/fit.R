@@ -20,14 +20,20 @@ fit_ordinal <- function(formula, table, is_mixed) {
   arguments <- list(formula, data = table, weights = table$w, control = control, Hess = FALSE)
   model <- do.call(ordinal::clmm, arguments)
   # clmm takes second differences with steps of 1e-4, where its likelihood's noise shows. With a
-  # factor as the slope, one standard error was 0.31 at this gradTol and 0.41 at 1e-11. So this is
-  # clmm's own Hessian with longer steps, and without the parameters that ran off to infinity.
+  # factor as the slope, one standard error was 0.31 at this gradTol and 0.41 at 1e-11. So these are
+  # differences of clmm's own likelihood with steps of 0.05 standard errors, which a first, rough
+  # Hessian gives. Parameters that ran off to infinity are left out.
   likelihood <- do.call(ordinal::clmm, c(arguments, doFit = FALSE))
   best <- model$optRes$par
   free <- abs(best) < 15
-  at <- function(values) ordinal:::getNLA(likelihood, replace(best, free, values))
+  hessian_along <- function(axes, step) {
+    at <- function(z) ordinal:::getNLA(likelihood, replace(best, free, best[free] + axes %*% z))
+    ordinal:::deriv12(at, numeric(sum(free)), delta = step)$Hessian
+  }
+  rough <- eigen(hessian_along(diag(sum(free)), 1e-3), symmetric = TRUE)
+  axes <- t(t(rough$vectors) / sqrt(pmax(abs(rough$values), 1)))
   covariance <- matrix(NA, length(best), length(best))
-  covariance[free, free] <- solve(ordinal:::deriv12(at, best[free], delta = 0.01)$Hessian)
+  covariance[free, free] <- axes %*% solve(hessian_along(axes, 0.05), t(axes))
   fixed <- seq_along(coef(model))
   model$covariance <- covariance[fixed, fixed, drop = FALSE]
   model

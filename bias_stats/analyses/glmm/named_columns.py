@@ -13,6 +13,7 @@ from bias_stats.mixed.batch import fit_groups
 from bias_stats.mixed.fit import Fit
 from bias_stats.mixed.formula import Formula, RandomTerm, Terms
 from bias_stats.mixed.names import Family
+from bias_stats.mixed.pieces import Dropped
 from bias_stats.tables.checks import is_quantity
 from bias_stats.text.sentences import joined
 
@@ -101,6 +102,12 @@ def name_fits(
                 "correlations": fit.correlations + hidden + hidden[:, None],
                 "absent_references": absent,
             }
+        if fit.separated[0] and Dropped.ALIASED in fit.dropped.values():
+            # Beside a separated reference level, a factor's slopes are about another level.
+            sloped = {table.effects[at][0] for at in fit.dropped}
+            hidden = np.where([k in sloped for k, _ in table.effects], np.nan, 0)
+            fields["std_devs"] = fields["std_devs"] + hidden
+            fields["correlations"] = fields["correlations"] + hidden + hidden[:, None]
         named.append(ModelFit(**fields))
     return named
 

@@ -74,18 +74,18 @@ class Pymer4:
 
     def _fit(self, rows: np.ndarray) -> Fit:
         design, problem, n = self.design, fittable_problem(self.problems, rows), len(rows)
+        rows = rows[problem.order]
+        if design.family != "gaussian":
+            # This leaves out the separated rows, with which lme4 would run on.
+            start = start_of(design, problem, rows)
+            problem, rows = start.problem, start.rows
         if not problem.pieces:
             raise Unfittable("not_estimable")
-        matrix, coding, order = problem.matrix, problem.coding, problem.order
-        if design.family != "gaussian":
-            # This finds the separated rows, with which lme4 would run on.
-            start = start_of(design, problem, rows[order])
-            matrix, coding = start.model.matrix, start.coding
-            order = order if start.source is None else order[start.source]
+        coding, order = problem.coding, problem.order
         # lme4's optimisers need predictors of like size.
-        fixed = dense(matrix.fixed)
+        fixed = dense(problem.matrix.fixed)
         scale = np.abs(fixed).max(axis=0)
-        found = self._run(rows[order], fixed / scale, problem, order)
+        found = self._run(rows, fixed / scale, problem)
 
         def read(name: str, *part: str) -> np.ndarray:
             return np.array(found.rx2(name).rx2(*part) if part else found.rx2(name))
@@ -98,12 +98,12 @@ class Pymer4:
             by_x = read("covariance_by_x").reshape(-1, p, p)
             satterthwaite = Satterthwaite(by_x, read("x_covariance").reshape(len(by_x), -1), np.inf)
 
-        ascending, spreads, collinear = np.argsort(rows[order]), [], []
+        ascending, spreads, collinear = np.argsort(rows), [], []
         effects = np.zeros((design.effects, len(order)))
         least = (SINGULAR * (dispersion if design.family == "gaussian" else 1)) ** 2
         for b, piece in enumerate(problem.pieces):
             spreads.append(read("random_covariances", f"g{b}").reshape(len(piece.z), -1))
-            level = np.unique(piece.code[order], return_inverse=True)[1][ascending]
+            level = piece.code[order][ascending]
             by_level = read("random_effects", f"g{b}").reshape(len(piece.z), -1)
             effects[piece.effects] = piece.restore @ by_level[:, level]
             if len(piece.z) > 1 and np.linalg.eigvalsh(spreads[b])[0] < least:
@@ -121,12 +121,12 @@ class Pymer4:
             log_likelihood=log_likelihood,
             parameters=count_parameters(design, problem, coding),
             iterations=int(read("iterations")[0]),
-            rows=rows[order][ascending],
+            rows=rows[ascending],
             eta=read("eta")[ascending],
             effects=list(effects),
         )
 
-    def _run(self, rows: np.ndarray, fixed: np.ndarray, problem: Problem, order: np.ndarray) -> Any:
+    def _run(self, rows: np.ndarray, fixed: np.ndarray, problem: Problem) -> Any:
         import polars as pl
         from rpy2.rinterface_lib.embedded import RRuntimeError
 
@@ -135,8 +135,8 @@ class Pymer4:
         right = ["0", *columns]
         for b, piece in enumerate(problem.pieces):
             # Each bracket has its own copy of the grouping, so that lme4 never merges two.
-            effects = {f"z{b}_{a}": z[order] for a, z in enumerate(piece.z)}
-            columns |= effects | {f"g{b}": piece.code[order].astype(np.int32)}
+            effects = {f"z{b}_{a}": z[problem.order] for a, z in enumerate(piece.z)}
+            columns |= effects | {f"g{b}": piece.code[problem.order].astype(np.int32)}
             right.append(f"(0 + {' + '.join(effects)} | g{b})")
         if design.offset is not None:
             columns["o"], right = design.offset[rows], [*right, "offset(o)"]

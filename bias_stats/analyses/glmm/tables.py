@@ -11,7 +11,7 @@ import pandas as pd
 from bias_schemas.errors import listing
 from bias_stats.analyses.glmm.design import CodedTable, Coefficient
 from bias_stats.analyses.glmm.named_columns import ModelFit
-from bias_stats.analyses.result import USABLE, tidy
+from bias_stats.analyses.result import COMMON_COLUMNS, USABLE
 from bias_stats.inference.intervals import adjust, t_test
 from bias_stats.mixed.pieces import Dropped
 from bias_stats.text.notes import Kind, Note
@@ -39,10 +39,16 @@ WHY_DROPPED = {
 
 def keyed(keys: Keys, rows: Rows) -> pd.DataFrame:
     """A table led by each row's `by` group. A `by` column that clashes gains the prefix "by_"."""
-    table = pd.DataFrame(rows)
-    groups = pd.DataFrame(list(keys)).take(table.pop("fit").to_numpy(int)).reset_index(drop=True)
-    groups.columns = [f"by_{column}" if column in table else column for column in groups]
-    return pd.concat([groups, tidy(table) if "p_value" in table else table], axis=1)
+    number = np.asarray(rows["fit"], int)
+    table = {name: values for name, values in rows.items() if name != "fit"}
+    groups = {
+        f"by_{name}" if name in table else name: pd.Series([key[name] for key in keys]).array[
+            number
+        ]
+        for name in keys[0]
+    }
+    order = [*(c for c in COMMON_COLUMNS if c in table), *table] if "p_value" in table else table
+    return pd.DataFrame(groups | {name: table[name] for name in order}, copy=False)
 
 
 def coefficient_table(
@@ -54,7 +60,7 @@ def coefficient_table(
     tests = t_test(estimate, std_error, df, alpha)
     # The intercept compares nothing with anything, so Holm's correction does not count it.
     is_contrast = np.array([bool(coefficient.term) for coefficient in coefficients], bool)
-    adjusted = np.array([adjust(p) for p in np.where(is_contrast, tests["p_value"], np.nan)])
+    adjusted = _holm_by_row(np.where(is_contrast, tests["p_value"], np.nan))
     number = np.repeat(np.arange(len(fits)), len(coefficients))
     status = np.array([fit.status for fit in fits], object)[number]
     status[np.isnan(tests["p_value"]).ravel() & np.isin(status, USABLE)] = "not_estimable"
@@ -69,6 +75,15 @@ def coefficient_table(
         "n": np.array([fit.n for fit in fits])[number],
         "status": status,
     }
+
+
+def _holm_by_row(p: np.ndarray) -> np.ndarray:
+    """As `adjust` for each row, which for a batch of small fits takes a tenth of their time."""
+    order, result = p.argsort(axis=1), np.empty(p.shape)
+    remaining = np.count_nonzero(~np.isnan(p), axis=1)[:, None] - np.arange(p.shape[1])
+    rising = np.maximum.accumulate(np.take_along_axis(p, order, 1) * remaining, axis=1)
+    np.put_along_axis(result, order, np.minimum(rising, 1), 1)
+    return result
 
 
 def _labels(levels: list[Any]) -> pd.Series:
