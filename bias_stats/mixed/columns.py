@@ -41,7 +41,7 @@ def gather(x: Patterns, pattern: np.ndarray, intercept: bool) -> tuple[Patterns,
     """
     pattern, used = renumber(pattern, x.column.shape[1])
     column, value, restore = x.column.take(used, 1), x.value.take(used, 1), np.eye(x.width)
-    for k in value.all(axis=1).nonzero()[0][1:] if intercept else ():
+    for k in np.nonzero(value.all(axis=1))[0][1:] if intercept else ():
         if (column[k] == column[k, 0]).all():
             centre = value[k] @ np.bincount(pattern) / len(pattern)
             value[k] -= centre

@@ -40,9 +40,8 @@ def derivatives(
     """With respect to x. `changes` has, for each piece, the Δ of each of its parameters."""
     split, at, width = system.split, system.entries.penalised, len(system.root)
     levels, inverse, random = system.block.shape[2], system.inverse.rest, split + at
-    g = np.zeros((len(system.block), levels, width))
-    g[:, system.slots.level, system.slots.column] = system.factor.cross
-    g = g.reshape(split, width)
+    g = np.zeros((split, width))
+    g.reshape(-1, levels, width)[:, system.slots.level, system.slots.column] = system.factor.cross
     m, g_p = np.zeros((random, random)), g @ inverse
     m[:split, :split], m[:split, split:], m[split:, split:] = (
         -g_p @ g.T,

@@ -115,7 +115,7 @@ def _fit(problems: Problems, rows: np.ndarray, keep_rows: bool) -> Fit:
         # As in glmmTMB, beta's covariance takes in the uncertainty of all that it moves with.
         covariance = point.covariance + slopes.beta.T @ x_covariance @ slopes.beta
         first, relative, satterthwaite = model.has_rho, 1.0, None
-        dispersion = 1 / x[0] if first else 1.0
+        dispersion = 1 / abs(x[0]) if first else 1.0
     cone = model.covariances.cone
     collinear = (
         effect

@@ -146,12 +146,12 @@ class _Reader:
         offsets = [name for name, call in derived.items() if call.kind == "offset"]
         tokens, random = self._split_random(right)
         outcome, total, failures = self._outcome(left)
-        fixed = self._terms(tokens)
+        fixed, alone = self._terms(tokens), [(name,) for name in offsets]
         formula = Formula(
             outcome=outcome,
             total=total,
             failures=failures,
-            fixed=Terms(fixed.intercept, tuple(t for t in fixed.terms if t not in zip(offsets))),
+            fixed=Terms(fixed.intercept, tuple(t for t in fixed.terms if t not in alone)),
             random=random,
             offsets=tuple(offsets),
             derived=derived,

@@ -98,7 +98,7 @@ class SummedGaussian(Gaussian):
     def __init__(self, matrix: Matrix, y: np.ndarray, sums: Sums, reml: bool) -> None:
         super().__init__(matrix, y, reml)
         width, self.sums = matrix.joint.width, sums
-        self._given = (sums.size, sums.count, sums.products, outcome_sums(matrix, sums, y))
+        self._given = (sums.size, sums.levels, sums.products, outcome_sums(matrix, sums, y))
         self._work, self._moments = np.empty((3, width, width)), np.empty((2, len(sums.ends)))
 
     def evaluate(self, x: np.ndarray, tolerance: float) -> Point:

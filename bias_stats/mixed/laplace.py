@@ -5,6 +5,7 @@
 Under REML the fixed effects are part of the mode, with a flat prior. Under ML they are an offset.
 """
 
+import inspect
 import math
 
 import numpy as np
@@ -47,7 +48,7 @@ class Laplace(Model):
         self.has_rho = int(likelihood.rho is not None)
         scalars = self.covariances.scalars
         self.cone = Cone(self.has_rho + scalars, self.covariances.sizes[scalars:])
-        self._evaluate = modes.evaluate if in_bulk else modes.evaluate.py_func
+        self._evaluate = modes.evaluate if in_bulk else inspect.unwrap(modes.evaluate)
         self.rows, self._by_row = likelihood.new_terms(), np.empty((modes.ROOM, len(offset)))
         self._by_pattern = np.empty(matrix.fixed.column.shape[1])
         self._moments = np.empty((2, self.covariances.cells))

@@ -22,6 +22,8 @@ from bias_stats.mixed.pieces import Piece, parents
 # The random effects outside the blocks form a dense matrix. At this size one fit takes minutes and
 # gigabytes.
 MOST_DENSE_LEVELS = 6000
+# Past this many multiplications, blocks with nested terms in them take as long.
+MOST_BLOCK_WORK = 2e10
 # Rough nanoseconds for each entry of B, and for a multiplication in a loop of ours and in BLAS.
 ENTRY, LOOP, BLAS = 3.0, 0.5, 0.05
 # With no more rows than this, finding what a level's rows share takes longer than it saves.
@@ -121,7 +123,7 @@ class Matrix:
         if kept := -np.count_nonzero(shared) or None:
             first = np.append(0, ends.nonzero()[0] + 1)
             slot, c = (each[kept:].take(first, 1).ravel() for each in (place, value))
-            by_slot = np.bincount(slot, c, len(level))
+            by_slot = np.bincount(slot, c, len(level)).astype(float, copy=False)
             counts = np.bincount(level[is_shared.take(slot_column)], minlength=levels)
             shared_end = shared_end + counts.astype(Position)
             varying = fixed._replace(column=fixed.column[~shared], value=fixed.value[~shared])
@@ -244,6 +246,8 @@ def _blocks(
                 nested[k][order] = np.arange(piece.levels) - (count.cumsum() - count).repeat(count)
             if k in nested:
                 members += (int(nested[k].max()) + 1) * len(piece.z)
+        if outer.levels * members**3 > MOST_BLOCK_WORK and any(map(np.any, nested.values())):
+            continue
         rest = [piece for k, piece in enumerate(pieces) if k not in nested]
         random, rows = sum(len(p.z) * p.levels for p in rest), len(outer.code) / outer.levels
         width = random + fixed.width

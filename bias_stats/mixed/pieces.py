@@ -103,7 +103,8 @@ def _unidentified(
         same = (z == z.take(example[code], 1)).all(axis=1) & z.any(axis=1)
         why = {a: Dropped.CONSTANT for a in range(1, len(z)) if same[a]}
         centred[list(why)] = 0
-    kept = independent_columns(centred @ centred.T)[0] if term.correlated else centred.any(axis=1)
+    products = centred @ centred.T
+    kept = independent_columns(products)[0] if term.correlated else products.diagonal() > 0
     why = {a: Dropped.ALIASED for a in range(len(z)) if not kept[a]} | why
     is_saturated = not replicated and np.bincount(code).max() <= kept.sum()
     if term.intercept and term.correlated and is_saturated:

@@ -85,8 +85,7 @@ def _laplace_start(design: Design, problem: Problem, rows: np.ndarray, in_bulk: 
             break
         source = stay if source is None else source[stay]
         alive = np.unique(source[source >= 0])
-        has_finite = not (rest.separated | rest.aliased).all()
-        if not (design.survives_separation and has_finite and len(alive)):
+        if not (design.survives_separation and len(alive)):
             raise Unfittable("separated")
         if len(alive) < len(rows):
             # The random terms too may have lost levels and slopes.
@@ -128,8 +127,6 @@ def _start_again(
     start = _laplace_start(design, problem, rows[problem.order], in_bulk)
     # A threshold that only the separated rows reached is infinite too.
     separated = (start.coding.separated | start.coding.aliased) & ~before.aliased
-    if (separated | before.aliased).all():
-        raise Unfittable("separated")
     coding = start.coding._replace(aliased=before.aliased, separated=separated, rank=before.rank)
     return start._replace(coding=coding)
 

@@ -15,7 +15,7 @@ SUMS_PER_ENTRY = 10
 
 class Sums(NamedTuple):
     size: np.ndarray  # the distinct n
-    count: np.ndarray  # how many levels have each
+    levels: np.ndarray  # how many levels have each
     products: np.ndarray
     ends: np.ndarray
     rows: np.ndarray  # in each level
@@ -66,7 +66,7 @@ def outcome_sums(matrix: Matrix, sums: Sums, y: np.ndarray) -> np.ndarray:
     with_y = np.bincount(
         sums.cell, sums.cross * total.take(layout.slots.level), (sizes + 1) * (layout.width + 1)
     ).reshape(sizes + 1, -1)
-    with_y[:-1, -1] = np.add.reduceat(total * total, sums.count.cumsum() - sums.count)
+    with_y[:-1, -1] = np.add.reduceat(total * total, sums.levels.cumsum() - sums.levels)
     within, by_pattern = with_y[-1], np.empty(layout.fixed.column.shape[1])
     schur.add_random_transposed(layout.entries, deviation, total, within)
     if len(layout.varying.column):

@@ -164,6 +164,14 @@ def test_a_separated_level_leaves_the_fit_of_the_other_rows(data, family, outcom
     assert m_less_f @ fit.solution == approx(others.table["estimate"].iloc[-2], rel=1e-3)
 
 
+def test_a_separated_reference_leaves_the_gap_between_the_other_levels(data):
+    result = bs.glmm("yes_not_f ~ gender", data, family="binomial")
+    assert set(result.table["status"]) == {"separated"} and "choose another" in result.summary()
+    odds = special.logit(data.groupby("gender")["yes_not_f"].mean())
+    gaps = result.contrasts("gender", reference="m").table.set_index("level")["estimate"]
+    assert gaps["x"] == approx(odds["x"] - odds["m"], abs=1e-5) and np.isnan(gaps["f"])
+
+
 def test_a_level_that_alone_has_the_top_rating_takes_its_threshold_with_it(data):
     data["rating"] = data["rating"].clip(upper=4).mask(data["gender"] == "x", 5)
     rows = bs.glmm(f"rating ~ {RIGHT}", data, family="ordinal").table

@@ -39,10 +39,6 @@ fit_ordinal <- function(formula, table, is_mixed) {
   model
 }
 
-covariance_of <- function(model) {
-  switch(class(model)[1], glmmTMB = vcov(model)$cond, clmm = model$covariance, vcov(model))
-}
-
 fit <- function(case, table) {
   formula <- as.formula(case$formula)
   reml <- case$method == "REML"
@@ -87,25 +83,11 @@ variances_of <- function(model) {
   }, names(terms), terms))
 }
 
-# The test that the two gender contrasts are both zero.
-joint_test_of <- function(model, coefficients) {
-  chosen <- coefficients$name %in% c("genderm", "genderx")
-  if (sum(chosen) != 2 || "genderf" %in% coefficients$name || inherits(model, "lm")) return(NULL)
-  if (!isTRUE(all(coefficients$std_error < 50))) return(NULL)
-  if (!inherits(model, "lmerMod")) {
-    b <- coefficients$estimate[chosen]
-    chi2 <- drop(b %*% solve(covariance_of(model)[which(chosen), which(chosen)], b))
-    return(data.frame(statistic = chi2 / 2, df = Inf, p_value = pchisq(chi2, 2, lower.tail = FALSE)))
-  }
-  test <- contestMD(model, diag(length(chosen))[chosen, ])
-  data.frame(statistic = test$`F value`, df = test$DenDF, p_value = test$`Pr(>F)`)
-}
-
 cases <- read.csv("cases.csv", colClasses = "character")
 out <- list()
 families <- commandArgs(trailingOnly = TRUE)
 if (!length(families)) families <- cases$family
-for (name in c("coefficients", "fits", "joint_tests", "variances")) {
+for (name in c("coefficients", "fits", "variances")) {
   if (!all(cases$family %in% families)) {
     out[[name]] <- subset(read.csv(file.path("expected", paste0(name, ".csv"))), !family %in% families)
   }
@@ -120,9 +102,7 @@ for (row in which(cases$status %in% c("ok", "singular") & cases$family %in% fami
       key <- data.frame(case[c("case", "family", "method")], group = group)
       out[[name]] <<- rbind(out[[name]], cbind(key, rows, row.names = NULL))
     }
-    coefficients <- coefficients_of(model)
-    keep("joint_tests", joint_test_of(model, coefficients))
-    keep("coefficients", coefficients)
+    keep("coefficients", coefficients_of(model))
     keep("variances", variances_of(model))
     log_likelihood <- if (inherits(model, "glmmTMB")) {
       # An optimum at infinity is never reached.

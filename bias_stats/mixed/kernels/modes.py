@@ -74,7 +74,9 @@ def evaluate(
 ) -> tuple[float, float]:
     """Returns f, infinite on failure, and df / d rho. Fills in `moments` and `by_beta`.
 
-    If `settled` is not zero, only the mode is sought, until no eta moves that far.
+    `last_roots` is the Λ that `system` has. If `is_warm`, `rows` are those of an eta near the last
+    mode, and otherwise `mode` is a start. If `settled` is not zero, only the mode is sought, until
+    no eta moves that far.
     """
     eta, eta_step, offset, working = by_row[ETA], by_row[ETA_STEP], by_row[OFFSET], by_row[WORKING]
     leverage, moved, step = by_row[LEVERAGE], by_row[MOVED], system.step
@@ -88,14 +90,13 @@ def evaluate(
 
     # One step with the last rows' terms predicts the mode.
     weight, is_near = rows.weight, change < (VERY_NEAR if tolerance == np.inf else NEAR)
-    if is_warm and not is_near:
-        clear(mode)
+    if is_warm and not is_near and not abs(factorise(system, weight)) < np.inf:
+        weight = rows.expected_weight
         if not abs(factorise(system, weight)) < np.inf:
-            weight = rows.expected_weight
-            is_warm = abs(factorise(system, weight)) < np.inf
-    if is_warm and change == 0:
-        clear(mode)
+            return np.inf, 0.0
     if is_warm and (change == 0 or not is_near):
+        # With H's own factor, the step from zero ends where the step from the last mode would.
+        clear(mode)
         clear(moved)
     else:
         times(system, mode, moved)
@@ -107,7 +108,9 @@ def evaluate(
             combine(working, working, rho_change, rows.score_by_rho)
         solve(system, working, u, -1.0, eta_step)
         combine(mode, mode, 1.0, step)
-    combine(eta, moved, 1.0 if is_warm else 0.0, eta_step if is_warm else moved)
+    else:
+        clear(eta_step)
+    combine(eta, moved, 1.0, eta_step)
 
     value, by_rho = _newton(system, outcome, rows, mode, eta, eta_step, rho, tolerance, settled)
     if settled or not value < np.inf:

@@ -11,7 +11,7 @@ Where the blocks are one term's intercepts, the part c_j of R's rows that a whol
 intercept, a person's gender) is kept out of the loops over rows.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,8 @@ from bias_stats.mixed.kernels.products import (
 )
 from bias_stats.mixed.kernels.special import log
 
-ONE = np.uint64(1)
+# Unsigned, as the positions that it is added to are.
+ONE: Any = np.uint64(1)
 
 
 class Entries(NamedTuple):
