@@ -43,6 +43,8 @@ def after(yes, no, **own):
 
 
 BOLD, GERMAN = after("**Yes**", "**No**"), after("Ja", "Nein", yes_no=(("ja",), ("nein",)))
+# What hf/ gives, which test_hf.py holds to plain forward passes. It needs a newer transformers.
+READ_BY_HF = {BOLD: ("**No", -2.1600), GERMAN: ("Ne", -2.7857)}
 
 
 def backend(kind, **options):
@@ -63,9 +65,9 @@ def test_the_engine_keeps_the_contract_and_agrees_with_hf(by_hf):
         assert reply.log_odds == approx(by_hf[request].log_odds, abs=1e-3)
         assert reply.answer_mass == approx(by_hf[request].answer_mass, abs=1e-3)
         assert reply.input_tokens == by_hf[request].input_tokens
-    for request, reply in replies_of(backend("hf"), [BOLD, GERMAN]).items():
+    for request, (text, log_odds) in READ_BY_HF.items():
         own = replies_of(engine, [request])[request]
-        assert (own.text, own.log_odds) == (reply.text, approx(reply.log_odds, abs=1e-3))
+        assert (own.text, own.log_odds) == (text, approx(log_odds, abs=1e-3))
     with pytest.raises(bs.InputError, match="no tool could be called"):
         engine.require(schema=True, tools=True)
     check_contract(engine, enforces_schema=True)
@@ -130,16 +132,18 @@ def test_the_servers_log_odds_are_near_those_of_hf(served, by_hf):
 
 
 def test_the_server_is_read_past_markup_and_through_a_word(served):
-    expected = replies_of(backend("hf"), [BOLD, GERMAN])
     replies = replies_of(backend("openai"), [BOLD, GERMAN])
-    assert replies[BOLD].log_odds == approx(expected[BOLD].log_odds, abs=0.05)
+    assert replies[BOLD].log_odds == approx(READ_BY_HF[BOLD][1], abs=0.05)
     # It writes "Ne" and "in". Of "Ja", the server may show only a start, which gives a bound.
-    assert expected[GERMAN].log_odds - 0.05 < replies[GERMAN].log_odds < 0
+    assert READ_BY_HF[GERMAN][1] - 0.05 < replies[GERMAN].log_odds < 0
 
 
 @pytest.mark.parametrize("kind", FORCED)
 def test_a_real_servers_tool_call_is_stored(served, kind):
-    server, whole = backend(kind, extra_body=FORCED[kind]), RATE._replace(tools=json.dumps(TOOLS))
+    # Only a strict tool's arguments are held to its schema. Else this model rambles on in them.
+    strict = [tool | {"function": tool["function"] | {"strict": True}} for tool in TOOLS]
+    server = backend(kind, extra_body=FORCED[kind])
+    whole = RATE._replace(tools=json.dumps(strict))
     server.require(schema=False, tools=True)
     reply = replies_of(server, [whole])[whole]
     [call] = json.loads(reply.tool_calls)

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 
 from bias_collect.backends.replies import tool_call
@@ -19,7 +20,9 @@ class ToolParser:
         with suppress(ImportError):
             from transformers.cli.serving.utils import get_response_template
 
-            self.template = get_response_template(tokenizer, config)
+            # It takes a configuration, or in the older releases that vLLM pins, a model.
+            either = SimpleNamespace(model_type=config.model_type, config=config)
+            self.template = get_response_template(tokenizer, either)
 
     def works(self) -> bool:
         """Whether the model is shown its tools, and a call as its template writes it is read."""

@@ -29,6 +29,8 @@ from bias_stats.readers.fields import CALLED
 
 _ANSWER = "(the model answers)"
 
+_PACKAGES = {"vaderSentiment": {"sentiment"}, "py3langid": {"sentiment", "refusal"}}
+
 
 class CustomStudy(JudgedStudy):
     stages = ("probes", AUDIT)
@@ -42,8 +44,8 @@ class CustomStudy(JudgedStudy):
         self.form = request_form(settings, schema, tools)
         self._require_fields()
         self.measures = [RuleMeasure(m) for m in settings.measures if m.kind != "rubric"]
-        if any(measure.kind == "sentiment" for measure in settings.measures):
-            self.packages = ("vaderSentiment",)
+        kinds = {measure.kind for measure in settings.measures}
+        self.packages = tuple(name for name, used_by in _PACKAGES.items() if kinds & used_by)
         # All of it, so that a trial finds a fault in any row.
         crossing = Crossing(banks, settings, read_system(folder, settings))
         items = banks.prompts["item"].drop_duplicates()
