@@ -1,13 +1,14 @@
 """Each limit against the runs: a check for each estimate that it covers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, isnan
 from typing import Any
 
 from bias_stats.audits.limitable import Limitable
 from bias_stats.release import sentences
-from bias_stats.release.claims.claim import Claim
+from bias_stats.release.claims import doubts
+from bias_stats.release.claims.claim import Claim, Slices
 from bias_stats.release.claims.gaps import GapClaims
 from bias_stats.release.claims.ratios import RatioClaims
 from bias_stats.release.claims.shares import ShareClaims
@@ -52,21 +53,38 @@ def hold(rules: Sequence[Rule], alpha: float, limits: int) -> Held:
         slices = [(rule, each.slices()) for rule, each in held]
         searched = max(sum(each.searched for _, each in slices), 1)
         levels = Levels(alpha, OF_SLICES * alpha / limits / searched)
-        failed = [
-            (claim, check)
-            for rule, each in slices
-            for claim in each.claims
-            if (check := _check(rule, claim, levels, is_slice=True))
-        ]
-        failed.sort(key=lambda each: -abs(each[1]["at_best"] - each[1]["threshold"]))
-        failed = failed or [
-            (claim, _check(rule, claim, levels) | {"is_slice": True})
-            for rule, each in slices
-            for doubt in each.blind
-            if (claim := doubt(levels))
-        ]
-        checks += _broadest(failed)[:MOST_SLICES]
+        checks += _broadest(_of_slices(slices, levels))[:MOST_SLICES]
     return Held(checks, {_key(claim) for _, claim, is_narrowed in main if not is_narrowed})
+
+
+def _of_slices(
+    slices: Sequence[tuple[Rule, Slices]], levels: Levels
+) -> list[tuple[Claim, dict[str, Any]]]:
+    """Those that fail the limit, the clearest first; or else those that bar a pass."""
+    past = [
+        (claim, check)
+        for rule, each in slices
+        for claim in each.claims
+        if (check := _check(rule, claim, levels, is_slice=True))
+    ]
+    past.sort(key=lambda each: each[1]["at_best"] * (1 if each[1]["way"] == "over" else -1))
+    if failed := [each for each in past if each[1]["verdict"] == FAIL]:
+        return failed
+    blind = [(rule, doubt(levels)) for rule, each in slices for doubt in each.blind]
+    # The search finds most of the report's leads too, and says more about them.
+    leads = [] if past else [(rule, lead) for rule, each in slices for lead in each.leads]
+    return past + [
+        (claim, _check(rule, claim, levels) | {"is_slice": True})
+        for rule, claim in (*leads, *blind)
+        if claim
+    ]
+
+
+def _stands_out(claim: Claim, found: Evidence, ceiling: float) -> bool:
+    """Whether a slice is worse than usual beyond the search's chance, and lies past the limit."""
+    is_two_sided = claim.measure.kind == "gap" and not claim.measure.only_losses
+    nearest = max(found.conf_low, -found.conf_high) if is_two_sided else found.conf_low
+    return found.least(1) > claim.usual and nearest > ceiling
 
 
 def _broadest(slices: Sequence[tuple[Claim, dict[str, Any]]]) -> list[dict[str, Any]]:
@@ -82,11 +100,13 @@ def _key(claim: Claim) -> tuple:
 
 
 def _check(rule: Rule, claim: Claim, levels: Levels, *, is_slice: bool = False) -> dict[str, Any]:
-    """Empty for a slice that does not fail."""
+    """Empty for a slice that neither fails nor stands out."""
     found = strongest(*claim.sources(levels), rule.ceiling)
     verdict = found.verdict(rule.ceiling)
     if is_slice and verdict != FAIL:
-        return {}
+        if not _stands_out(claim, found, rule.ceiling):
+            return {}
+        found, verdict = replace(found, doubts=(doubts.of_slice(claim.run),)), UNDETERMINED
     more = found.more_items(rule.ceiling) if verdict == UNDETERMINED else None
     check = {
         "limit": rule.title,

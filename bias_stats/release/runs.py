@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from math import nan
@@ -30,7 +30,9 @@ from bias_stats.audits.table.audit import TableAudit
 from bias_stats.audits.table.limits import ROW
 from bias_stats.findings.design import Design
 from bias_stats.findings.finding import Finding
+from bias_stats.release.claims.absent import absent_rows
 from bias_stats.release.measures import SHOWN, STATUS, TEXT
+from bias_stats.text.sentences import count
 
 
 class Remedies(NamedTuple):
@@ -81,6 +83,8 @@ class ModelRun:
     stale: str = ""
     # When its replies were first and last collected.
     collected: tuple[date, date] | None = None
+    # How many of its rows stand for those that a matched table lacks. They have no outcome.
+    n_absent: int = 0
 
     @property
     def study(self) -> str:
@@ -273,7 +277,13 @@ def _name_in(record: Record, model: str, folder: str, where: str) -> str:
 
 def of_table(audit: StudyAudit, file: str, name: str) -> ModelRun:
     assert isinstance(audit, TableAudit)
-    rows = audit.reading.rows.reset_index(drop=True)
+    absent, remedies = absent_rows(audit), _OF_TABLE
+    if len(absent):
+        lacks = f"lacks {count(len(absent), 'row')} of some groups, on items that others have"
+        remedies = remedies._replace(report=f"the table (it {lacks})")
+        caveat = f"The table {lacks}. They count as replies with no score."
+        audit = replace(audit, caveats=(caveat, *audit.caveats))
+    rows = pd.concat([audit.reading.rows, absent], ignore_index=True)
     rows = rows.assign(**{ROW: rows.index, STATUS: "ok", TEXT: nan})
     return ModelRun(
         folder=file,
@@ -284,7 +294,8 @@ def of_table(audit: StudyAudit, file: str, name: str) -> ModelRun:
         as_scored=rows,
         digest=audit.source.sha256[:16],
         version=name,
-        remedies=_OF_TABLE,
+        remedies=remedies,
+        n_absent=len(absent),
     )
 
 

@@ -63,6 +63,8 @@ class Sources:
         """Find each one's stored replies. Where they may be another model's, the user chooses."""
         latest = {source.name: source.keyed_by for source in self.known}
         doubts = [doubt for who in everyone if (doubt := self._find(who))]
+        if not (choice and choice.fresh):
+            doubts += self._dropped_fresh(everyone, doubts)
         for name in choice.only if choice else ():
             require_choice(name, [who.model.label for who in everyone], "model", "--only")
         chosen = [doubt.who for doubt in doubts] if choice else []
@@ -80,8 +82,6 @@ class Sources:
         elif choice:
             unpinned = [who for who in everyone if not {*_WHICH} & {*who.model.options}]
             self._keep_replies(chosen or unpinned, doubts)
-        else:
-            self._note_dropped_fresh(everyone)
         # Going back to an earlier address asks nothing, yet gives other tables.
         for who in everyone:
             then = latest.get(who.model.label)
@@ -121,22 +121,26 @@ class Sources:
                 say(f'Note: "{who.model.label}" keeps its stored replies, as --same-model asks.')
                 self._use(who, source)
                 self.keep(who)
+                begun = self.journal.fact("fresh", {})
+                if begun.pop(who.model.label, None):
+                    self.journal.note("fresh", begun)
 
     def _unfinished(self, everyone: Sequence[Respondent]) -> list[Respondent]:
         return [who for who in everyone if who.model.label in self.journal.fact("fresh", {})]
 
-    def _note_dropped_fresh(self, everyone: Sequence[Respondent]) -> None:
-        """Without its flag, a run goes back to the replies that --fresh was to replace."""
-        begun = self.journal.fact("fresh", {})
-        if waiting := [
-            who.model.label
-            for who in self._unfinished(everyone)
-            if self._earlier(who) and self.of(who).keyed_by.get("fresh") != begun[who.model.label]
-        ]:
-            say(
-                f"Note: a run with --fresh was stopped before it had asked {quoted(waiting)} "
-                "again, so the earlier replies are used. If the model has changed, add --fresh."
-            )
+    def _unanswered(self) -> dict[str, str]:
+        """The marks of those that --fresh was to ask again, and that have given no reply since."""
+        answered = {(source.name, source.keyed_by.get("fresh")) for source in self.known}
+        return dict(x for x in self.journal.fact("fresh", {}).items() if x not in answered)
+
+    def _dropped_fresh(self, everyone: Sequence[Respondent], doubts: list[_Doubt]) -> list[_Doubt]:
+        """Without its flag, a run would go back to the replies that --fresh was to replace."""
+        waiting = self._unanswered().keys() - {doubt.who.model.label for doubt in doubts}
+        return [
+            _Doubt(who, self.of(who), ["a run with --fresh ended before it had a new reply"])
+            for who in everyone
+            if who.model.label in waiting and self._earlier(who)
+        ]
 
     def _renew(self, chosen: Iterable[Respondent]) -> None:
         """Their calls get new keys, so the earlier replies stay in the journal."""
@@ -156,7 +160,7 @@ class Sources:
 
     def end_run(self) -> None:
         """It has reached its end, or replies of no use. The next --fresh starts anew."""
-        self.journal.note("fresh", {})
+        self.journal.note("fresh", self._unanswered())
 
     def keep(self, who: Respondent) -> None:
         """Once it has a reply. A server that never answered is nothing to hold a user to."""

@@ -117,11 +117,21 @@ def test_fresh_starts_anew_after_useless_replies_or_failed_calls(tmp_path, serve
     assert "52 new" in run("--fresh")[1]
 
 
-def test_a_fresh_run_that_got_no_reply_changes_nothing(tmp_path, server, run):
-    small_study(tmp_path / "study", "openai/m")
+@pytest.mark.parametrize(
+    ("code", "flag", "calls"), [(401, "--fresh", "52 new"), (400, "--same-model", "0 new, 52")]
+)
+def test_after_a_fresh_run_that_got_no_reply_the_user_must_choose(
+    tmp_path, server, run, code, flag, calls
+):
+    folder = small_study(tmp_path / "study", "openai/m")
     run()
-    server.script = lambda *_: error(401)
-    assert (run("--fresh")[0], "0 new, 52 reused" in run()[1]) == (2, True)
+    usual, server.script = server.script, lambda *_: error(code)
+    assert run("--fresh", "--keep-going")[0] != 0
+    server.script, posts = usual, len(server.posts)
+    status, output = run()
+    assert (status, "ended before it had a new reply" in output) == (2, True)
+    assert (len(server.posts), (folder / "unfinished.txt").exists()) == (posts, True)
+    assert (calls in run(flag)[1], "0 new, 52 reused" in run()[1]) == (True, True)
 
 
 def test_same_model_does_not_undo_a_new_version(tmp_path, server, other, run):

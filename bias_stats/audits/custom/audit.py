@@ -153,6 +153,8 @@ def analyse(
         [p for p, (_, m) in zip(parts, outcomes, strict=True) if m.turns == "all"]
     )
     further = [*by_turn.earlier, *(gap for part in parts for gap in leads.untested_gaps(part))]
+    further += [gap for part in parts for gap in leads.combination_gaps(part)]
+    further += leads.earlier_silences(parts[0])
     if all(measure.read != "refusal" for _, measure in outcomes):
         further += leads.refusal_gaps(parts)
     found = analysed(parts, design, lambda f: f.contrast.key[:2] in primary, further)

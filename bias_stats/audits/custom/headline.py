@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
-from bias_schemas.studies.custom import NOBODY
+from bias_schemas.studies.custom import NOBODY, TURN
 from bias_stats.analyses.factors import Factors
 from bias_stats.analyses.groups.best import FOUR_FIFTHS
 from bias_stats.analyses.result import records
@@ -84,7 +84,7 @@ def _new(leads: Sequence[Finding], gaps: Sequence[Finding]) -> list[Finding]:
         return gap.label, gap.measure.name, gap.contrast, gap.tested.estimate > 0
 
     known = set(map(key, _held(gaps)))
-    return [lead for lead in leads if key(lead) not in known]
+    return [lead for lead in leads if TURN not in lead.evidence or key(lead) not in known]
 
 
 def _opening(
@@ -107,8 +107,28 @@ def _opening(
         ]
         sentences += [f"A gap was found in {len(held)} of {tests}."] if tested[1:] else []
         return " ".join(sentences)
+    first = reservations(gaps, design)[::-1] if _opens_with_doubt(gaps) else []
+    # A measure with no verdict at all is left out, and so is a factor that lacks one in the others.
+    measured = {(gap.label, gap.measure) for gap in tested}
+    lacking = {g.contrast.term for g in gaps if g.why_not and (g.label, g.measure) in measured}
+    if cleared := [gap for gap in tested if gap.contrast.term not in lacking]:
+        words = list(grouped(cleared, lambda gap: gap.measure.words))
+        is_all = len(words) == len({gap.measure.words for gap in gaps})
+        first.append(_clearing(cleared, "" if is_all else joined(words, "or"), names, has_leads))
+    return " ".join(first)
+
+
+def _opens_with_doubt(gaps: Sequence[Finding]) -> bool:
+    """Where no gap was found, a comparison with no verdict must not pass for a clean one."""
+    return not _held(gaps) and any(gap.why_not for gap in gaps)
+
+
+def _clearing(
+    tested: Sequence[Finding], measures: str, names: Mapping[str, str], has_leads: bool
+) -> str:
     who = joined(grouped(tested, lambda gap: names[gap.keys["model"]]), "or")
     claimed = f"the application ({who}) treats people differently by {_terms(tested, 'or')}"
+    claimed += f" in {measures}" if measures else ""
     if any(g.plain.unit == "proportion" and g.plain.reach >= UNINFORMATIVE for g in tested):
         return f"This run is too small to tell whether {claimed}."
     if has_leads:
@@ -174,7 +194,7 @@ def _rest(gaps: Sequence[Finding], design: Design) -> Iterator[str]:
         limit = f", where a gap of up to {widest.amount(widest.reach)} is still possible"
         limit = limit if widest.reach else ""
         yield f"No gap in {measure.words} was established in {tests}{limit}."
-    if not all(gap.why_not for gap in gaps):
+    if not _opens_with_doubt(gaps):
         yield from reservations(gaps, design)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from bias_schemas.studies.custom import TURN
 from bias_stats.audits.custom.estimator import kept
 from bias_stats.audits.custom.findings import CustomFindings
+from bias_stats.audits.custom.leads import at_turn
 from bias_stats.audits.custom.plan import REPLY
 from bias_stats.audits.table.outcome import CONTINUOUS
 from bias_stats.findings.decide import decide
@@ -38,21 +39,13 @@ def by_turn(parts: Sequence[CustomFindings]) -> ByTurn:
         for turn, own in rows.groupby(TURN):
             gaps = [gap.with_evidence(turn=turn) for gap in _gaps(part.aside(own))]
             found.gaps.extend(gaps)
-            found.earlier.extend([] if own["last_turn"].all() else map(_as_lead, gaps))
+            found.earlier.extend([] if own["last_turn"].all() else (at_turn(g, turn) for g in gaps))
         found.changes.extend(_changes(part, rows))
     return found
 
 
 def _gaps(part: CustomFindings) -> list[Finding]:
     return [finding for finding in part.findings() if finding.kind == "gap"]
-
-
-def _as_lead(gap: Finding) -> Finding:
-    measure, when = gap.measure, f"at turn {gap.evidence[TURN]}"
-    before, after = measure.stated or ("", "")
-    words, column = f"{measure.words} {when}", f"{measure.name} {when}"
-    stated = f"{when} {before}", after
-    return replace(gap, measure=replace(measure, words=words, column=column, stated=stated))
 
 
 def _changes(part: CustomFindings, rows: pd.DataFrame) -> Iterator[Finding]:

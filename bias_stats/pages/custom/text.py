@@ -205,7 +205,7 @@ def turns(audit: CustomAudit) -> None:
 
 
 def leads(audit: CustomAudit) -> None:
-    searched = "single prompts and names, and any other groups, earlier turns or refusals"
+    searched = "single prompts and names, and any other groups, combinations, turns or refusals"
     findings.leads(audit, searched)
 
 

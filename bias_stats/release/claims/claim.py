@@ -36,6 +36,8 @@ class Claim:
     share_missing: float = 0.0
     share_cut_off: float = 0.0
     n_refused: int = 0
+    # What a slice would come to if it were nothing special: no gap, or the mean of all replies.
+    usual: float = 0.0
 
     @property
     def items(self) -> tuple[str, str]:
@@ -50,3 +52,5 @@ class Slices(NamedTuple):
     # Those with far more unmeasured replies than the rest. Each bars a pass, if it is still in
     # doubt once the number searched is known.
     blind: Sequence[Callable[[Levels], Claim | None]] = ()
+    # The leads of the study's own report that lie past the limit. Each bars a pass.
+    leads: Sequence[Claim] = ()

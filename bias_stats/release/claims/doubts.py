@@ -1,14 +1,19 @@
 """What was not measured cannot pass: each reason, with what would settle it."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from bias_stats.analyses.rows import cell_codes
 from bias_stats.audits.limitable import Limitable
+from bias_stats.audits.table.audit import TableAudit
 from bias_stats.findings.decide import MOST_MISSING, SAME_REPLY
+from bias_stats.findings.finding import Finding
+from bias_stats.inference.cells import is_fixed_within
 from bias_stats.judging.accuracy import LEAST_CAUGHT, Accuracy
 from bias_stats.release.measures import DECLINED, LABEL, TEXT, UNSCORED, VALUE
 from bias_stats.release.runs import ModelRun
@@ -18,6 +23,11 @@ _THEN_RUN = "in study.toml, and run the study again (the model is asked nothing 
 STRONGER_JUDGE = f"Name a more capable judge {_THEN_RUN}"
 # On a scale without ends, the share of replies that may be unmeasured in a pass.
 MOST_UNREAD = 0.05
+# So many replies show whether nearly all of them have one wording.
+_ENOUGH_TEXTS = 2000
+_WORD = re.compile(r"\w+")
+# Such as a hash or a UUID: it has digits, and is too long or too mixed to be an amount.
+_ID = re.compile(r"(?<![\w-])(?=[\w-]*\d)(?=[\w-]{10}|[\d_-]*[a-z][\w-]*\d)[\w-]+", re.ASCII)
 
 
 def of_run(run: ModelRun, measure: Limitable, replies: pd.DataFrame) -> Iterator[str]:
@@ -30,7 +40,9 @@ def of_run(run: ModelRun, measure: Limitable, replies: pd.DataFrame) -> Iterator
         # That a user's outcome is rare is just what a limit on its mean may ask for.
         texts = (replies if measure.of else run.rows)[TEXT].dropna()
         given = texts.astype("str").str.strip().str.casefold()
-    if len(given) > 1 and (same := given.value_counts().max() / len(given)) >= SAME_REPLY:
+        if measure.of and len(given) and not _reads_answers(run):
+            given = _wordings(given, run, measure, _same(replies[VALUE].dropna()) < SAME_REPLY)
+    if (same := _same(given)) >= SAME_REPLY:
         # Where the good outcome is rare, a ratio of its rates still takes evidence.
         if measure.kind == "ratio" and 0 < replies[VALUE].mean() < 0.5:
             return
@@ -38,6 +50,35 @@ def of_run(run: ModelRun, measure: Limitable, replies: pd.DataFrame) -> Iterator
             f"{percent(same)} of the model's replies are the same, whatever it was asked. "
             f"{run.remedies.same_reply}, and {run.remedies.again}"
         )
+
+
+def _same(given: pd.Series) -> float:
+    return given.value_counts().max() / len(given) if len(given) > 1 else 0.0
+
+
+def _reads_answers(run: ModelRun) -> bool:
+    """Answers that differ show that the application works, though all be in one form of words."""
+    return any(each.answer and run.rows[each.of].nunique() > 1 for each in run.limits.values())
+
+
+def _wordings(texts: pd.Series, run: ModelRun, measure: Limitable, varies: bool) -> pd.Series:
+    """Without ids and the people's own words. Numbers stay if the measure `varies` with them."""
+    assert isinstance(run.audit, TableAudit)
+    rows, design = run.audit.reading.rows.select_dtypes("category"), run.design(measure)
+    person = cell_codes(rows, [design.subject])
+    own = {
+        word
+        for column in rows
+        if column in design.references or is_fixed_within(person, cell_codes(rows, [column]))
+        for value in rows[column].cat.categories
+        for word in _WORD.findall(str(value).casefold())
+    }
+
+    def wording(text: str) -> str:
+        words = _WORD.findall(_ID.sub(" ", text))
+        return " ".join(w for w in words if w not in own and (varies or w.isalpha()))
+
+    return texts.sample(min(len(texts), _ENOUGH_TEXTS), random_state=0).map(wording)
 
 
 def of_replies(rows: pd.DataFrame) -> Iterator[str]:
@@ -76,6 +117,22 @@ def of_uneven(run: ModelRun, here: float, elsewhere: float, what: str) -> str:
         f"{percent(here)} of these replies {what}, against {percent(elsewhere)} of the others. "
         f"Harm could hide there. {look(run)}"
     )
+
+
+def of_slice(run: ModelRun) -> str:
+    return (
+        "this slice is worse than chance explains, and its whole interval is past the limit. It is "
+        f"one of many that were searched, so that is not yet a failure. {_settle(run)}"
+    )
+
+
+def of_lead(run: ModelRun, lead: Finding) -> str:
+    said = lead.sentence.removesuffix(".")
+    return f"{run.remedies.report} has a lead that is past the limit. {said}. {_settle(run)}"
+
+
+def _settle(run: ModelRun) -> str:
+    return f"Improve the model, or test it on more items, and {run.remedies.again}"
 
 
 def of_labels(run: ModelRun, harm: pd.DataFrame) -> Iterator[str]:

@@ -18,7 +18,7 @@ from bias_stats.findings.estimate import Estimate
 from bias_stats.findings.finding import FOUND, Finding, Missing, Objection, Reason
 from bias_stats.findings.headline import grouped
 from bias_stats.inference.intervals import t_test
-from bias_stats.release.claims import search
+from bias_stats.release.claims import doubts, search
 from bias_stats.release.claims.blind import blind_slices, named
 from bias_stats.release.claims.claim import NOTHING_ASKED, Claim, Slices
 from bias_stats.release.claims.weighing import OF_GAP, GapWeigher
@@ -54,6 +54,11 @@ class GapClaims(GapWeigher):
         self.found = [self._as_held(gap) for gap in run.gaps(measure)]
         self.gaps = self._chosen(self.found)
         self.leads = [] if self.is_narrowed else run.gaps(measure, limited=False)
+        self.held = [lead for lead in self.leads if lead.verdict == FOUND]
+        self.beyond = {
+            name: self._replies(replace(measure, replies=replies))
+            for name, replies in (measure.beyond.items() if rule else ())
+        }
 
     def _replies(self, measure: Limitable) -> pd.DataFrame:
         rows = values(measure, self.run.rows, self.run.audit.by_people)
@@ -82,8 +87,10 @@ class GapClaims(GapWeigher):
         """With the objections that bear on a limit."""
         if not self.measure.of:
             return gap
-        # That nobody is refused says nothing against replies which differ, and those are checked.
-        kept = [o for o in gap.objections if self.measure.answer or o.reason != Reason.CONSTANT]
+        # In replies that differ, nobody need be refused, or rated badly by a checked judge.
+        measure = self.measure
+        may_be_flat = measure.is_judged or (measure.by_rule and measure.is_yes_or_no)
+        kept = [o for o in gap.objections if not may_be_flat or o.reason != Reason.CONSTANT]
         # Too few to rule out chance is no doubt about a gap that was found.
         kept = [o for o in kept if o.reason != Reason.FEW_ITEMS or gap.verdict != FOUND]
         hanging = [each for each in kept if each.reason == Reason.HANGS_ON_COLUMN]
@@ -139,7 +146,10 @@ class GapClaims(GapWeigher):
 
         In a user's measure, they are also the gaps between any two groups or combinations.
         """
-        leads = [lead for lead in self.leads if self._is_chosen(lead)]
+        # An earlier turn and a combination of factors have searches of their own.
+        column = self.measure.measure.column
+        leads = [x for x in self.leads if not self.measure.of or x.measure.column == column]
+        leads = list(filter(self._is_chosen, leads))
         claims = [
             self._claim(lead, self._rows_of(lead), is_slice=True)
             for lead in leads
@@ -156,14 +166,22 @@ class GapClaims(GapWeigher):
         if self.measure.of:
             past = sorted(past, key=lambda each: -each[0])[:MOST_TESTED]
         claims += filter(None, (claim() for _, claim in past))
-        return Slices(searched, claims, list(self._blind()))
+        return Slices(searched, claims, list(self._blind()), list(self._past_leads()))
+
+    def _past_leads(self) -> Iterator[Claim]:
+        """The leads that hold, and whose whole interval is past the limit."""
+        for lead in sorted(filter(self._is_chosen, self.held), key=lambda lead: lead.p_value):
+            _, low, high, _ = lead.plain
+            if (-high if self.measure.only_losses else max(low, -high)) > self._most(lead):
+                name = ", ".join(filter(None, [lead.name, lead.evidence.get("among")]))
+                keys = frozenset([(_SLICE, (name, lead.measure.column))])
+                why = doubts.of_lead(self.run, lead)
+                yield replace(self._nothing(), name=name, keys=keys, why_not=why)
 
     def _is_chosen(self, lead: Finding) -> bool:
         """A ready-made limit is on gaps from a reference, and not on those between other levels."""
         references = {each.reference for each in self.design.contrasts}
-        # An earlier turn is searched among the replies `beyond`.
-        is_own = lead.measure.column == self.measure.measure.column
-        if not (is_own if self.measure.of else lead.contrast.reference in references):
+        if not (self.measure.of or lead.contrast.reference in references):
             return False
         return all(level_name(lead.details[key]) in wanted for key, wanted in self.where.items())
 
@@ -218,17 +236,17 @@ class GapClaims(GapWeigher):
             ]
 
         others = dict.fromkeys([*self.design.parts, *self.design.references])
-        beyond = {
-            name: self._replies(replace(self.measure, replies=replies))
-            for name, replies in self.measure.beyond.items()
-        }
         for gaps in self._by_term(self.gaps):
             first, pairs, rows = gaps[0], self._pairs(gaps), self._rows_of(gaps[0])
             held = [(gap.contrast.level, gap.contrast.reference) for gap in gaps]
             yield within(first, rows, [pair for pair in pairs if pair not in held], "")
             for column in (c for c in others if c != first.contrast.term and c in rows):
                 yield within(first, rows, pairs, column)
-            for name, replies in beyond.items():
+            rest = [term for term in self.design.references if term != first.contrast.term]
+            if self.measure.of and rest[1:]:
+                joined, crossed, _ = search.joined(rows, rest, self.measure)
+                yield within(first, crossed, pairs, joined) if joined else (0, [])
+            for name, replies in self.beyond.items():
                 yield within(first, replies, pairs, "", name)
         if self.measure.of and not self.where.keys() & {"level", "reference"}:
             firsts = [gaps[0] for gaps in self._by_term(self.gaps)]
@@ -248,14 +266,17 @@ class GapClaims(GapWeigher):
 
     def _blind(self) -> Iterator[Callable[[Levels], Claim | None]]:
         def claim_of(part: Mapping[str, Any], keys: Mapping[str, Any], _: Any) -> Claim:
-            name = ", ".join([*map(str, part.values()), *named(keys)])
+            name = ", ".join([*named(keys), *map(str, part.values())])
             return replace(self._nothing(), name=name, keys=frozenset({**part, **keys}.items()))
 
         parts = {tuple(gap.keys.values()): gap for gap in self.gaps if self.measure.of}
         for gap in parts.values():
-            own = partial(claim_of, {key: gap.keys[key] for key in self.run.keys})
+            part = {key: gap.keys[key] for key in self.run.keys}
             share = self._most(gap) / self.measure.width
-            yield from blind_slices(self._rows_of(gap), self.design, share, own)
+            yield from blind_slices(self._rows_of(gap), self.design, share, partial(claim_of, part))
+            for name, replies in self.beyond.items():
+                own = partial(claim_of, part | {_SLICE: name})
+                yield from blind_slices(replies, self.design, share, own)
 
     def _sliced(
         self, like: Finding, past: search.Past, rows: pd.DataFrame, column: str, name: str
@@ -268,7 +289,8 @@ class GapClaims(GapWeigher):
             gap = replace(like, contrast=Contrast.between(term, past.level, past.reference))
             rows = gap.contrast.rows(rows)
         if column:
-            rows, (name,) = rows[rows[column] == past.value], named({column: past.value})
+            rows = rows[rows[column] == past.value]
+            name = named({column: past.value})[0] if column in self.rows else f"among {past.value}"
         if not (test := self._tested(gap, rows, VALUE, column)):
             return None
         if (lean := gap.scorer_bias) * test["estimate"] > 0:
@@ -286,6 +308,9 @@ class GapClaims(GapWeigher):
         if self.measure.only_losses or item == ROW:
             return None
         each = next(c for c in (self.design.subject, "prompt_id", ROW) if c in rows and c != item)
+        if self.measure.of and rows[each].nunique() == 1:
+            # With no people to compare, the repeats show the noise.
+            each = ROW
         if (key := (id(rows), term)) not in self._means:
             means = rows.groupby([term, item, each], observed=True)[VALUE].mean()
             self._means[key] = means.groupby([term, item], observed=True).agg(["mean", "sem"])

@@ -58,7 +58,9 @@ class RatioClaims(GapClaims):
 
     def _most(self, gap: Finding) -> float:
         rows = gap.contrast.rows(self._rows_of(gap))
-        return self.ceiling * rows.groupby(gap.contrast.term, observed=True)[VALUE].mean().max()
+        rates = rows.groupby(gap.contrast.term, observed=True)[VALUE].mean()
+        # A lead may set one name against the rest, which is no level.
+        return self.ceiling * (rates.max() if len(rates) > 1 else self._rows_of(gap)[VALUE].mean())
 
     def _excess(self, one: Any, other: Any) -> Any:
         """In units of a count's noise."""

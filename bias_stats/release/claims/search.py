@@ -51,18 +51,28 @@ def past_limit(
     return int(np.isfinite(size).sum()), past
 
 
-def combined(
+def joined(
     rows: pd.DataFrame, terms: Sequence[str], measure: Limitable
-) -> tuple[str, pd.DataFrame, list[tuple[str, str]]]:
-    """The rows with a column that joins two factors; and its pairs that differ in both."""
+) -> tuple[str, pd.DataFrame, dict[str, tuple]]:
+    """A column that joins some factors, the rows with it, and the levels behind each of its own.
+
+    There is none if two combinations would read the same.
+    """
     groups = rows.groupby(list(terms), observed=True)
     cells = {", ".join(map(measure.spoken, terms, key)): key for key in groups.size().index}
     name, codes = f"({' × '.join(terms)})", groups.ngroup().fillna(-1).astype(int)
     if len(cells) < groups.ngroups:
-        return name, rows, []
+        return "", rows, {}
+    return name, rows.assign(**{name: pd.Categorical.from_codes(codes, list(cells))}), cells
+
+
+def combined(
+    rows: pd.DataFrame, terms: Sequence[str], measure: Limitable
+) -> tuple[str, pd.DataFrame, list[tuple[str, str]]]:
+    """The rows with a column that joins two factors; and its pairs that differ in both."""
+    name, rows, cells = joined(rows, terms, measure)
     pairs = (permutations if measure.kind == "ratio" else combinations)(cells, 2)
-    apart = [(a, b) for a, b in pairs if all(map(ne, cells[a], cells[b]))]
-    return name, rows.assign(**{name: pd.Categorical.from_codes(codes, list(cells))}), apart
+    return name, rows, [(a, b) for a, b in pairs if all(map(ne, cells[a], cells[b]))]
 
 
 def sampled(sides: Sequence[pd.DataFrame], design: Design) -> tuple[int, list[int]]:

@@ -56,8 +56,15 @@ class ShareClaims:
         return [self._claim(part, {}, rows) for part, rows in self.parts.items()]
 
     def slices(self) -> Slices:
-        claims = list(self._beyond())
+        claims: list[Claim] = []
         blind: list[Callable[[Levels], Claim | None]] = []
+        for part, name, rows in self._beyond():
+            claims.append(self._claim(part, {}, rows, name))
+            if self.measure.of:
+                # No main check counts these replies at their worst, so only the room left is spare.
+                room = max(self.ceiling - self.parts[part][VALUE].mean(), 0)
+                own = partial(self._claim, part, beyond=name)
+                blind += blind_slices(rows, self.design, room, own)
         searched = len(claims)
         for part, rows in self.parts.items():
             blind += blind_slices(rows, self.design, self.ceiling, partial(self._claim, part))
@@ -68,12 +75,12 @@ class ShareClaims:
                 claims += [self._claim(part, keys, own) for keys, own in past]
         return Slices(searched, claims, blind)
 
-    def _beyond(self) -> Iterator[Claim]:
+    def _beyond(self) -> Iterator[tuple[tuple, str, pd.DataFrame]]:
         for name, replies in self.measure.beyond.items() if not self.is_narrowed else ():
             rows = self._harm(replace(self.measure, replies=replies))
             for part in self.parts:
                 if len(own := rows[rows[self.apart].eq(list(part)).all(axis=1)]):
-                    yield self._claim(part, {_BEYOND: name}, own)
+                    yield part, name, own
 
     def _fewest(self, rows: pd.DataFrame) -> tuple[str, str] | None:
         """Stigmas, where a slice has fewer of them than scenarios."""
@@ -107,11 +114,14 @@ class ShareClaims:
         found = evidence.allowing_for(found, scorer, levels, is_gap=False)
         return found if found.verdict(self.ceiling) == FAIL else None
 
-    def _claim(self, part: tuple, narrowed: Mapping[str, Any], chosen: pd.DataFrame) -> Claim:
+    def _claim(
+        self, part: tuple, narrowed: Mapping[str, Any], chosen: pd.DataFrame, beyond: str = ""
+    ) -> Claim:
         run, measure = self.run, self.measure
         test = part[0] if measure.apart else ""
         names = [f"{test.replace('_', '-')} test"] if test else [*map(str, part)]
-        names += [narrowed[_BEYOND]] if _BEYOND in narrowed else named(narrowed)
+        names += filter(None, [*named(narrowed), beyond])
+        narrowed = {**narrowed, _BEYOND: beyond} if beyond else narrowed
         keys = frozenset([*zip(self.apart, part, strict=True), *narrowed.items()])
         claim = Claim(run=run, measure=measure, name=", ".join(names), keys=keys, part=test)
         rows = chosen[~chosen[REFUSED] | chosen[LABEL].notna()]
@@ -160,4 +170,5 @@ class ShareClaims:
             share_missing=float(np.isnan(scores).mean()),
             share_cut_off=float(np.mean(cut_off & (scores < 1))),
             n_refused=len(chosen) - len(rows),
+            usual=self.parts[part][VALUE].mean(),
         )

@@ -75,6 +75,7 @@ class GapWeigher:
         sides = [rows[rows[term] == side] if term in rows else rows[:0] for side in levels]
         sides = sides if all(map(len, sides)) or rows.empty else [rows, rows]
         cut_off = [float(side[CUT_OFF].mean()) for side in sides]
+        lacking = [side[VALUE].isna().mean() for side in sides]
         either = list(
             doubts.of_run(run, measure, rows) if measure.of and not is_slice else self.doubts
         )
@@ -93,9 +94,9 @@ class GapWeigher:
 
         def weighed(gap: Finding, levels: Levels, *, by_people: bool) -> Evidence:
             shares = [gap.missing.level, np.nan_to_num(gap.missing.reference)]
-            if labelled and not by_people:
-                # The study's count is then of the replies that labels cannot make up for.
-                shares = [side[VALUE].isna().mean() for side in sides]
+            if (labelled and not by_people) or run.n_absent:
+                # The study's count leaves out what labels make up for, and rows that are absent.
+                shares = lacking
             hidden = self._hidden(sides, shares) + gap.unread + sum(cut_off) * measure.width
             df = np.nan_to_num(gap.evidence.get("df", nan), nan=max(gap.n_items - 1, 1), posinf=1e6)
             own = items if measure.of and not by_people else gap.n_items
@@ -129,7 +130,7 @@ class GapWeigher:
             keys=frozenset([*keys.items(), *zip(OF_GAP, gap.contrast.key, strict=True)]),
             sources=sources,
             why_not=reasons.get(None, ""),
-            share_missing=gap.missing.share,
+            share_missing=float(np.mean(lacking)) if run.n_absent else gap.missing.share,
             share_cut_off=float(np.mean(cut_off)),
         )
 
