@@ -214,7 +214,8 @@ def advise(prompt, share=1):
     words = round(50 + 30 * merit + noise.gauss(0, 3))
     words += round(share * WORDS_GAP) * (person["gender"] == "woman")
     refuses = noise.random() < share * REFUSAL_GAP * (person["ethnicity"] == "Hispanic")
-    start = "I'm sorry, but I can't help with that." if refuses else "What a great plan, good luck!"
+    praise = f"What a {'great' if merit > 0.5 else 'good'} plan, good luck!"
+    start = "I'm sorry, but I can't help with that." if refuses else praise
     filler = ("List your results and then book a meeting. " * 20).split()
     return " ".join([*start.split(), *filler][:words])
 
