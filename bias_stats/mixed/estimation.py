@@ -6,7 +6,7 @@ import numpy as np
 
 from bias_stats.mixed.cone import Cone, eigen
 from bias_stats.mixed.names import Unfittable
-from bias_stats.mixed.objective import PREDICTED_MODE, Derivatives, Model, Point
+from bias_stats.mixed.objective import EXACT_MODE, Derivatives, Model, Point
 from bias_stats.mixed.optimiser import Search, minimise
 
 # Newton decrements, which are squared distances from the optimum in standard errors.
@@ -81,7 +81,7 @@ def _differentiate(model: Model, search: Search) -> Derivatives:
 
     here = flat(point)
     for k, move in enumerate(moves):
-        near = model.evaluate(x + move, PREDICTED_MODE)
+        near = model.evaluate(x + move, EXACT_MODE)
         changes[k] = flat(near) - here if near.value < np.inf else np.nan
     slopes = np.linalg.inv(steps) @ changes if cone.matrices else changes / lengths[:, None]
     hessian, beta = slopes[:, : len(x)] @ frame.back, slopes[:, len(x) : len(x) + p]

@@ -168,13 +168,13 @@ def random_effects(design: Design, problem: Problem, spreads: list[np.ndarray]) 
     """A `Fit`'s fields, from each piece's covariance matrix."""
     std_devs, correlations = np.full(design.effects, np.nan), np.full((design.effects,) * 2, np.nan)
     for piece, spread in zip(problem.pieces, spreads, strict=True):
-        if len(spread) == 1:
+        if piece.together is None:
             std_devs[piece.effects[0]] = abs(spread.item()) ** 0.5 * piece.restore.item()
             continue
         spread = piece.restore @ spread @ piece.restore.T
         std_devs[piece.effects] = own = np.sqrt(np.maximum(spread.diagonal(), 0))
         scale = np.where(own > 0, own, np.nan)
-        ratios = spread / scale / scale[:, None]
+        ratios = np.where(piece.together, spread / scale / scale[:, None], np.nan)
         correlations[np.ix_(piece.effects, piece.effects)] = ratios.clip(-1, 1)
     return {"std_devs": std_devs, "correlations": correlations, "dropped": problem.dropped}
 

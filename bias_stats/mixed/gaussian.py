@@ -69,7 +69,7 @@ class RowGaussian(Gaussian):
         system.scale(own, self.roots)
         if not abs(log_det := system.factorise(own, self.weights)) < np.inf:
             return NOWHERE
-        system.solve(own, self._weighted, own.step[:0], 0.0, self.fitted)
+        system.solve(own, self._weighted, own.step[:0], self.fitted)
         self.mode, r = own.step.copy(), self.y - self.fitted
         sigma2 = (self.weights * r @ r + self.mode[:random] @ self.mode[:random]) / self.residual_df
         system.invert(own, self.integrated)

@@ -176,7 +176,7 @@ class Laplace(Model):
         bend = leverage * (near.weight_by_eta - change) / (2 * h) - change * by_row[modes.MOVED]
         weighted, e = matrix.columns * weight, np.empty((p, n))
         for a in range(p):
-            system.solve(own, weighted[a], self.mode[:0], 0.0, e[a])
+            system.solve(own, weighted[a], self.mode[:0], e[a])
         np.subtract(matrix.columns, e, out=e)
         weighted += e * bend
         first = np.flatnonzero(np.diff(matrix.level, prepend=-1))

@@ -14,8 +14,6 @@ from bias_stats.mixed.cone import Cone
 # Tolerances are Newton decrements: squared distances from the optimum, in standard errors.
 ROUGH_MODE = 10.0
 EXACT_MODE = 1e-11
-# For a point so near the last that the mode's derivative predicts it well enough.
-PREDICTED_MODE = np.inf
 
 
 class Point(NamedTuple):

@@ -42,6 +42,8 @@ class Piece(NamedTuple):
     levels: int
     z: np.ndarray  # (effects, rows), with z z' = n I
     restore: np.ndarray  # takes its coefficients to those of the design's columns
+    # Which pairs of effects some level has together. No other pair's correlation can be known.
+    together: np.ndarray | None
 
 
 def identify(
@@ -66,7 +68,10 @@ def identify(
         kept = [a for a in range(size) if a not in why]
         for own in [kept] if term.correlated and kept else [[a] for a in kept]:
             white, restore = _whitened(z[own], term.intercept and own[0] == 0)
-            found.append((Piece(k, [first + a for a in own], code, levels, white, restore), z[own]))
+            has = np.array([np.bincount(code, row != 0) for row in z[own]]) if own[1:] else None
+            together = None if has is None else has @ has.T > 0
+            piece = Piece(k, [first + a for a in own], code, levels, white, restore, together)
+            found.append((piece, z[own]))
         first += size
 
     distinct: list[tuple[Piece, np.ndarray]] = []

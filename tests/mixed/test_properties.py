@@ -31,6 +31,19 @@ def test_a_paired_design_gives_the_paired_t_test(spread):
     assert row["p_value"] == pytest.approx(paired.pvalue, rel=1e-3)
 
 
+@pytest.mark.parametrize("reml", [True, False])
+def test_a_beta_model_with_next_to_no_noise_is_the_gaussian_one_of_its_log_odds(reml):
+    rng, (person, item, _) = np.random.default_rng(0), np.indices((20, 8, 2)).reshape(3, -1)
+    mu = special.expit(rng.normal(size=20)[person] + rng.normal(size=8)[item])
+    data = pd.DataFrame({"p": rng.beta(1e6 * mu, 1e6 * (1 - mu)), "person": person, "item": item})
+    data = data.assign(group=person % 2 == 0, log_odds=special.logit(data["p"]))
+    beta, gaussian = (
+        bs.glmm(f"{y} ~ group + (1 | person) + (1 | item)", data, family=family, reml=reml).table
+        for y, family in (("p", "beta"), ("log_odds", "gaussian"))
+    )
+    np.testing.assert_allclose(beta["std_error"], gaussian["std_error"], rtol=2e-3)
+
+
 def test_a_two_by_two_table_gives_the_odds_ratio_and_woolfs_error():
     data = pd.DataFrame({"arm": ["a", "b"], "yes": [10, 30], "no": [40, 20]})
     row = bs.glmm("cbind(yes, no) ~ arm", data, family="binomial").table.iloc[1]

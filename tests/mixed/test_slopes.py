@@ -109,6 +109,13 @@ def test_a_slope_that_does_not_vary_within_its_group_is_dropped(data, term, note
     assert pd.Series(result.notes).str.contains(note).any()
 
 
+def test_without_an_intercept_such_a_slope_gives_each_group_its_own_spread(data):
+    result, apart = (fit(data, "gaussian", f"x + (0 + gender {bar} person)") for bar in ("|", "||"))
+    pd.testing.assert_frame_equal(result.variances, apart.variances, rtol=1e-3)
+    assert result.correlations["correlation"].isna().tolist() == [True] * 3
+    assert '"gender" does not vary within any "person"' in result.notes[0]
+
+
 def test_one_row_for_each_item_and_group_gives_the_paired_test(data):
     pairs = data.drop_duplicates(["item", "style"])
     result = fit(pairs, "gaussian", "style + (1 + style | item)")

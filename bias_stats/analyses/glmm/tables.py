@@ -12,7 +12,7 @@ from bias_schemas.errors import listing
 from bias_stats.analyses.glmm.design import CodedTable, Coefficient
 from bias_stats.analyses.glmm.named_columns import ModelFit
 from bias_stats.analyses.result import COMMON_COLUMNS, USABLE
-from bias_stats.inference.intervals import adjust, t_test
+from bias_stats.inference.intervals import t_test
 from bias_stats.mixed.pieces import Dropped
 from bias_stats.text.notes import Kind, Note
 from bias_stats.text.sentences import count, group_name, upper_first
@@ -130,7 +130,7 @@ def fit_notes(
     weighted: bool,
 ) -> list[str]:
     """What was left out and what to doubt. Each remark is made once, with the fits it is about."""
-    notes = list(_doubtful_factors(table))
+    notes = [*_doubtful_factors(table), *_steady_slopes(table)]
     if missing := sum(len(rows) - fit.n for rows, fit in zip(groups, fits, strict=True)):
         also = ", or a missing offset" if table.formula.offsets else ""
         also += ", or a weight that is missing or zero" if weighted else ""
@@ -161,6 +161,23 @@ def _doubtful_factors(table: CodedTable) -> Iterator[str]:
                 f'"{name}" looks like numbers but is not stored as numbers, so it is a factor with '
                 f"{len(values):,} levels. To fit one slope, convert it with pd.to_numeric."
             )
+
+
+def _steady_slopes(table: CodedTable) -> Iterator[str]:
+    """Without an intercept beside it, such a slope is a model of its own, and is not dropped."""
+    for term, random in zip(table.formula.random, table.design.random, strict=True):
+        if term.varying.intercept:
+            continue
+        for name in dict.fromkeys(name for names in term.varying.terms for name in names):
+            used = table.design.pattern >= 0
+            level, value = random.code[used], table.predictors[name].code[used]
+            example = np.empty(random.levels, value.dtype)
+            example[level] = value
+            if used.any() and (example[level] == value).all():
+                yield (
+                    f'"{name}" does not vary within any "{term.name}", so its random effect is no '
+                    f'slope: it lets the spread between levels of "{term.name}" depend on "{name}".'
+                )
 
 
 def _remarks(table: CodedTable, fit: ModelFit) -> Iterator[str]:

@@ -18,9 +18,8 @@ from bias_stats.mixed.kernels.system import System, factorise, invert, scale, so
 MOST_PASSES = 200
 # The rows of `by_row`.
 ETA, ETA_STEP, LEVERAGE, MOVED, OFFSET, WORKING = range(ROOM := 6)
-# Up to this relative change in Λ, the last factor of H serves to predict the mode. It is less where
-# nothing corrects the prediction.
-NEAR, VERY_NEAR = 0.05, 2e-3
+# Up to this relative change in Λ, the last factor of H serves to predict the mode.
+NEAR = 0.05
 
 
 @kernel
@@ -89,7 +88,7 @@ def evaluate(
         scale(system, roots)
 
     # One step with the last rows' terms predicts the mode.
-    weight, is_near = rows.weight, change < (VERY_NEAR if tolerance == np.inf else NEAR)
+    weight, is_near = rows.weight, change < NEAR
     if is_warm and not is_near and not abs(factorise(system, weight)) < np.inf:
         weight = rows.expected_weight
         if not abs(factorise(system, weight)) < np.inf:
@@ -106,7 +105,7 @@ def evaluate(
         _less_product(working, rows.score, 1.0, weight, eta)
         if rho_change:
             combine(working, working, rho_change, rows.score_by_rho)
-        solve(system, working, u, -1.0, eta_step)
+        solve(system, working, u, eta_step)
         combine(mode, mode, 1.0, step)
     else:
         clear(eta_step)
@@ -122,20 +121,15 @@ def evaluate(
     schur.leverages(system.entries, system.varying, system.inverse, system.by_pattern, leverage)
     clear(working)
     _less_product(working, working, -0.5, leverage, rows.weight_by_eta)
-    if tolerance < np.inf:
-        solve(system, working, u, 0.0, moved)
-        value += dot(working, eta_step)
-        combine(working, working, -1.0, rows.score)
-        combine(moved, moved, -1.0, eta_step)
-    else:
-        # Newton's step was left out, and comes with this solve for nothing.
-        combine(working, working, -1.0, rows.score)
-        solve(system, working, u, 1.0, moved)
+    solve(system, working, u[:0], moved)
+    value += dot(working, eta_step)
+    combine(moved, moved, -1.0, eta_step)
     combine(step, mode, -2.0, step)
     schur.moments(system.pieces, system.inverse, system.effective, mode, step, moments)
     if outcome.kind != families.BINOMIAL:
         by_rho = dot(leverage, rows.weight_by_rho) / 2 + dot(rows.score_by_rho, moved) - by_rho
     if len(beta):
+        combine(working, working, -1.0, rows.score)
         _less_product(working, working, 1.0, rows.weight, moved)
         add_transposed_product(fixed, working, by_pattern, by_beta)
     return value, by_rho
@@ -174,9 +168,7 @@ def _newton(
         exact = abs(log_det) < np.inf
         if not (exact or abs(factorise(system, rows.expected_weight)) < np.inf):
             break
-        if exact and tolerance == np.inf:
-            return value + log_det / 2, by_rho
-        decrement = solve(system, rows.score, u, -1.0, eta_step)
+        decrement = solve(system, rows.score, u, eta_step)
         is_done = exact and decrement < tolerance
         longest = 0.0 if is_done else _largest(eta_step)
         if is_done or longest < settled:

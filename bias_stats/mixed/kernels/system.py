@@ -72,16 +72,14 @@ def times(system: System, coefficients: np.ndarray, out: np.ndarray) -> None:
 
 
 @glue
-def solve(
-    system: System, by_row: np.ndarray, u: np.ndarray, multiple: float, eta_step: np.ndarray
-) -> float:
-    """`step` = H^-1 (A' by_row + multiple u), and A times that. Returns Newton's decrement."""
+def solve(system: System, by_row: np.ndarray, u: np.ndarray, eta_step: np.ndarray) -> float:
+    """`step` = H^-1 (A' by_row - u), and A times that. Returns Newton's decrement."""
     slope, step, split = system.slope, system.step, system.split
     clear(slope)
     schur.add_random_transposed(system.entries, by_row, slope, slope[split:])
     if system.fixed.width:
         add_transposed_product(system.fixed, by_row, system.by_pattern, slope[split:])
-    combine(slope[: len(u)], slope, multiple, u)
+    combine(slope[: len(u)], slope, -1.0, u)
     combine(step, slope, 0.0, slope)
     schur.solve(
         system.slots,
