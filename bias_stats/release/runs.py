@@ -30,7 +30,7 @@ from bias_stats.audits.table.audit import TableAudit
 from bias_stats.audits.table.limits import ROW
 from bias_stats.findings.design import Design
 from bias_stats.findings.finding import Finding
-from bias_stats.release.claims.absent import absent_rows
+from bias_stats.release.absent import absent_rows
 from bias_stats.release.measures import SHOWN, STATUS, TEXT
 from bias_stats.text.sentences import count
 

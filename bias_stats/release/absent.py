@@ -47,7 +47,7 @@ def _lacking(item: np.ndarray, group: np.ndarray) -> Iterator[tuple[np.ndarray, 
         return
     first, pairs = one_of_each(item, np.arange(len(item))), len(members) * (len(members) - 1)
     # Where every item has as many rows as the others, no call was dropped.
-    totals = sum(counted(at)[0] for at in members)
+    totals = sum((counted(at)[0] for at in members), np.zeros(items))
     for at in members:
         counts, usual = counted(at)
         short = fullest / planned - counts / usual
