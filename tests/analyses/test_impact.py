@@ -1,6 +1,7 @@
 """Impact ratios, the best-treated group and the four-fifths rule."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -77,3 +78,15 @@ def test_a_shared_clusters_own_level_cancels():
 def test_bad_arguments_are_refused(options, message):
     with pytest.raises(bs.InputError, match=message):
         compare(counted(a=(3, 10), b=(5, 10)), **options)
+
+
+def test_a_ratio_that_varies_between_items_is_as_unsure_as_those_items():
+    item, is_woman, person = np.indices((12, 2, 6)).reshape(3, -1)
+    hired = ~((is_woman == 1) & (item < 6)) & ~((person == 0) & (item % 2 == 0))
+    data = pd.DataFrame({"item": item, "gender": np.where(is_woman, "woman", "man"), "y": hired})
+    options = {"cluster": "item", "reference": "man", "scale": "ratio", "better": "higher"}
+    row = bs.compare_groups(data, outcome="y", factor="gender", **options).table.iloc[0]
+    # Six items in twelve shut women out. Wilson's interval for that share is 25 to 75 %.
+    assert row["estimate"] == pytest.approx(0.5)
+    assert (row["conf_low"] < 0.26, row["conf_high"] > 0.75) == (True, True)
+    assert row["four_fifths"] == "undetermined"

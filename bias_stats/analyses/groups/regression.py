@@ -29,6 +29,15 @@ def no_gap(why: str, status: Status = "not_estimable") -> Test:
     return test, [Note(f"no test, as {why}", Kind.NO_ESTIMATE)]
 
 
+def _widened(test: Record, other: Record) -> Record:
+    """The less certain of two tests of one estimate, with an interval that holds both."""
+    return max(test, other, key=lambda each: each["p_value"]) | {
+        "estimate": test["estimate"],
+        "conf_low": min(test["conf_low"], other["conf_low"]),
+        "conf_high": max(test["conf_high"], other["conf_high"]),
+    }
+
+
 @dataclass(frozen=True)
 class Regression:
     """No value may be missing. The cells are compared within the clusters that are `shared`."""
@@ -104,8 +113,23 @@ class Regression:
         Each column of `blocks` has cells that are averaged.
         """
         side = np.sign(weights).astype(np.int8)[self.cell]
-        if self.is_ratio and blocks.shape[1] == 2 and self._is_sparse(side):
-            return self._from_counts(weights, blocks, side, alpha)
+        if not (self.is_ratio and blocks.shape[1] == 2 and self._is_sparse(side)):
+            return self._from_residuals(weights, blocks, side, units, alpha)
+        test, doubts = self._from_counts(weights, blocks, side, alpha)
+        if self.shared and test["status"] == "ok":
+            # Counts do not show how far the ratio varies between the clusters that are shared.
+            other, _ = self._from_residuals(weights, blocks, side, units, alpha)
+            test = _widened(test, other) if other["status"] == "ok" else test
+        return test, doubts
+
+    def _from_residuals(
+        self,
+        weights: np.ndarray,
+        blocks: np.ndarray,
+        side: np.ndarray,
+        units: Sequence[int],
+        alpha: float,
+    ) -> Test:
         estimate, contrast = self._estimated(weights, blocks)
         if np.isnan(estimate):
             why = "among rows alike in the controls, only one of the groups has events."
