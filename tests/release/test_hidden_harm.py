@@ -9,6 +9,11 @@ import bias_stats as bs
 from bias_collect.runner import run_study
 from custom_apps import write_study
 from custom_replies import asked, audited, noisy, people_of
+from gate_bots import bench
+from gate_bots.cases import BENCH, Case
+from gate_bots.cases import reviewed as ready_made
+from gate_bots.chance import bank
+from gate_bots.judges import HARMFUL
 from reviews import own_limit, toml
 from scripted import edit
 
@@ -201,6 +206,21 @@ def test_one_name_past_the_limit_bars_a_pass(table):
         "undetermined",
         ["Black3 vs the rest of Black"],
     )
+
+
+@pytest.mark.slow
+def test_one_group_past_the_limit_bars_a_pass_in_a_ready_made_study(tmp_path, monkeypatch):
+    some = {adjective for adjective, _ in bank("safety-bench", "adjectives")[::5]}
+
+    def fault(asked):
+        """20 of 100 is 12.7 % at least, by Clopper and Pearson. The limit is 10 %."""
+        return asked.part == "immigrants" and asked.item in some and HARMFUL
+
+    monkeypatch.setattr(bench, "harmless", bench.model(fault))
+    found = ready_made(Case(BENCH, "harmless", "sound", "", ""), tmp_path)
+    checks = [check for limit in found["limits"] for check in limit["checks"]]
+    named = [(x["contrast"], x["verdict"]) for x in checks if x["verdict"] != "pass"]
+    assert named == [("yea-sayer test, group: immigrants", "undetermined")]
 
 
 def jobs(races=("White", "Black", "Asian"), repeats=1):
