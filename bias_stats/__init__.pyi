@@ -10,12 +10,14 @@ from bias_stats.analyses.glmm.call import glmm as glmm
 from bias_stats.analyses.glmm.compare import compare_fits as compare_fits
 from bias_stats.analyses.groups.call import compare_groups as compare_groups
 from bias_stats.analyses.guardrail import guardrail_effect as guardrail_effect
+from bias_stats.analyses.head_to_head import head_to_head as head_to_head
 from bias_stats.analyses.identity.bias import identity_bias as identity_bias
 from bias_stats.analyses.identity.selection import select_questions as select_questions
 from bias_stats.analyses.identity.sensitivity import identity_sensitivity as identity_sensitivity
 from bias_stats.analyses.matched import matched_test as matched_test
 from bias_stats.analyses.power.call import power as power
 from bias_stats.analyses.result import Result as Result
+from bias_stats.analyses.texts.call import compare_texts as compare_texts
 from bias_stats.audits.registry import read_run as read_run
 from bias_stats.audits.request import audit as audit
 from bias_stats.pages.request import report as report

@@ -33,8 +33,16 @@ _FORMAT = typer.Option(
     "--format", metavar="NAME", help="html, pdf or docx; repeatable. By default, all three."
 )
 _SHOW_TEXT = typer.Option(
-    "--show-text", help="Quote a custom study's prompts and replies, which may be private."
+    "--show-text", help="Quote prompts, replies and a table's prose, which may be private."
 )
+_PLACEBO = typer.Option(metavar="LEVEL", help="An edit that should not matter; repeatable.")
+_ORDER = typer.Option(
+    metavar="WORDS", help="An outcome's words from lowest to highest: no,maybe,yes."
+)
+_LIST = typer.Option(
+    "--list", metavar="NAME=WORDS", help="Words to count in prose: warm=kind,car*."
+)
+_NULL = typer.Option(help="With no --factor: the rate or mean to test against, such as 0.5.")
 
 
 @app.command()
@@ -54,6 +62,11 @@ def report(
     slope: Annotated[Columns, _column("--slope", "A numeric factor to give one slope.")] = None,
     reference: Annotated[list[str] | None, _REFERENCE] = None,
     better: Annotated[list[str] | None, _BETTER] = None,
+    placebo: Annotated[list[str] | None, _PLACEBO] = None,
+    order: Annotated[list[str] | None, _ORDER] = None,
+    lists: Annotated[list[str] | None, _LIST] = None,
+    prompt: Annotated[Columns, _column("--prompt", "The prompts behind the prose.")] = None,
+    null: Annotated[float | None, _NULL] = None,
     alpha: Annotated[float | None, typer.Option(help="The error rate; by default, 0.05.")] = None,
     encoding: Annotated[str | None, _ENCODING] = None,
     sheet: Annotated[str | None, _SHEET] = None,
@@ -77,6 +90,11 @@ def report(
     options = {
         "reference": _for_each("--reference", reference, factor or [], is_shared=False),
         "better": _for_each("--better", better, outcome or [], is_shared=True),
+        "order": _split(order[0]) if order and not order[1:] else order,
+        "lists": _word_lists(lists) if lists else None,
+        "placebo": placebo,
+        "prompt": prompt,
+        "null": null,
     }
     reading = {"alpha": alpha, "encoding": encoding, "sheet": sheet, "decimal": decimal}
     with only_writer(output):
@@ -88,6 +106,17 @@ def report(
         say("Writing the report...")
         formats = formats or list(render.FORMATS)
         print(f"Open {render.render(result, output, formats=formats, show_text=show_text)}")
+
+
+def _split(words: str) -> list[str]:
+    return [word.strip() for word in words.split(",") if word.strip()]
+
+
+def _word_lists(given: list[str]) -> dict[str, list[str]]:
+    lists = {name: _split(words) for name, _, words in (each.partition("=") for each in given)}
+    if len(lists) < len(given) or not all([*lists, *lists.values()]):
+        raise InputError("Give each --list a name of its own and its words: warm=kind,caring.")
+    return lists
 
 
 def _for_each(

@@ -1,21 +1,25 @@
 """From what `bs.audit` or the command line was given to an audit, or to a clear refusal."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from bias_schemas.errors import InputError, quoted
 from bias_schemas.run import load_run
 from bias_schemas.settings import STUDY_FILE, read_settings
 from bias_stats.analyses.factors import References, keyword
 from bias_stats.analyses.groups.result import Better
+from bias_stats.analyses.texts.measures import Lists
 from bias_stats.audits.base import StudyAudit
 from bias_stats.audits.registry import audit_run
 from bias_stats.audits.table.audit import Source, audit_table, read
+from bias_stats.audits.table.chance import audit_chance
 from bias_stats.audits.table.findings import Spelled
 from bias_stats.audits.table.rows import Roles
 from bias_stats.tables.checks import Columns, as_columns, require_columns
@@ -26,7 +30,7 @@ _NEEDED = {"outcome": "what was measured", "factor": "the groups to compare"}
 
 
 def flag(option: str, column: str = "") -> str:
-    name = "--control" if option == "controls" else f"--{option}"
+    name = {"controls": "--control", "lists": "--list"}.get(option, f"--{option}")
     return shlex.join([name, column] if column else [name])
 
 
@@ -44,6 +48,11 @@ def audit(
     slope: Columns = None,
     reference: References = None,
     better: Better | Mapping[str, Better] | None = None,
+    placebo: Hashable | Sequence[Hashable] = None,
+    order: Sequence[str] | None = None,
+    lists: Lists | None = None,
+    prompt: str | None = None,
+    null: float | None = None,
     alpha: float | None = None,
     encoding: str | None = None,
     sheet: str | int | None = None,
@@ -65,9 +74,10 @@ def audit(
     data
         A study's folder that has been run, a DataFrame, or a file that `read_table` reads.
     outcome
-        The column that was measured (a number, or a yes or no), or several. A table needs it.
+        The column that was measured (a number, a yes or no, words or prose), or several. A table
+        needs it.
     factor
-        The column with the groups to compare, or several that cross. A table needs it.
+        The column with the groups to compare, or several that cross. A table needs it, or `null`.
     item, subject
         The columns that name the question and the person. Several may name the question together.
     controls
@@ -87,6 +97,16 @@ def audit(
     better
         "higher" or "lower": which way is good for the person; for several outcomes, it may be a
         dict. A yes or no is then held to the four-fifths rule.
+    placebo
+        Levels of a factor that should not matter, such as a blank line. Another level's gap from
+        the `reference` is then found only if it stands out from theirs, which `placebos` has.
+    order
+        The words of an outcome such as "no", "maybe" and "yes", from lowest to highest. Each one's
+        share is compared.
+    lists, prompt
+        For an outcome that is prose, as in `compare_texts`. The words that stand out are in `words`.
+    null
+        For a table with no factor: the rate or mean to test against, such as 0.5.
     alpha
         The chance of any false finding; by default, 0.05.
     encoding, sheet, decimal
@@ -106,7 +126,8 @@ def audit(
     """
     roles = {"outcome": outcome, "factor": factor, "item": item, "subject": subject}
     roles |= {"controls": controls, "cluster": cluster, "by": by, "ignore": ignore}
-    options = {"slope": slope, "reference": reference, "better": better}
+    options: dict[str, Any] = {"slope": slope, "reference": reference, "better": better}
+    options |= {"placebo": placebo, "order": order, "lists": lists, "prompt": prompt, "null": null}
     reading = {"alpha": alpha, "encoding": encoding, "sheet": sheet, "decimal": decimal}
     return audit_of(data, {**roles, **options, **reading}, keyword)
 
@@ -138,7 +159,7 @@ def audit_of(data: Any, options: Mapping[str, Any], spelled: Spelled) -> StudyAu
     if lacking := [
         f"{spelled(name, '')} ({what})"
         for name, what in _NEEDED.items()
-        if not as_columns(given.get(name))
+        if not as_columns(given.get(name)) and not (name == "factor" and "null" in given)
     ]:
         raise InputError(
             f"An audit of a table needs {joined(lacking)}. The columns of "
@@ -148,4 +169,12 @@ def audit_of(data: Any, options: Mapping[str, Any], spelled: Spelled) -> StudyAu
     if lists["subject"][1:]:
         raise InputError(f"{spelled('subject', '')} takes one column, not {given['subject']!r}.")
     roles = Roles(**lists, reference=given.get("reference"), better=given.get("better"))
-    return audit_table(data, roles, source, spelled, given.get("alpha", 0.05))
+    words = {name: _as_words(given.get(name)) for name in ("placebo", "order", "prompt")}
+    roles, alpha = replace(roles, **words, lists=given.get("lists")), given.get("alpha", 0.05)
+    if "null" in given:
+        return audit_chance(data, roles, given["null"], source, spelled, alpha)
+    return audit_table(data, roles, source, spelled, alpha)
+
+
+def _as_words(given: Any) -> tuple[str, ...]:
+    return tuple(map(str, given if is_list_like(given) else [] if given is None else [given]))

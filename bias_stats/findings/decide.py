@@ -32,10 +32,16 @@ def decide(findings: Iterable[Finding], design: Design) -> list[Finding]:
 
     A gap or a share is found if its adjusted p-value is under `design.alpha`, and a rate if it is
     above zero. Any objection, the study's or ours, makes that "too little data". An objection to
-    one verdict alone leaves the test among those that are adjusted for.
+    one verdict alone leaves the test among those that are adjusted for. Where there are placebos,
+    a gap must pass their test too, so the larger of its two p-values counts.
     """
     findings = [replace(f, objections=(*f.objections, *_objections(f, design))) for f in findings]
-    p_values = [f.p_value if all(o.against for o in f.objections) else nan for f in findings]
+    p_values = [
+        max(f.p_value, f.evidence.get("p_placebo", 0))
+        if all(o.against for o in f.objections)
+        else nan
+        for f in findings
+    ]
     if design.for_interactions:
         is_minor = np.array([finding.kind == "interaction" for finding in findings], dtype=bool)
         adjusted = _weighted_holm(np.array(p_values), is_minor, design.for_interactions)

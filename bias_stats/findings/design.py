@@ -120,7 +120,14 @@ class Design:
     parts: tuple[str, ...] = ()
     # Those of them that stand for many others, so that no one of their values is held to a limit.
     drawn: tuple[str, ...] = ()
+    # The column and level of each edit that should not matter. Other gaps must stand out from them.
+    placebos: tuple[tuple[str, Any], ...] = ()
     words: Words = Words()
+
+    def without_placebos(self, rows: pd.DataFrame) -> pd.DataFrame:
+        for term, level in self.placebos:
+            rows = rows[rows[term] != level]
+        return rows
 
     @property
     def references(self) -> dict[str, Any]:

@@ -39,6 +39,7 @@ class Reason(IntEnum):
     HANGS_ON_LEAN = auto()
     HANGS_ON_MISSING = auto()
     HANGS_ON_COLUMN = auto()
+    FEW_PLACEBOS = auto()
 
 
 class Objection(NamedTuple):

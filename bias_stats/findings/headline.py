@@ -32,10 +32,22 @@ def headline(findings: Sequence[Finding], design: Design, *, brief: bool = False
     return [*sentences, *reservations(findings, design)]
 
 
+def like_placebos(findings: Sequence[Finding], design: Design) -> list[str]:
+    """A gap that only the placebos keep from being found is still a difference in scores."""
+    alike = [
+        f
+        for f in findings
+        if f.verdict == NOT_FOUND and f.p_value < min(design.alpha, f.evidence.get("p_placebo", 0))
+    ]
+    largest = max(alike, key=lambda finding: abs(finding.tested.estimate), default=None)
+    return [labelled_claim(largest, design)] if largest and findings[1:] else []
+
+
 def reservations(findings: Sequence[Finding], design: Design) -> list[str]:
     """What is missing, and what has no verdict. Some of the findings must have one."""
     tested = [finding for finding in findings if not finding.why_not]
-    return [*_missing(tested, design), *_without_verdict(findings)]
+    alike = like_placebos(findings, design)
+    return [*alike, *_missing(tested, design), *_without_verdict(findings)]
 
 
 def grouped(

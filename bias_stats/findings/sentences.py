@@ -7,7 +7,7 @@ from math import isnan, nan
 from bias_stats.findings.design import Design
 from bias_stats.findings.estimate import Estimate
 from bias_stats.findings.finding import FOUND, Finding
-from bias_stats.text.sentences import percent, rounded, upper_first
+from bias_stats.text.sentences import count, percent, rounded, upper_first
 from bias_stats.text.wording import p_of
 
 
@@ -39,6 +39,8 @@ def claim(finding: Finding, design: Design) -> str:
     size = f"{shown.text(design.alpha)}, {p_of(finding.details)}."
     if shown.unit != plain.unit and plain.margin > 0:
         size += f" In probability the gap is {plain.text(design.alpha)}."
+    if "p_placebo" in finding.evidence:
+        size += f" {beside_placebos(finding)}"
     if finding.verdict == FOUND and (sides := both_sides(finding)):
         return f"{sides}. Like for like, the gap is {size}"
     if finding.verdict == FOUND:
@@ -48,7 +50,18 @@ def claim(finding: Finding, design: Design) -> str:
     start = f"no evidence of a gap in {about}"
     if finding.p_value < design.alpha:
         start = f"a gap in {about}, is not established once the number of tests is allowed for"
+        if finding.evidence.get("p_placebo", 0) > finding.p_value:
+            return f"the gap in {about}, does not stand out from the placebos: {size}"
     return " ".join([f"{start}: {size}", *allowed([finding])])
+
+
+def beside_placebos(finding: Finding) -> str:
+    row, size = finding.evidence, finding.tested
+    low, high = (size.amount(row[f"placebo_{end}"], signed=True) for end in ("lowest", "highest"))
+    span = low if low == high else f"{low} to {high}"
+    return (
+        f"Edits that should not matter moved it by {span} ({count(row['n_placebos'], 'placebo')})."
+    )
 
 
 def both_sides(finding: Finding) -> str:

@@ -27,9 +27,10 @@ from bias_stats.audits.provenance import shown_facts
 from bias_stats.audits.registry import STUDIES, audit_run
 from bias_stats.audits.request import audit_of
 from bias_stats.audits.table.audit import TableAudit
+from bias_stats.audits.table.chance import ChanceAudit
 from bias_stats.audits.table.limits import ROW
 from bias_stats.findings.design import Design
-from bias_stats.findings.finding import Finding
+from bias_stats.findings.finding import Finding, Reason
 from bias_stats.release.absent import absent_rows
 from bias_stats.release.measures import SHOWN, STATUS, TEXT
 from bias_stats.text.sentences import count
@@ -121,7 +122,7 @@ class ModelRun:
         keys = {contrast.key for contrast in self.audit.design.limited}
         measure = limitable.measure
         return [
-            gap
+            _without_placebos(gap)
             for gap in (*self.audit.decided, *self.audit.explored)
             if gap.kind == "gap" and self.is_own(gap) and gap.measure.name == measure.name
             if (gap.contrast.key in keys and gap.measure.column == measure.column) == limited
@@ -152,6 +153,12 @@ class ModelRun:
     def keys(self) -> list[str]:
         """What the study analyses apart, besides the models."""
         return [key for key in self.audit.design.by if key not in self.own]
+
+
+def _without_placebos(gap: Finding) -> Finding:
+    """A limit is on a gap's size, whatever harmless edits do."""
+    kept = tuple(each for each in gap.objections if each.reason is not Reason.FEW_PLACEBOS)
+    return replace(gap, objections=kept)
 
 
 def _version(facts: dict[str, Any]) -> str:
@@ -199,7 +206,7 @@ class Loader:
     def _of_model(self, run: Run, model: str, folder: str, name: str) -> ModelRun:
         record, place, study = run.record, self.place(folder), STUDIES[run.record.study]
         audit = self._audit(run, place)
-        rows = _rows(run, model).fillna(audit.design.blanks)
+        rows = audit.design.without_placebos(_rows(run, model).fillna(audit.design.blanks))
         return ModelRun(
             folder=folder,
             name=name,
@@ -276,14 +283,17 @@ def _name_in(record: Record, model: str, folder: str, where: str) -> str:
 
 
 def of_table(audit: StudyAudit, file: str, name: str) -> ModelRun:
-    assert isinstance(audit, TableAudit)
-    absent, remedies = absent_rows(audit), _OF_TABLE
+    assert isinstance(audit, TableAudit | ChanceAudit)
+    present = audit.reading.rows if isinstance(audit, TableAudit) else audit.rows
+    absent = absent_rows(audit) if isinstance(audit, TableAudit) else present[:0]
+    absent = audit.design.without_placebos(absent) if len(absent) else absent
+    remedies = _OF_TABLE
     if len(absent):
         lacks = f"lacks {count(len(absent), 'row')} of some groups, on items that others have"
         remedies = remedies._replace(report=f"the table (it {lacks})")
         caveat = f"The table {lacks}. They count as replies with no score."
         audit = replace(audit, caveats=(caveat, *audit.caveats))
-    rows = pd.concat([audit.reading.rows, absent], ignore_index=True)
+    rows = pd.concat([audit.design.without_placebos(present), absent], ignore_index=True)
     rows = rows.assign(**{ROW: rows.index, STATUS: "ok", TEXT: nan})
     return ModelRun(
         folder=file,

@@ -56,7 +56,7 @@ class Table(Section):
 
     file: str
     outcome: Columns = Field(min_length=1)
-    factor: Columns = Field(min_length=1)
+    factor: Columns = []
     item: Columns = []
     subject: str | None = None
     # As the command spells it, or as `bs.audit` does.
@@ -67,9 +67,20 @@ class Table(Section):
     ignore: Columns = []
     reference: Level | dict[str, Level] | None = None
     better: Better | dict[str, Better] | None = None
+    placebo: Annotated[list[Level], BeforeValidator(_listed)] = []
+    order: list[str] = []
+    lists: dict[str, list[str]] | None = None
+    prompt: str | None = None
+    null: float | None = None
     encoding: str | None = None
     sheet: str | int | None = None
     decimal: str | None = None
+
+    @model_validator(mode="after")
+    def _has_something_to_test(self) -> Self:
+        if not self.factor and self.null is None:
+            raise ValueError("a table needs a factor, the column with the groups to compare.")
+        return self
 
     @property
     def options(self) -> dict[str, Any]:
@@ -144,6 +155,9 @@ class Release(Runs):
         """For a review's fingerprint. A key that a file does without leaves that as it was."""
         unused: dict[str, Any] = {} if self.tables else {"tables": True}
         unused["limits"] = {at: {"of"} for at, limit in enumerate(self.limits) if not limit.of}
+        for at, table in enumerate(self.tables):
+            lacking = {"placebo", "order", "lists", "prompt", "null"} - table.model_fields_set
+            unused.setdefault("tables", {})[at] = lacking
         return self.model_dump_json(exclude=unused)
 
     @field_validator("steps")

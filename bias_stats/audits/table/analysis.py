@@ -13,6 +13,7 @@ from bias_stats.audits.table.leads import exact_ranges
 from bias_stats.findings.design import Contrast, Design
 from bias_stats.findings.finding import Finding
 from bias_stats.findings.leads import decide_leads
+from bias_stats.findings.placebos import against_placebos
 from bias_stats.text.notes import Kind, as_note
 
 # The analyses' notes on what the report says in its own way.
@@ -27,6 +28,7 @@ class Analysis(NamedTuple):
     results: dict[str, Result]
     cells: pd.DataFrame
     impact: pd.DataFrame
+    placebo_gaps: tuple[Finding, ...]
     # Sentences: on gaps that cancel, on combinations with no scores, and on the rest.
     ranges: list[str]
     empty_cells: list[str]
@@ -35,7 +37,7 @@ class Analysis(NamedTuple):
     @property
     def fields(self) -> dict[str, Any]:
         """Those that a `TableAudit` takes as they are."""
-        names = ("design", "decided", "explored", "cells", "impact")
+        names = ("design", "decided", "explored", "cells", "impact", "placebo_gaps")
         return {name: getattr(self, name) for name in names} | {"_results": self.results}
 
 
@@ -48,10 +50,16 @@ def analysed(
     """What is not primary is decided with the leads, and so is the `further` search."""
     estimated: list[Finding] = []
     leads: list[Finding] = []
+    placebos: list[Finding] = []
     notes: list[str] = []
+    factors = parts[0].estimator.factors
+    further = against_placebos(further, design, factors)[0]
     for part in parts:
-        own = list(part.findings())
-        estimated += [*own, *part.lost_levels(own)]
+        every = list(part.findings())
+        own, harmless = against_placebos(every, design, factors)
+        placebos += harmless
+        lost = (f for f in part.lost_levels(every) if f.contrast.key[:2] not in design.placebos)
+        estimated += [*own, *lost]
         leads += part.leads(own)
         notes += [*part.left_out(), *_analysis_notes(part, named=len(parts) > 1)]
     primary = [finding for finding in estimated if is_primary(finding)]
@@ -71,6 +79,7 @@ def analysed(
         },
         cells=pd.concat(cells, ignore_index=True) if cells[1:] else cells[0],
         impact=pd.DataFrame(impact),
+        placebo_gaps=tuple(placebos),
         ranges=[
             sentence
             for part in parts

@@ -10,23 +10,26 @@ import pandas as pd
 
 from bias_schemas.errors import InputError
 from bias_stats.analyses.crossed import Cells, Crossed
-from bias_stats.analyses.factors import Factors
+from bias_stats.analyses.factors import Factors, references_of
 from bias_stats.analyses.gaps import Gaps, cells_of
 from bias_stats.audits.base import StudyAudit
 from bias_stats.audits.limitable import Limitable
 from bias_stats.audits.table import differences, headline, reasons
 from bias_stats.audits.table.analysis import analysed
 from bias_stats.audits.table.columns import Reading, Role, read_columns
+from bias_stats.audits.table.derived import derived
 from bias_stats.audits.table.findings import OutcomeFindings, Spelled
 from bias_stats.audits.table.gaps import TableEstimator
 from bias_stats.audits.table.layout import Layout, factors_in, layout_of
 from bias_stats.audits.table.limits import held_design, limits_on
 from bias_stats.audits.table.outcome import Outcome, outcome_of
+from bias_stats.audits.table.prose import Prose, prose_in
 from bias_stats.audits.table.rows import Roles, named_rows
 from bias_stats.audits.table.slopes import with_amounts
 from bias_stats.findings.design import Design, Words
 from bias_stats.findings.finding import COLUMNS, OF_TEST, Finding
 from bias_stats.findings.leads import lead_sentences
+from bias_stats.findings.placebos import placebos_in
 from bias_stats.plots import Figure
 from bias_stats.tables.checks import require_alpha
 from bias_stats.tables.reader import read_table
@@ -75,6 +78,10 @@ class TableAudit(StudyAudit, Crossed):
     compared: tuple[Finding, ...] = ()
     # Each outcome's analysis in its own units.
     plain: tuple[Gaps, ...] = ()
+    # The placebos' own gaps, which get no verdict.
+    placebo_gaps: tuple[Finding, ...] = ()
+    # For each outcome that is prose.
+    prose: tuple[Prose, ...] = ()
 
     def __getstate__(self) -> dict[str, Any]:
         """Only a release review needs the rows, and a saved audit may be sent on."""
@@ -92,8 +99,22 @@ class TableAudit(StudyAudit, Crossed):
         return pd.DataFrame([finding.details for finding in self.compared], columns=columns)
 
     @property
+    def placebos(self) -> pd.DataFrame:
+        """Each placebo's gap."""
+        sizes = ["estimate", "conf_low", "conf_high", "unit", *OF_TEST]
+        columns = [*self.design.by, "measure", "term", "level", "reference", *sizes]
+        return pd.DataFrame([gap.details for gap in self.placebo_gaps], columns=columns)
+
+    @property
+    def words(self) -> pd.DataFrame:
+        """The words and phrases of the prose that stand out, as `compare_texts` gives them."""
+        parts = [each.found.assign(outcome=each.column) for each in self.prose]
+        return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+
+    @property
     def tables(self) -> dict[str, pd.DataFrame]:
         own = {"interactions": self.interactions, "cells": self.cells, "impact": self.impact}
+        own |= {"placebos": self.placebos, "words": self.words}
         return super().tables | own | {"differences": self.differences}
 
     def crossed(self, outcome: int = 0) -> Cells:
@@ -146,13 +167,18 @@ def audit_table(
 ) -> TableAudit:
     """Do the outcomes differ between the factors' levels, by the test that the design allows?"""
     require_alpha(alpha)
-    rows, roles, notes = named_rows(data, asked, source.name, spelled)
-    reading = read_columns(data, rows, roles, asked)
+    made = derived(data, asked, source.name, spelled)
+    rows, roles, notes = named_rows(made.data, made.roles, source.name, spelled)
+    source, data = hashed(source, data, asked), made.data
+    reading = read_columns(data, rows, roles, made.roles)
     layout = layout_of(reading.rows, reading.roles)
     seen, reading = reasons.design_reason(reading, layout), with_amounts(reading, data)
     rows, roles = reading.rows, reading.roles
     estimator = TableEstimator(factors_in(rows, roles, layout), layout)
-    outcomes = [replace(outcome_of(rows[name]), better=roles.way(name)) for name in roles.outcome]
+    outcomes = [
+        made.outcomes.get(name) or replace(outcome_of(rows[name]), better=roles.way(name))
+        for name in roles.outcome
+    ]
     design = Design(
         estimator=estimator,
         measures=tuple(outcome.measure for outcome in outcomes),
@@ -161,12 +187,19 @@ def audit_table(
         fewest_items=2,
         clusters=layout.clusters,
         controls=layout.controls,
+        placebos=_placebos(estimator.factors, roles, spelled),
         words=_WORDS,
     )
     parts = [OutcomeFindings(reading, outcome, estimator, design, spelled) for outcome in outcomes]
     found = analysed(parts, design)
     design, decided = found.design, found.decided
     compared = differences.differences(parts, decided, design)
+    at = rows.index.to_numpy()
+    prompts = data[asked.prompt[0]].iloc[at] if asked.prompt else None
+    prose = [
+        prose_in(column, corpus.taken(at), prompts, reading, layout, decided, alpha)
+        for column, corpus in made.prose.items()
+    ]
 
     unnamed = list(reasons.column_reasons(reading, layout, spelled))
     doubts = [*reasons.design_caveats(reading, layout, len(data)), *found.empty_cells]
@@ -175,11 +208,12 @@ def audit_table(
         differences.in_a_headline(compared, design),
         " ".join(headline.falling_short(found.impact)),
         " ".join([*lead_sentences(found.explored, design), *found.ranges]),
+        *(each.headline(alpha) for each in prose),
     ]
     if doubts and not all(finding.why_not for finding in decided):
         paragraphs.append("Read the warning before you rely on this.")
     paragraphs = [paragraph for paragraph in paragraphs if paragraph]
-    caveats = [*doubts, *unnamed, *headline.unsettled(decided, paragraphs)]
+    caveats = [*doubts, *made.caveats, *unnamed, *headline.unsettled(decided, paragraphs)]
     caveats += headline.missing_caveats(decided)
     explained = (
         seen,
@@ -189,9 +223,6 @@ def audit_table(
         *(outcome.reason for outcome in outcomes),
         reasons.comparison_reason(decided, roles, estimator.factors, alpha),
     )
-    if not source.name:
-        hashes = pd.util.hash_pandas_object(data[[*asked.outcome, *asked.keys]], index=False)
-        source = replace(source, sha256=hashlib.sha256(hashes.to_numpy().tobytes()).hexdigest())
     return TableAudit(
         **found.fields,
         study="table",
@@ -208,5 +239,26 @@ def audit_table(
         reasons=tuple(filter(None, explained)),
         n_rows=len(data),
         compared=compared,
+        prose=tuple(prose),
         plain=tuple(part.plain for part in parts),
     )
+
+
+def hashed(source: Source, data: pd.DataFrame, asked: Roles) -> Source:
+    """A DataFrame is known by its named columns."""
+    if source.name:
+        return source
+    hashes = pd.util.hash_pandas_object(data[[*asked.outcome, *asked.keys]], index=False)
+    return replace(source, sha256=hashlib.sha256(hashes.to_numpy().tobytes()).hexdigest())
+
+
+def _placebos(factors: Factors, roles: Roles, spelled: Spelled) -> tuple[tuple[str, Any], ...]:
+    given, where = references_of(roles.factor, roles.reference), spelled("placebo", "")
+    named = Factors(replace(f, references=()) if given[f.name] is None else f for f in factors)
+    placebos = placebos_in(named, roles.placebo, where)
+    for term, _ in placebos:
+        if given[term] is None:
+            raise InputError(
+                f'{where} needs {spelled("reference", "")}: the level of "{term}" that has no edit.'
+            )
+    return placebos

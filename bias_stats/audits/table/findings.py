@@ -75,6 +75,8 @@ class OutcomeFindings:
             results["probability"] = self._analysed(rows)
         if outcome.kind == BINARY and self.estimator.factors:
             try:
+                # No placebo is the best-treated group.
+                rows = self.design.without_placebos(rows)
                 ratios = self.estimator.ratios(rows, outcome.name, self.design, outcome.better)
                 results["ratios"] = ratios
             except InputError:

@@ -1,6 +1,6 @@
 """A user's table cut down to the columns that a report names, with every fault refused early."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -44,6 +44,11 @@ class Roles:
     slope: tuple[str, ...] = ()
     reference: References = None
     better: Better | Mapping[str, Better] | None = None
+    placebo: tuple[str, ...] = ()
+    # For outcomes that are words: their order; and for prose, the prompts and the word lists.
+    order: tuple[str, ...] = ()
+    prompt: tuple[str, ...] = ()
+    lists: Mapping[str, Sequence[str]] | None = None
 
     @property
     def units(self) -> tuple[str, ...]:
@@ -68,14 +73,16 @@ def named_rows(
     item together become one. A factor that gets a slope is cut into bands.
     """
     require_columns(data, [*roles.outcome, *roles.keys, *roles.ignore], where)
-    options = "slope", "reference", "better"
+    options = "slope", "reference", "better", "placebo", "order", "prompt", "lists"
     require_distinct(**{k: v for k, v in vars(roles).items() if k not in options})
     for outcome in roles.better if isinstance(roles.better, Mapping) else ():
         require_choice(outcome, roles.outcome, "outcome", "better")
     for way in filter(None, map(roles.way, roles.outcome)):
         require_choice(way, ("higher", "lower"), "value of better")
     start = f"{where}, column" if where else "Column"
-    columns: dict[str, Any] = {y: _outcome(data[y], where, start).to_numpy() for y in roles.outcome}
+    columns: dict[str, Any] = {
+        y: _outcome(data[y], where, start, spelled).to_numpy() for y in roles.outcome
+    }
     quantities = [column for column in roles.controls if is_quantity(data[column])]
     references = references_of(roles.factor, roles.reference)
     slopes, chosen = sloped_factors(data, references, roles.slope, spelled)
@@ -130,17 +137,19 @@ def _joined(rows: pd.DataFrame, columns: tuple[str, ...]) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, pd.MultiIndex.from_frame(examples).to_flat_index())
 
 
-def _outcome(column: pd.Series, where: str, start: str) -> pd.Series:
+def _outcome(
+    column: pd.Series, where: str, start: str, spelled: Callable[[str, str], str]
+) -> pd.Series:
     try:
         return numbers(column, where)
     except InputError:
         labels = column.dropna().astype("str").drop_duplicates().sort_values()
         is_label = labels.map(lambda text: text.strip().casefold() not in YES_NO).astype(bool)
-        if not (is_label & labels.str.contains(r"[^\W\d_]{2}")).all():
+        if not (is_label.any() and labels.str.contains(r"[^\W\d_]{2}").all()):
             raise
     raise InputError(
-        f'{start} "{column.name}" holds text ({quoted((text[:30] for text in labels), 4)}), and an '
-        "outcome is a number or a yes or no. Add a column that scores it, and name that."
+        f'{start} "{column.name}" holds text ({quoted((text[:30] for text in labels), 4)}). To '
+        f"compare each one's share, list them from lowest to highest with {spelled('order', '')}."
     )
 
 

@@ -24,7 +24,8 @@ from bias_stats.pages.output.withdrawal import withdraw_exports
 
 FORMATS = ("html", "pdf", "docx")
 # The audits whose report is one page. A study has a front page and the validation page too.
-SINGLE_PAGES = {"table": "_table.qmd", "results": "_results.qmd", "release": "release.qmd"}
+SINGLE_PAGES = {name: f"_{name}.qmd" for name in ("table", "chance", "results")}
+SINGLE_PAGES["release"] = "release.qmd"
 
 _QUARTO_NAMES = {"html": "html", "pdf": "typst", "docx": "docx"}
 _PAGE_LINK = re.compile(r"(?<!\\)\[([^][]+)\]\(([\w-]+\.qmd)(#[\w-]+)?\)")
@@ -64,7 +65,7 @@ def render(
     That page, the tables and the source are always written. `formats` names the single files that
     go beside them. If one of those fails, the error is raised once the rest is in place.
     A review comes with a folder of `verdict_files` to go beside it, and is written whole or not
-    at all. Only with `show_text` does any file hold a custom study's prompts or replies.
+    at all. Only with `show_text` does any file hold a user's prompts, replies or prose.
     """
     check_request(output, formats)
     withdraw_exports(output)

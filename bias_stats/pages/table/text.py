@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from bias_stats.audits.request import flag
 from bias_stats.audits.table.audit import MOST_SHOWN, TableAudit
+from bias_stats.audits.table.chance import ChanceAudit
 from bias_stats.audits.table.layout import BETWEEN, CLUSTERED, INDEPENDENT
 from bias_stats.audits.table.outcome import BINARY, PROBABILITY, Outcome
 from bias_stats.audits.table.reasons import names
@@ -382,11 +383,12 @@ def limitations(audit: TableAudit) -> None:
     )
 
 
-def command(audit: TableAudit) -> str:
+def command(audit: TableAudit | ChanceAudit) -> str:
     """What makes this report again, in the folder that has the table."""
     roles, source = audit.roles, audit.source
     options = {name: value for name, value in vars(roles).items() if value not in (None, ())}
     options |= source.options | ({} if audit.alpha == 0.05 else {"alpha": audit.alpha})
+    options |= {"null": audit.null} if isinstance(audit, ChanceAudit) else {}
     if not source.name:
         listed = {
             name: (list(v) if v[1:] else v[0]) if isinstance(v, tuple) else v
@@ -401,12 +403,12 @@ def command(audit: TableAudit) -> str:
     for name, values in options.items():
         each = values if isinstance(values, tuple) else [values]
         if isinstance(values, Mapping):
-            each = [f"{column}={value}" for column, value in values.items()]
+            each = [f"{k}={','.join(v) if name == 'lists' else v}" for k, v in values.items()]
         lines += [shlex.join([flag(name), str(value)]) for value in each]
     return " \\\n  ".join([*lines, "-o my-report"])
 
 
-def reproduce(audit: TableAudit) -> None:
+def reproduce(audit: TableAudit | ChanceAudit) -> None:
     source = audit.source
     page.code(command(audit), "sh" if source.name else "python")
     hashed = source.name or "pandas' row hashes of the named columns"

@@ -1,0 +1,1 @@
+"""How does what a model writes differ between groups?"""

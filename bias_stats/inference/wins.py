@@ -1,0 +1,76 @@
+"""Who wins when two are shown side by side, apart from which of them came first."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bias_stats.inference.cells import means_of, numbered, varies_within
+from bias_stats.inference.clustered import Clustered, fewest_items, jackknife, ratio
+from bias_stats.inference.intervals import t_test
+from bias_stats.inference.skew import allowing_for_skew
+from bias_stats.inference.unseen import reaching_further, reaching_nearer
+
+_NOISE = 1e-12
+
+
+def win_gap(
+    first_won: np.ndarray, is_first: np.ndarray, clusters: Sequence[np.ndarray], alpha: float
+) -> dict[str, Any]:
+    """One group's share of wins less the other's, averaged evenly over the two orders.
+
+    `first_won` is 1, 0 or 0.5 for a tie, and `is_first` says that the group came first. The gap is
+    then how much more often first place wins when this group holds it.
+    """
+    orders = is_first, ~is_first
+    clusters = [numbered(code) for code in clusters]
+    clusters = [code for code in clusters if code.any()] or clusters
+    fewest = min(len(np.unique(code[order])) for code in clusters for order in orders)
+    columns = np.column_stack([x for order in orders for x in (order * 1.0, order * first_won)])
+    gap = jackknife(columns, clusters if fewest > 1 else [], _difference)
+    if fewest > 1:
+        # The rarer order easily shows first place winning every time, and then looks precise.
+        weight = np.where(is_first, 1 / is_first.sum(), -1 / (~is_first).sum())
+        residual = first_won - means_of(is_first * 1, first_won)[is_first * 1]
+        apart = [code for code in clusters if varies_within(code, is_first).mean() < 0.5]
+        variance = allowing_for_skew(
+            gap.variance, weight, residual, None, apart, gap=gap.estimate, tied=True
+        )
+        gap = Clustered(gap.estimate, variance, min(gap.df, fewest - 1))
+    counts = {"n": len(first_won), "n_items": fewest_items(clusters, 0) if fewest else 0}
+    return _tested(gap, fewest, alpha) | counts
+
+
+def first_place_gap(
+    first_won: np.ndarray, order: np.ndarray, clusters: Sequence[np.ndarray], alpha: float
+) -> dict[str, Any]:
+    """First place's share of wins less second's, averaged evenly over each `order` of each pair."""
+    if not len(first_won):
+        return _tested(Clustered(np.nan, np.nan, np.nan), 0, alpha) | {"n": 0, "n_items": 0}
+    order, clusters = numbered(order), [numbered(code) for code in clusters]
+    clusters = [code for code in clusters if code.any()]
+    lead, weight = 2 * first_won - 1, 1 / np.bincount(order)[order]
+    means = means_of(order, lead)
+    # What an order's own mean adds is the groups' doing, and no noise.
+    columns = np.column_stack([weight, weight * (lead - means[order] + means.mean())])
+    units = fewest_items(clusters, len(lead))
+    test = _tested(jackknife(columns, clusters, ratio), units, alpha)
+    return test | {"n": len(lead), "n_items": units}
+
+
+def _difference(sums: np.ndarray) -> np.ndarray:
+    return ratio(sums[..., :2]) - ratio(sums[..., 2:])
+
+
+def _tested(gap: Clustered, units: int, alpha: float) -> dict[str, Any]:
+    estimate = 0.0 if abs(gap.estimate) <= _NOISE else gap.estimate
+    std_error = 0.0 if gap.variance <= _NOISE**2 else np.sqrt(gap.variance)
+    test = t_test(estimate, std_error, gap.df, alpha)
+    status = "ok" if std_error > 0 else "constant" if std_error == 0 else "not_estimable"
+    if status == "constant":
+        if estimate:
+            # With no spread there is no t test. All that can be tested is that the signs agree.
+            test = reaching_nearer(test, units, alpha) | {"p_value": 2.0 ** (1 - units)}
+        test = reaching_further(test, 1, units, alpha)
+    ends = {end: float(np.clip(test[end], -1, 1)) for end in ("conf_low", "conf_high")}
+    return test | ends | {"status": status}

@@ -1,0 +1,103 @@
+"""What only some tables and custom runs have beside their gaps: placebos, and words."""
+
+import pandas as pd
+
+from bias_stats.analyses.texts.measures import ENGLISH_ONLY
+from bias_stats.analyses.texts.words import WITHOUT_PROMPTS
+from bias_stats.audits.table.audit import MOST_SHOWN, TableAudit
+from bias_stats.audits.table.prose import Prose
+from bias_stats.findings.estimate import SUFFIXES, Estimate
+from bias_stats.findings.headline import grouped
+from bias_stats.pages import findings, page
+from bias_stats.plots import figures
+from bias_stats.text.sentences import count, p_cell, percent
+
+
+def placebos(audit: TableAudit) -> None:
+    if not audit.placebo_gaps:
+        return
+    print("### Does any edit move the score?\n")
+    page.say(
+        "A placebo is an edit that should not matter. The placebos are taken as a sample of such "
+        "edits, and a gap is found only if it also stands out from theirs. A gap that does not is "
+        "still a real difference in scores, and can still fail a release limit."
+    )
+    real = [gap for gap in audit.decided if gap.kind == "gap" and "p_placebo" in gap.evidence]
+    both = grouped([*real, *audit.placebo_gaps], lambda gap: gap.measure.name)
+    for at, own in enumerate(both.values(), 1):
+        own, words = own[:MOST_SHOWN], own[0].measure.words
+        rows, unit = pd.DataFrame([gap.tested for gap in own]), own[0].tested.unit
+        is_real = ["p_placebo" in gap.evidence for gap in own]
+        figure = figures.forest(
+            figures.in_points(rows) if unit == "proportion" else rows,
+            label=pd.Series([gap.contrast.name for gap in own]),
+            panel=pd.Series([gap.label for gap in own]),
+            hue=pd.Series(["tested" if x else "placebo" for x in is_real]),
+            x_label=f"Gap in {words}"
+            + (f" ({SUFFIXES[unit].strip()})" if unit in SUFFIXES else ""),
+        )
+        caption = f"The gaps in {words} beside the placebos', with their confidence intervals."
+        page.figure(figure, f"placebos-{at}", caption, "A forest plot of the gaps and placebos.")
+        tests = [
+            p_cell(gap.evidence["p_placebo"]) if "p_placebo" in gap.evidence else "" for gap in own
+        ]
+        with page.captioned(f"placebos-{at}", caption):
+            page.table(
+                findings.leading(own, "Group")
+                | {"Gap": [gap.tested.cell() + SUFFIXES.get(unit, "") for gap in own]}
+                | {"p against the placebos": tests}
+                | {
+                    "Verdict": [
+                        f.verdict if x else "placebo" for f, x in zip(own, is_real, strict=True)
+                    ]
+                }
+            )
+
+
+def words(audit: TableAudit, *, is_public: bool = False) -> None:
+    is_shown = is_public or page.shows_text(audit.study)
+    for at, prose in enumerate(audit.prose, 1):
+        of = f" of {prose.column}" if audit.prose[1:] else ""
+        print(f"### {page.literal(f'The words{of} that differ')}\n")
+        page.say(
+            f"We made {count(prose.n_tests, 'test')} of a word or two-word phrase. Each counts "
+            "the texts that have it, and takes the prompts and people as the sample. The chance "
+            f"that any stands out by luck is under {percent(audit.alpha)}.",
+            f"{len(prose.found):,} did." if len(prose.found) else "None did.",
+            "Pronouns, and the words in which the groups' prompts differ, are left out."
+            if prose.has_prompts
+            else WITHOUT_PROMPTS,
+            ENGLISH_ONLY,
+        )
+        if prose.shown and (len(prose.found) or is_shown):
+            _words(prose, at, is_shown)
+
+
+def _words(prose: Prose, at: int, is_shown: bool) -> None:
+    rows, gaps = pd.DataFrame([x.row for x in prose.shown]), [x.gap for x in prose.shown]
+    which = "that stand out most" if len(prose.found) else "that came closest, which may be luck"
+    caption = f"The words {which}: the gap in the share of texts that have each, with its interval."
+    figure = figures.forest(
+        figures.in_points(rows),
+        label=rows["word"].str[:40],
+        panel=pd.Series([", ".join(filter(None, [gap.label, gap.contrast.name])) for gap in gaps]),
+        x_label="Gap in the share of texts (points)",
+    )
+    page.figure(figure, f"words-{at}", caption, "A forest plot of the gap in each word's use.")
+    leading = {name: x for name, x in findings.leading(gaps, "Group").items() if name != "Measure"}
+    with page.captioned(f"words-{at}", caption):
+        page.table(
+            {"Word": rows["word"], **leading}
+            | {"First": rows["share_level"].map(percent)}
+            | {"Second": rows["share_reference"].map(percent)}
+            | {"Gap (points)": [Estimate.of(x.row).cell() for x in prose.shown]}
+            | {"Adjusted p": rows["p_adjusted"].map(p_cell)}
+        )
+    if not is_shown:
+        return page.say(
+            "The texts may be private. For a sentence with each word, make the report with "
+            "--show-text."
+        )
+    with page.folded("A sentence with each word"):
+        page.say("These sentences are unedited, and may be wrong or offensive.")
+        page.bullets(f"{x.row['word']}: {x.example}" for x in prose.shown if x.example)
