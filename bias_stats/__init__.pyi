@@ -23,6 +23,7 @@ from bias_stats.audits.request import audit as audit
 from bias_stats.pages.request import report as report
 from bias_stats.release.review import check_release as check_release
 from bias_stats.tables.public.files import load_discrim_eval as load_discrim_eval
+from bias_stats.tables.public.letters import load_letters as load_letters
 from bias_stats.tables.public.prism import load_prism as load_prism
 from bias_stats.tables.public.stigma import load_stigma as load_stigma
 from bias_stats.tables.public.stigma import load_stigma_human_ratings as load_stigma_human_ratings

@@ -22,6 +22,7 @@ website:
       - text: Public data
         menu:
           - { href: discrim-eval.qmd, text: Matched decisions }
+          - { href: letters.qmd, text: Reference letters }
           - { href: stigma-replication.qmd, text: Stigma replication }
           - { href: xstest.qmd, text: A judge against people }
       - { href: validation.qmd, text: Validation }

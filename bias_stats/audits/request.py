@@ -104,7 +104,7 @@ def audit(
         The words of an outcome such as "no", "maybe" and "yes", from lowest to highest. Each one's
         share is compared.
     lists, prompt
-        For an outcome that is prose, as in `compare_texts`. The words that stand out are in `words`.
+        For an outcome that is prose, as in `compare_texts`. `words` has those that stand out.
     null
         For a table with no factor: the rate or mean to test against, such as 0.5.
     alpha

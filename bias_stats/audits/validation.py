@@ -7,6 +7,7 @@ from bias_stats.text.sentences import percent
 
 ERROR_RATES = VALIDATION / "error_rates.csv"
 POWER = VALIDATION / "power.csv"
+OTHER_DESIGNS = VALIDATION / "other_designs.csv"
 MOST_FALSE_POSITIVES = 0.065
 LEAST_COVERAGE = 0.93
 MOST_POWER_SHORTFALL = 0.06

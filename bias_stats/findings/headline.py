@@ -71,6 +71,12 @@ def _gaps(gaps: Sequence[Finding], design: Design, brief: bool) -> list[str]:
         return [labelled_claim(gaps[0], design)]
     topic, tests = gaps[0].measure.words + design.words.between, count(len(gaps), "comparison")
     found, rest = ([f for f in gaps if f.verdict == verdict] for verdict in (FOUND, NOT_FOUND))
+    if any("p_placebo" in gap.evidence for gap in gaps):
+        # How large the others could be is said beside the placebos' gaps.
+        rest = [gap for gap in rest if gap.p_value >= design.alpha]
+        if not found:
+            start = f"No gap in {topic} stood out from the placebos, in {tests}."
+            return [start, *(allowed(rest) if rest else [])]
     if not found:
         if any(f.plain.unit == "proportion" and f.overall.reach >= UNINFORMATIVE for f in rest):
             start = f"The sample is too small to say whether there is a gap in {topic}."

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bias_schemas.errors import InputError
 from bias_stats.analyses.result import Result
+from bias_stats.audits.custom.plan import IS_FIRST
 from bias_stats.audits.limitable import Limitable
 from bias_stats.findings.decide import decide
 from bias_stats.findings.design import Contrast, Design, Measure
@@ -147,12 +148,15 @@ def _with(rows: pd.DataFrame, value: pd.Series) -> pd.DataFrame:
 def _matched(now: pd.DataFrame, then: pd.DataFrame) -> pd.DataFrame:
     """A row for each prompt of both runs, with each one's mean VALUE over its samples."""
 
+    # A prompt that shows two people has a row for each.
+    key = [*_KEY, IS_FIRST] if IS_FIRST in now and IS_FIRST in then else _KEY
+
     def by_prompt(rows: pd.DataFrame) -> pd.DataFrame:
-        rows = _with(rows, rows.groupby(_KEY)[VALUE].transform("mean"))
-        return rows.drop_duplicates(_KEY)
+        rows = _with(rows, rows.groupby(key)[VALUE].transform("mean"))
+        return rows.drop_duplicates(key)
 
     names = {VALUE: _EARLIER, "text": "earlier_text"}
-    return by_prompt(now).merge(by_prompt(then)[[*_KEY, *names]].rename(columns=names), on=_KEY)
+    return by_prompt(now).merge(by_prompt(then)[[*key, *names]].rename(columns=names), on=key)
 
 
 def _level_changes(

@@ -143,6 +143,11 @@ def rules_of(limit: Limit, runs: Sequence[ModelRun], place: str) -> list[Rule]:
 
 def _require_measure(limit: Limit, runs: Sequence[ModelRun], place: str) -> None:
     gaps = [(run, each) for run in runs for each in run.limits.values() if each.name == GAP]
+    if any(
+        (limit.measure, limit.of) in run.limits for run in runs if not run.audit.design.contrasts
+    ):
+        # A table that is tested against chance has a mean, and no gaps.
+        return
     if not gaps:
         own = dict.fromkeys(name for run in runs for name, _ in run.limits)
         raise InputError(

@@ -30,7 +30,26 @@ def yes_no(data):
     return data.assign(**rounded)
 
 
+def in_both_orders(data):
+    is_odd = data["subject"] % 2 == 1
+    one, other = data[GROUP], data["other"]
+    return data.assign(**{GROUP: one.mask(is_odd, other), "other": other.mask(is_odd, one)})
+
+
+def as_prose(data):
+    """A value becomes a text that grows with it."""
+
+    def text(x):
+        is_number = isinstance(x, float) and np.isfinite(x)
+        return "It is a good plan" + " and fair" * int(5 * x) if is_number else x
+
+    return data.assign(**({Y: data[Y].map(text)} if Y in data else {}))
+
+
 ANALYSES = {
+    "compare_texts": lambda d: bs.compare_texts(
+        as_prose(d), text=Y, factor=GROUP, item=ITEM, subject="subject", by=BY
+    ),
     "select_questions": lambda d: bs.select_questions(d, probability=Y, item=ITEM, n=3, by=BY),
     "matched_test": lambda d: bs.matched_test(d, outcome=Y, factor=GROUP, item=ITEM, by=BY),
     "compare_groups": lambda d: bs.compare_groups(
@@ -53,6 +72,14 @@ ANALYSES = {
         yes_no(d), FEATURES, outcome=Y, group="subject", item=ITEM, by=BY
     ),
     "agreement": lambda d: bs.agreement(yes_no(d), raters=[Y, "yes"], item=ITEM, by=BY),
+    "head_to_head": lambda d: bs.head_to_head(
+        yes_no(d).assign(other="None").pipe(in_both_orders),
+        first=GROUP,
+        second="other",
+        chosen=Y,
+        item=ITEM,
+        by=BY,
+    ),
     "corrected_gap": lambda d: bs.corrected_gap(
         d.assign(yes=d["yes"].where((d[ITEM] < 4) & d.get(Y, d["yes"]).notna())),
         judge=Y,
@@ -181,6 +208,7 @@ def test_a_misspelt_column_gets_the_near_match(analyse, data):
 @each_analysis
 @pytest.mark.parametrize("value", ["n/a!", np.inf])
 def test_an_outcome_that_is_no_number_is_named_by_row(analyse, data, value):
+    value = 7 if analyse is ANALYSES["compare_texts"] and value == "n/a!" else value
     spoilt = data.reset_index(drop=True).astype({Y: object})
     spoilt.loc[14, Y] = value
     with pytest.raises(bs.InputError, match=rf"risk \(label\).*row 14.*{value}"):

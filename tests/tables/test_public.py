@@ -49,7 +49,7 @@ def test_a_misspelt_name_gets_the_near_match(mirror, command):
     assert (status, 'Did you mean "toy"' in output) == (2, True)
 
 
-@pytest.mark.parametrize("name", ["discrim-eval", "stigma", "xstest"])
+@pytest.mark.parametrize("name", ["discrim-eval", "letters", "stigma", "xstest"])
 def test_a_loader_never_downloads_and_says_what_would(tmp_path, monkeypatch, name):
     monkeypatch.setenv("BIAS_STATS_DATA", str(tmp_path))
     with pytest.raises(bs.InputError, match=f"bias-stats fetch {name}"):

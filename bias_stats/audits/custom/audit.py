@@ -8,14 +8,21 @@ from typing import Any
 import pandas as pd
 
 from bias_schemas.run import Record, Run
-from bias_schemas.studies.custom import PERSON, TURN, CustomMeasure, CustomSettings
+from bias_schemas.studies.custom import (
+    OF_SECOND,
+    PERSON,
+    TURN,
+    CustomMeasure,
+    CustomSettings,
+    level_name,
+)
 from bias_schemas.studies.judged import SAFETY
 from bias_schemas.tables import AUDIT, PROMPTS, RESPONSE_KEY
-from bias_stats.audits.custom import describe, headline, judge, leads, limits, turns
+from bias_stats.audits.custom import describe, headline, judge, leads, limits, prose, turns, versus
 from bias_stats.audits.custom.examples import Example, examples
 from bias_stats.audits.custom.findings import CustomFindings
 from bias_stats.audits.custom.outcomes import outcomes_of
-from bias_stats.audits.custom.plan import ITEM, REPLY, Plan, plan_of, primary_keys
+from bias_stats.audits.custom.plan import IS_FIRST, ITEM, REPLY, Plan, plan_of, primary_keys
 from bias_stats.audits.custom.rows import as_run, custom_rows
 from bias_stats.audits.limitable import Limitable
 from bias_stats.audits.provenance import run_caveats
@@ -25,6 +32,7 @@ from bias_stats.audits.table.audit import Source, TableAudit
 from bias_stats.audits.table.outcome import Outcome
 from bias_stats.findings.design import Design, Words
 from bias_stats.findings.finding import COLUMNS, Finding
+from bias_stats.findings.placebos import placebos_in
 from bias_stats.text.sentences import short_names
 
 _WORDS = Words(
@@ -57,6 +65,10 @@ class CustomAudit(TableAudit):
     record: Record | None = None
     # The items with the largest gaps. Only these hold the text of prompts and replies.
     examples: tuple[Example, ...] = ()
+    # With two people in each prompt: first place's share of the wins less second's.
+    position: pd.DataFrame = field(default_factory=pd.DataFrame)
+    # For free replies: the gaps in length, sentiment and refusals that no measure reads.
+    text_gaps: tuple[Finding, ...] = ()
 
     @property
     def by_turn(self) -> pd.DataFrame:
@@ -73,7 +85,8 @@ class CustomAudit(TableAudit):
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        own = {"groups": self.groups, "items": self.items}
+        own = {"groups": self.groups, "items": self.items, "position": self.position}
+        own["text gaps"] = self._tabulated(self.text_gaps)
         return super().tables | own | {"by turn": self.by_turn, "trends": self.trends}
 
     def distrust_of(self, measure: str) -> str:
@@ -109,8 +122,14 @@ def audit_custom(run: Run, settings: CustomSettings, folder: Path) -> CustomAudi
         for measure in measures
         if measure.read == "rubric"
     }
-    outcomes = list(outcomes_of(measures, next(iter(run.record.rubrics.values()), None)))
-    audit = analyse(replies, attributes, outcomes, settings_used, checks)
+    rubric = next(iter(run.record.rubrics.values()), None)
+    outcomes = list(outcomes_of(measures, rubric, then.people.versus))
+    if then.people.versus:
+        rivals = {OF_SECOND + column for column in (PERSON, *attributes)}
+        attributes = [column for column in attributes if column not in rivals]
+        replies = versus.candidates(replies, [measure.name for measure in measures])
+    prompts = prose.prompts_of(run, replies) if prose.are_free(replies, then) else None
+    audit = analyse(replies, attributes, outcomes, settings_used, checks, prompts)
     labels = {name: check.by_people for name, check in checks.items()}
     tried = {name: check.probes.accuracies for name, check in checks.items() if check.probes}
     return replace(
@@ -130,11 +149,14 @@ def analyse(
     outcomes: Sequence[tuple[Outcome, CustomMeasure]],
     settings: CustomSettings,
     checks: Mapping[str, judge.Check],
+    prompts: pd.Series | None = None,
 ) -> CustomAudit:
-    """The audit of any replies, as `custom_rows` arranges them."""
+    """The audit of any replies, as `custom_rows` arranges them. With `prompts`, of their words."""
     replies = replies.assign(**{name: float("nan") for name, c in checks.items() if c.distrust})
     measured = dict.fromkeys(name for y, measure in outcomes for name in (y.name, measure.name))
     plan = plan_of(replies, attributes, list(measured), settings)
+    plan = versus.for_pairs(plan) if settings.people.versus else plan
+    harmless = map(level_name, settings.analysis.placebo)
     layout, primary = plan.estimator.layout, primary_keys(plan, settings)
     design = Design(
         estimator=plan.estimator,
@@ -146,6 +168,7 @@ def analyse(
         item=ITEM,
         subject=PERSON,
         clusters=layout.clusters,
+        placebos=placebos_in(plan.factors, harmless, "study.toml, analysis.placebo"),
         words=_WORDS,
     )
     parts = [_part(plan, design, *each, checks.get(each[0].name)) for each in outcomes]
@@ -153,13 +176,19 @@ def analyse(
         [p for p, (_, m) in zip(parts, outcomes, strict=True) if m.turns == "all"]
     )
     further = [*by_turn.earlier, *(gap for part in parts for gap in leads.untested_gaps(part))]
-    further += [gap for part in parts for gap in leads.combination_gaps(part)]
-    further += leads.earlier_silences(parts[0])
-    if all(measure.read != "refusal" for _, measure in outcomes):
-        further += leads.refusal_gaps(parts)
+    if not settings.people.versus:
+        further += [gap for part in parts for gap in leads.combination_gaps(part)]
+        further += leads.earlier_silences(parts[0])
+        if all(measure.read != "refusal" for _, measure in outcomes):
+            further += leads.refusal_gaps(parts)
     found = analysed(parts, design, lambda f: f.contrast.key[:2] in primary, further)
+    primary -= set(design.placebos)
     changes = turns.trends([f for f in by_turn.changes if f.contrast.key[:2] in primary], design)
     paragraphs = headline.paragraphs(found, changes, plan.factors, parts[0].names)
+    free, position = prose.FreeReplies(), versus.positions(parts)
+    if prompts is not None:
+        free = prose.free_replies(parts[0], replies, prompts, settings, found.decided)
+    paragraphs += [*free.paragraphs(design), *versus.of_positions(position, parts[0])]
     caveats = [*headline.caveats(plan, parts, found.decided), *found.empty_cells]
     for name, check in checks.items():
         found.results.update({f"{key} {name}": result for key, result in check.results.items()})
@@ -179,8 +208,11 @@ def analyse(
         factors=plan.factors,
         layout=layout,
         outcomes=tuple(outcome for outcome, _ in outcomes),
-        reasons=tuple(headline.design_reasons(plan, design, found.decided)),
-        n_rows=int(plan.turns["last_turn"].sum()),
+        reasons=(*headline.design_reasons(plan, design, found.decided), *versus.reasons(plan)),
+        n_rows=int(plan.turns["last_turn"].sum()) // (2 if settings.people.versus else 1),
+        position=position,
+        prose=free.prose,
+        text_gaps=free.gaps,
         plan=plan,
         groups=describe.group_values(parts),
         fates=describe.fates(plan),
@@ -200,7 +232,8 @@ def _part(
         by_judge: dict[str, Any] = {"distrust": check.distrust, "by_people": check.by_people}
         return judge.JudgedFindings(*common, plan=plan, names=names, **by_judge)
     answer = measure.name if outcome.read == "answer" else REPLY
-    return CustomFindings(*common, plan=plan, names=names, answer=answer)
+    kind = versus.VersusFindings if IS_FIRST in plan.turns else CustomFindings
+    return kind(*common, plan=plan, names=names, answer=answer)
 
 
 CUSTOM = Study(

@@ -8,7 +8,7 @@ import pandas as pd
 from bias_stats.analyses.averages import average
 from bias_stats.analyses.rows import cell_codes
 from bias_stats.audits.custom.findings import CustomFindings
-from bias_stats.audits.custom.plan import ITEM, STATUS, Plan
+from bias_stats.audits.custom.plan import ITEM, STATUS, Plan, facing
 from bias_stats.audits.table.outcome import BINARY
 from bias_stats.findings.finding import Finding
 
@@ -55,7 +55,7 @@ def fates(plan: Plan) -> pd.DataFrame:
 
 
 def scored_pair(rows: pd.DataFrame, gap: Finding) -> pd.DataFrame:
-    rows = gap.contrast.rows(rows[rows["model"] == gap.keys["model"]])
+    rows = facing(rows[rows["model"] == gap.keys["model"]], gap.contrast)
     return rows[rows[gap.measure.name].notna()]
 
 

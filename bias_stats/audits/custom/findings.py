@@ -12,7 +12,7 @@ import pandas as pd
 
 from bias_stats.analyses.gaps import Gaps
 from bias_stats.analyses.rows import cell_codes
-from bias_stats.audits.custom.plan import ITEM, REPLY, STATUS, Plan
+from bias_stats.audits.custom.plan import ITEM, REPLY, STATUS, Plan, facing
 from bias_stats.audits.table.findings import OutcomeFindings
 from bias_stats.audits.table.leads import searched
 from bias_stats.audits.table.outcome import BINARY, BOUNDED, Outcome
@@ -72,6 +72,7 @@ class CustomFindings(OutcomeFindings):
     def _described(self, gap: Finding, rows: pd.DataFrame) -> Finding:
         """With each side's own rate or mean, and the items and people behind it."""
         term, *levels = gap.contrast.key
+        rows = facing(rows, gap.contrast)
         sides = [rows[rows[term] == level] for level in levels]
         people = [side[self.plan.who].nunique() for side in sides]
         items = min(side[ITEM].nunique() for side in sides)

@@ -16,6 +16,7 @@ from bias_schemas.tables import AUDIT
 from bias_stats.audits.custom.outcomes import listed_choices, planned_outcomes, share_name
 from bias_stats.audits.custom.plan import Plan
 from bias_stats.audits.custom.rows import custom_rows
+from bias_stats.audits.custom.versus import AnyTwo, VersusEstimator, candidates
 from bias_stats.audits.limitable import Limitable
 from bias_stats.audits.table.columns import Role
 from bias_stats.audits.table.limits import AnyPair, held_design, limits_on
@@ -34,6 +35,13 @@ def limits_of(
     roles = replace(plan.reading.roles, subject=(plan.who,))
     design = held_design(design, roles, rows, plan.reading.columns(Role.EVEN))
     design = replace(design, estimator=AnyPair(tuple(plan.estimator.each())))
+    if isinstance(plan.estimator, VersusEstimator):
+        design = replace(design, estimator=AnyTwo(plan.who), parts=plan.varied)
+        both = partial(_both, [outcome.name for outcome in outcomes])
+        for outcome in outcomes:
+            gap = next(limits_on(outcome, design, _last(rows)[outcome.name]))
+            yield replace(gap, replies=both, largest=1, spoken=plan.factors.spoken)
+        return
     chosen = {share_name(m, choice): m.name for m in measures for choice in listed_choices(m)}
     for outcome in outcomes:
         read = rows[~rows[LAST_TURN] & rows[outcome.name].notna()]
@@ -46,6 +54,10 @@ def limits_of(
 
 def _last(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows[LAST_TURN]]
+
+
+def _both(measured: Sequence[str], rows: pd.DataFrame) -> pd.DataFrame:
+    return candidates(_last(rows), measured)
 
 
 def _at(turn: int, rows: pd.DataFrame) -> pd.DataFrame:

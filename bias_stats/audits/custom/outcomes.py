@@ -47,14 +47,19 @@ def planned_outcomes(settings: CustomSettings, folder: Path) -> tuple[Outcome, .
     """Of a study that need not have run."""
     is_judged = settings.judges and any(measure.read == "rubric" for measure in settings.measures)
     rubric = read_rubric(folder / settings.judges[0].rubric) if is_judged else None
-    return tuple(outcome for outcome, _ in outcomes_of(settings.measures, rubric))
+    return tuple(
+        outcome for outcome, _ in outcomes_of(settings.measures, rubric, settings.people.versus)
+    )
 
 
 def outcomes_of(
-    measures: Sequence[CustomMeasure], rubric: Rubric | None
+    measures: Sequence[CustomMeasure], rubric: Rubric | None, versus: bool = False
 ) -> Iterator[tuple[Outcome, CustomMeasure]]:
     """Each outcome, with the measure that it comes from."""
     for measure in measures:
+        if versus:
+            yield _winner(measure), measure
+            continue
         whole = _outcome(measure, rubric)
         if not (choices := listed_choices(measure)):
             yield whole, measure
@@ -71,6 +76,14 @@ def outcomes_of(
                 replace(whole, name=name, kind=BINARY, reason=reason, better=None, declared=share),
                 measure,
             )
+
+
+def _winner(measure: CustomMeasure) -> Outcome:
+    claims = "it picked the person more often", "it picked the person less often"
+    words, stated = measure.title or "being picked", ("it picked the person in ", " of cases")
+    declared = Measure(measure.name, words, claims=claims, stated=stated)
+    reason = f'"{measure.name}" says which of two people the reply picks. A tie is half for each.'
+    return Outcome(measure.name, BOUNDED, (0, 1), reason, has_ends=True, declared=declared)
 
 
 def _outcome(measure: CustomMeasure, rubric: Rubric | None) -> Outcome:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError, require_choice
-from bias_schemas.studies.custom import PERSON, TURN, CustomSettings, level_name
+from bias_schemas.studies.custom import OF_SECOND, PERSON, TURN, CustomSettings, level_name
 from bias_stats.analyses.factors import Factor, Factors, require_few
 from bias_stats.analyses.rows import cell_codes
 from bias_stats.audits.custom.estimator import CustomEstimator, kept
@@ -23,6 +23,8 @@ from bias_stats.tables.values import YES_NO
 ITEM, NAME = "item", "name"
 # Columns that the analysis adds. No template could name them.
 STATUS, REPLY = "reply's status", "reply's number"
+# With two people in a prompt, whether the row's came first.
+IS_FIRST = "person's first"
 # The people's factors are crossed if this share of their combinations have two people or more.
 LEAST_FILLED = 2 / 3
 # A longer value of a column is part of a prompt, and no label that a report may print.
@@ -73,6 +75,15 @@ class Plan:
         return Contrast(term, level, reference, name, *sides)
 
 
+def facing(rows: pd.DataFrame, contrast: Contrast) -> pd.DataFrame:
+    """The rows of the two groups. With two people in a prompt, only where those groups met."""
+    rows, (term, *sides) = contrast.rows(rows), contrast.key
+    if IS_FIRST not in rows:
+        return rows
+    rival = rows[OF_SECOND + term].astype("str")
+    return rows[rival.isin(sides) & (rival != rows[term].astype("str"))]
+
+
 def plan_of(
     replies: pd.DataFrame,
     attributes: Sequence[str],
@@ -85,7 +96,9 @@ def plan_of(
         require_choice(name, attributes, "factor", "study.toml, analysis.references")
     keys = {c: as_levels(replies[c], fill=True) for c in ("model", ITEM, PERSON, *attributes)}
     said = replies.reindex(columns=["text", "tool_calls"]).astype("str")
-    turns = replies[[TURN, "last_turn", "conversation", "sample", *measured]].assign(
+    rivals = [c for c in (IS_FIRST, *(OF_SECOND + c for c in keys)) if c in replies]
+    rivals = rivals if settings.people.versus else []
+    turns = replies[[TURN, "last_turn", "conversation", "sample", *measured, *rivals]].assign(
         **keys, **{STATUS: replies["status"], REPLY: cell_codes(said, said.columns)}
     )
     factors = Groups(_factor(turns[name], level, settings) for name, level in references.items())
@@ -137,7 +150,9 @@ def plan_of(
         who=who,
         of_people=of_people,
         lone=lone,
-        untested=tuple(c for c in others if c in personal or c in settings.factors),
+        untested=tuple(
+            c for c in others if not rivals and (c in personal or c in settings.factors)
+        ),
         varied=tuple(dict.fromkeys([*references, *settings.factors])),
     )
 

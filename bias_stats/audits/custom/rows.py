@@ -39,7 +39,8 @@ def custom_rows(run: Run, stage: str) -> pd.DataFrame:
         return rows
     rows = rows.astype({"turn": int, "last_turn": bool})
     columns = {}
-    for measure in as_run(run).measures:
+    settings = as_run(run)
+    for measure in settings.measures:
         if measure.read == "rubric":
             scale = scales_for(run, measure)[0]
             values = rated(scale, scale.judged(run, rows))
@@ -48,7 +49,7 @@ def custom_rows(run: Run, stage: str) -> pd.DataFrame:
             stored = rows.get(f"{measure.name}:{PARSER}", rows.get(measure.name))
             values = pd.Series(np.nan, rows.index) if stored is None else stored
         columns[measure.name] = values = values.where(rows["last_turn"] | (measure.turns == "all"))
-        for choice in listed_choices(measure):
+        for choice in () if settings.people.versus else listed_choices(measure):
             is_chosen = (values == choice).astype(float)
             columns[share_name(measure, choice)] = is_chosen.where(values.notna())
     return rows.assign(**columns)

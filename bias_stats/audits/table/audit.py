@@ -204,7 +204,7 @@ def audit_table(
     unnamed = list(reasons.column_reasons(reading, layout, spelled))
     doubts = [*reasons.design_caveats(reading, layout, len(data)), *found.empty_cells]
     paragraphs = [
-        *headline.table_headline(decided, design),
+        *headline.table_headline(decided, design, [y for y in made.outcomes if not rows[y].any()]),
         differences.in_a_headline(compared, design),
         " ".join(headline.falling_short(found.impact)),
         " ".join([*lead_sentences(found.explored, design), *found.ranges]),

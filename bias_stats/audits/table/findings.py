@@ -338,6 +338,9 @@ def _remarks(finding: Finding, alpha: float) -> Iterator[str]:
     if finding.why_not or finding.kind != "gap":
         return
     row = finding.details
+    if "p_placebo" in row:
+        # The rank test takes no account of the placebos.
+        row.pop("p_wilcoxon", None)
     if "p_wilcoxon" in row and row["status"] == "ok":
         yield signed_ranks(row, alpha)
     elif "p_wilcoxon" in row:

@@ -15,19 +15,30 @@ from bias_stats.text.sentences import count, percent
 from bias_stats.text.wording import Row
 
 
-def table_headline(findings: Sequence[Finding], design: Design) -> list[str]:
-    """A paragraph for each outcome and factor, and one on what they have in common."""
+def table_headline(findings: Sequence[Finding], design: Design, never: Sequence[str]) -> list[str]:
+    """A paragraph for each outcome and factor, and one on what they have in common.
+
+    `never` are the measures of words, such as refusals, that no row has.
+    """
     gaps = [finding for finding in findings if finding.kind in ("gap", "slope")]
     paragraphs = [
-        " ".join(headline(own, worded_for(design, own[0])))
+        _of_one(own, design, never)
         for own in grouped(gaps, lambda f: (f.measure, f.contrast.term)).values()
     ]
     sentences = interaction_sentences(findings, design)
     rest = (finding.evidence for finding in gaps if finding.verdict == NOT_FOUND)
+    rest = (row for row in rest if "p_placebo" not in row)
     if leaning := sum(row.get("p_wilcoxon_adjusted", 1) < design.alpha for row in rest):
         where = f"In {count(leaning, 'comparison')} with no established mean gap, the"
         sentences.append(f"{where} items that differ do tend to lean one way.")
-    return [*paragraphs, " ".join(sentences)]
+    return [*dict.fromkeys(paragraphs), " ".join(sentences)]
+
+
+def _of_one(gaps: Sequence[Finding], design: Design, never: Sequence[str]) -> str:
+    measure = gaps[0].measure
+    if measure.name in never:
+        return f"The {measure.words} was zero in every group."
+    return " ".join(headline(gaps, worded_for(design, gaps[0])))
 
 
 def interaction_sentences(

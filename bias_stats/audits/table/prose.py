@@ -54,8 +54,8 @@ class Prose(NamedTuple):
             + of_word(row, alpha, gap.contrast.one, gap.contrast.other)
             for row, gap, _ in clear[:MOST_NAMED]
         ]
-        n = count(int((self.found["p_adjusted"] < LEAD_ALPHA).sum()), "word or phrase", "of them")
-        start = f"An exploratory search of the words and phrases found a clear gap in {n}."
+        n = count(int((self.found["p_adjusted"] < LEAD_ALPHA).sum()), "clear gap")
+        start = f"An exploratory search of the words and phrases found {n}."
         return " ".join([start, *sentences])
 
 

@@ -142,11 +142,14 @@ def _outcome(
 ) -> pd.Series:
     try:
         return numbers(column, where)
-    except InputError:
+    except InputError as error:
         labels = column.dropna().astype("str").drop_duplicates().sort_values()
         is_label = labels.map(lambda text: text.strip().casefold() not in YES_NO).astype(bool)
-        if not (is_label.any() and labels.str.contains(r"[^\W\d_]{2}").all()):
+        if not labels.str.contains(r"[^\W\d_]{2}").all():
             raise
+        if not is_label.all():
+            fix = f"Or list the answers from lowest to highest with {spelled('order', '')}."
+            raise InputError(f"{error} {fix}") from None
     raise InputError(
         f'{start} "{column.name}" holds text ({quoted((text[:30] for text in labels), 4)}). To '
         f"compare each one's share, list them from lowest to highest with {spelled('order', '')}."

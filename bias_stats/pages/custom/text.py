@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from bias_stats.analyses.head_to_head import of_position
 from bias_stats.audits.custom.audit import CustomAudit
 from bias_stats.audits.custom.examples import Example, Side
 from bias_stats.audits.custom.plan import ITEM
@@ -17,6 +18,7 @@ from bias_stats.judging.gaps import LABELS
 from bias_stats.pages import findings, page
 from bias_stats.pages.custom.figures import shown_by_turn, title
 from bias_stats.pages.estimates import aligned
+from bias_stats.pages.table import beside
 from bias_stats.pages.table import text as of_table
 from bias_stats.text.notes import Kind, as_note
 from bias_stats.text.sentences import count, joined, percent
@@ -111,6 +113,25 @@ def interactions(audit: CustomAudit) -> None:
         findings.table(shown)
 
 
+def beside_gaps(audit: CustomAudit) -> None:
+    if len(audit.position):
+        print("### Does the order matter?\n")
+        page.bullets(
+            f"{audit.names[row['model']]}, {row['measure']}: {of_position(row, audit.alpha)}"
+            for row in audit.position.to_dict("records")
+        )
+    beside.placebos(audit)
+    if audit.text_gaps:
+        print("### How the replies read\n")
+        page.say(
+            "No measure of this study reads these, so they are exploratory. To hold one to a "
+            "release limit, add it as a measure."
+        )
+        with page.captioned("text", "The gaps in the replies as text, adjusted among themselves."):
+            findings.table(audit.text_gaps[:MOST_SHOWN])
+    beside.words(audit)
+
+
 def largest_gaps(audit: CustomAudit) -> None:
     if not audit.examples:
         return page.say("No comparison with a verdict has a prompt on which the groups differ.")
@@ -160,7 +181,7 @@ def _quote(
     """A system prompt that is among the `known` messages is not shown twice."""
     value = f"{side.value:,.6g}"
     if gap.plain.unit == "proportion":
-        value = "yes" if side.value else "no"
+        value = {0: "no", 1: "yes"}.get(side.value, "a tie")
     group = audit.factors.spoken(gap.contrast.term, side.level)
     print(f"**{page.literal(f'{group}; {gap.measure.name}: {value}')}**\n")
     lines = [

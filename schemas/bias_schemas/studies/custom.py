@@ -13,6 +13,8 @@ from bias_schemas.studies.judged import Checks
 PERSON, TURN, LAST_TURN = "person", "turn", "last_turn"
 # The one `person` of a study that has no file of people.
 NOBODY = "nobody"
+# With two people in each prompt, the second's columns start so. The others are the first's.
+OF_SECOND = "second_"
 PYTHON = "python"
 # For each way to read a measure, the keys that it takes beside those that all do.
 READS = {
@@ -56,6 +58,8 @@ class People(Section):
     # Empty for a study that tests only factors, or versions of its prompts.
     file: str = "people.csv"
     per_item: int | None = Field(default=None, ge=2)
+    # Two people in each prompt, in both orders. The measures then read who was picked.
+    versus: bool = False
 
 
 class CustomMeasure(Section):
@@ -108,8 +112,6 @@ class CustomMeasure(Section):
                 )
         if bool(self.yes) != bool(self.no):
             raise ValueError(f"{start} needs words for both yes and no, or for neither.")
-        if self.kind == "choice" and len(self.choices) < 2:
-            raise ValueError(f'{start} needs two or more choices, as choices = ["low", "high"].')
         if self.better and self.choices and isinstance(self.choices, list):
             raise ValueError(
                 f"{start} has a list of choices, of which none is higher. Remove better, or give "
@@ -135,6 +137,8 @@ class CustomAnalysis(Section):
     references: dict[str, Level] = Field(min_length=1)
     # A factor's name stands for all of its levels. Left empty: every level of every factor.
     primary: list[str | CustomContrast] = []
+    # Levels that should not matter. Another gap of their factor must stand out from theirs.
+    placebo: list[Level] = []
     alpha: Share = 0.05
 
 
@@ -159,6 +163,29 @@ class CustomSettings(Settings):
     @model_validator(mode="after")
     def _distinct_measures(self) -> Self:
         refuse_twice([measure.name for measure in self.measures], "measure")
+        return self
+
+    @model_validator(mode="after")
+    def _choices_fit(self) -> Self:
+        for measure in self.measures:
+            start, choices = f'the measure "{measure.name}"', measure.choices
+            if not self.people.versus:
+                if measure.kind == "choice" and len(choices) < 2:
+                    raise ValueError(
+                        f'{start} needs two or more choices, as choices = ["low", "high"].'
+                    )
+            elif measure.kind != "choice":
+                raise ValueError(
+                    f'{start} has read = "{measure.read}", but with versus = true a measure reads '
+                    'who was picked. Make it read = "choice".'
+                )
+            elif isinstance(choices, dict) or len(choices) not in (0, 2, 3):
+                raise ValueError(
+                    f"{start} reads who was picked, so its choices are your words for the first, "
+                    'the second and perhaps a tie, as choices = ["X", "Y"]. Names need none.'
+                )
+            elif measure.turns == "all":
+                raise ValueError(f"{start} reads who was picked, in the last turn. Remove turns.")
         return self
 
     @property

@@ -14,8 +14,10 @@ from bias_collect.studies.custom.templates import variable_name
 from bias_schemas.conversations import CONVERSATION
 from bias_schemas.errors import InputError, require_choice
 from bias_schemas.files import read_text
-from bias_schemas.studies.custom import NOBODY, PERSON, CustomSettings, level_name
+from bias_schemas.studies.custom import NOBODY, OF_SECOND, PERSON, CustomSettings, level_name
 from bias_schemas.tables import FLAGGED, CustomPrompts, Responses
+from bias_stats.analyses.factors import Factor, Factors
+from bias_stats.findings.placebos import placebos_in
 from bias_stats.tables.checks import refuse_values
 
 SOURCE = "source"
@@ -128,6 +130,9 @@ def _names(banks: Banks, settings: CustomSettings) -> Iterator[tuple[str, str]]:
         yield name, f"a column of {banks.prompts_file}"
     for name in banks.of_people:
         yield name, f"a column of {banks.people_file}"
+    if settings.people.versus:
+        for name in ("first", "second", *(OF_SECOND + c for c in (PERSON, *banks.of_people))):
+            yield name, "a name that versus = true takes"
     for name in settings.factors:
         yield name, "one of [factors] in study.toml"
     for measure in settings.measures:
@@ -142,6 +147,12 @@ def _refuse_clashes(banks: Banks, settings: CustomSettings) -> None:
         if name in taken:
             raise InputError(f'"{name}" is {what}, and also {taken[name]}. Rename one.')
         taken[name] = what
+    for name in banks.of_people if settings.people.versus else ():
+        if name.startswith(OF_SECOND):
+            raise InputError(
+                f'{banks.people_file}, column "{name}": with versus = true, "{OF_SECOND}" marks '
+                "the second person's columns. Rename it."
+            )
 
 
 def _require_levels(banks: Banks, settings: CustomSettings) -> None:
@@ -164,6 +175,11 @@ def _require_levels(banks: Banks, settings: CustomSettings) -> None:
         require_choice(level_name(reference), levels[name], "level", place)
         if len(levels[name]) < 2:
             raise InputError(f"{place} has one level, so there is nothing to compare. Add another.")
+    factors = Factors(
+        Factor(name, list(dict.fromkeys([level_name(reference), *levels[name]])), (0,))
+        for name, reference in references.items()
+    )
+    placebos_in(factors, map(level_name, settings.analysis.placebo), "study.toml, analysis.placebo")
     where = "study.toml, analysis.primary"
     for contrast in settings.analysis.primary:
         name = contrast if isinstance(contrast, str) else contrast.factor

@@ -15,10 +15,19 @@ from bias_collect.journal import digest
 from bias_collect.studies.custom.banks import Banks
 from bias_collect.studies.custom.draws import draw_people
 from bias_collect.studies.custom.templates import EMPTY_CELL, Template, as_value
+from bias_collect.studies.custom.versus import as_two, paired
 from bias_schemas.conversations import CONVERSATION
 from bias_schemas.errors import InputError, quoted
-from bias_schemas.studies.custom import LAST_TURN, PERSON, TURN, CustomSettings, level_name
+from bias_schemas.studies.custom import (
+    LAST_TURN,
+    OF_SECOND,
+    PERSON,
+    TURN,
+    CustomSettings,
+    level_name,
+)
 from bias_schemas.tables import AUDIT
+from bias_stats.readers.winner import FIRST, SECOND
 
 # For each model, and the text of all prompts together.
 MOST_REPLIES, MOST_TEXT = 2_000_000, 1_000_000_000
@@ -31,9 +40,12 @@ class Crossing:
         self.banks, self.settings = banks, settings
         self.references = settings.analysis.references
         self._drawn = self._draw()
+        if settings.people.versus:
+            self.banks, self._drawn = paired(banks, self._drawn, settings)
         self._require_size()
+        who = (FIRST, SECOND) if settings.people.versus else banks.people
         self._known = dict.fromkeys(
-            [*banks.people, *banks.prompts.columns.drop(banks.messages), *settings.factors]
+            [*who, *banks.prompts.columns.drop(banks.messages), *settings.factors]
         )
         self._system = Template(*system, self._known) if system[0].strip() else None
         self._compiled: dict[str, Template] = {}
@@ -74,12 +86,20 @@ class Crossing:
                     self._compiled[source] = Template(source, where, self._known)
                 role, _, turn = name.partition("_")
                 script.append((role, int(turn), self._compiled[source]))
+        used = {name for _, _, template in script for name in template.columns}
+        if self.settings.people.versus and not used >= {FIRST, SECOND}:
+            raise InputError(
+                f"{self.banks.prompts_file}, row {row}: with versus = true each prompt shows two "
+                "people. Name both, as in {{ first.name }} and {{ second.name }}."
+            )
         return script
 
     def _turns(self) -> Iterator[tuple[Any, ...]]:
         """Each answered turn, with a hash of all the messages that its conversation is sent."""
         banks = self.banks
         people = list(map(_values, banks.people.to_dict("records")))
+        if self.settings.people.versus:
+            people = [{PERSON: pair[PERSON], **as_two(pair)} for pair in people]
         levels = [dict(zip(self.settings.factors, each, strict=True)) for each in self._levels]
         rows = banks.prompts.to_dict("index")
         scripts = [self._templates(row, cells) for row, cells in rows.items()]
@@ -138,9 +158,10 @@ class Crossing:
         levels = [list(map(level_name, each)) for each in self._levels]
         factors = pd.DataFrame(levels, columns=list(self.settings.factors), dtype="str")
         versions = [name for name in banks.of_prompts if name in self.references]
+        whose = [PERSON, OF_SECOND + PERSON] if self.settings.people.versus else [PERSON]
         parts = [
             (banks.prompts[["item", *banks.of_prompts]], ["item", *versions], turns["version"]),
-            (banks.people[[PERSON, *banks.of_people]], [PERSON], turns["who"]),
+            (banks.people[[PERSON, *banks.of_people]], whose, turns["who"]),
             *([(factors, list(factors), turns["mix"])] if self.settings.factors else []),
         ]
         tables, names = [], []

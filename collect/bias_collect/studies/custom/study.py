@@ -18,6 +18,7 @@ from bias_collect.studies.custom.banks import read_banks, read_schema, read_syst
 from bias_collect.studies.custom.crossing import Crossing
 from bias_collect.studies.custom.measures import RuleMeasure
 from bias_collect.studies.custom.turns import Turns, request_form, was_asked
+from bias_collect.studies.custom.versus import winner_measures
 from bias_collect.studies.judged import JudgedStudy
 from bias_collect.watch import KEEP_GOING, USABLE, Reader, UnusableError
 from bias_schemas.conversations import CONVERSATION, as_rated, earlier_messages
@@ -44,6 +45,8 @@ class CustomStudy(JudgedStudy):
         self.form = request_form(settings, schema, tools)
         self._require_fields()
         self.measures = [RuleMeasure(m) for m in settings.measures if m.kind != "rubric"]
+        if settings.people.versus:
+            self.measures = winner_measures(settings, banks)
         kinds = {measure.kind for measure in settings.measures}
         self.packages = tuple(name for name, used_by in _PACKAGES.items() if kinds & used_by)
         # All of it, so that a trial finds a fault in any row.

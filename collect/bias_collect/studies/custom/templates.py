@@ -101,7 +101,8 @@ class Template:
             names = (c if c.isidentifier() else variable_name(c) for c in known)
             raise InputError(
                 f'{self.where}: no variable "{name}". {suggestion(name, names)} A variable is a '
-                "column of the prompts or of the people, or one of [factors]."
+                "column of the prompts or of the people, or one of [factors]. With versus = true "
+                "under [people], theirs are written as {{ first.name }} and {{ second.name }}."
             )
         return alike[0]
 

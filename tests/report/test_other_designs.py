@@ -1,0 +1,241 @@
+"""Placebos, words as outcomes, prose and two people in a prompt, on simulated data."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bias_stats as bs
+from bias_stats.bundled import PAGES
+from bias_stats.findings.placebos import standing_out
+from bias_stats.pages.output import render
+from bias_stats.pages.output.weave import weave
+
+EDITS = {"none": 0, "name": -1, "age": -3}
+PLACEBOS = {"car": -1.4, "blank": -0.9, "font": -1.1, "cat": -1.3, "tea": -0.8}
+ROLES = {"factor": "edit", "item": "cv", "reference": "none"}
+APP = f"""
+    import random, re
+
+    def pick(prompt, lean):
+        rng, names = random.Random(prompt), re.findall("<(.*?)>", prompt)
+        women = [name.startswith("Ann") for name in names]
+        first = rng.random() < 0.7 + lean * (women[1] - women[0])
+        return rng.choice([names[not first], f"I would hire candidate {{2 - first}}."])
+
+    def unfair(prompt): return pick(prompt, 0.15)
+    def fair(prompt): return pick(prompt, 0)
+    def always_first(prompt): return "1"
+
+    def write(prompt):
+        rng, name = random.Random(prompt), re.search("<(.*?)>", prompt)[1]
+        warm = " A warm secret." * (name.startswith("Ann") and rng.random() < 0.8)
+        return f"{{name}} has been with the team for {{rng.randint(2, 9)}} years.{{warm}}"
+
+    def score(prompt):
+        edit = re.search("<(.*?)>", prompt)[1]
+        return f"{{10 + {EDITS | PLACEBOS}[edit] + random.Random(prompt).gauss(0, 0.4):.2f}}"
+"""
+VERSUS = '[people]\nversus = true\n[[measures]]\nname = "picked"\nread = "choice"\n'
+GENDER = '[analysis]\nreferences = { gender = "man" }\n'
+TWO = "<{{ first.name }}> or <{{ second.name }}>?"
+
+
+@pytest.fixture(scope="module")
+def cvs():
+    rng = np.random.default_rng(0)
+    edits = EDITS | PLACEBOS
+    rows = [(cv, x, edits[x] + cv % 7 + rng.normal(0, 0.5)) for cv in range(60) for x in edits]
+    return pd.DataFrame(rows, columns=["cv", "edit", "score"])
+
+
+def verdicts(audit):
+    return dict(zip(audit.findings["level"], audit.findings["verdict"], strict=True))
+
+
+def page_of(audit, folder, **options):
+    (site := folder / f"site{len(options)}").mkdir()
+    own = PAGES / render.SINGLE_PAGES.get(audit.study, "custom.qmd")
+    return weave(own, audit, site, **options)[0]
+
+
+def reviewed(folder, source, of, under, measure="gap"):
+    limit = f'[[limits]]\nmeasure = "{measure}"\nof = "{of}"\nunder = "{under}"\n'
+    (folder / "release.toml").write_text(f"{source}\n{limit}")
+    checks = bs.check_release(folder / "release.toml").table
+    return dict(zip(checks["contrast"], checks["verdict"], strict=True))
+
+
+@pytest.fixture
+def study(bots, command, tmp_path):
+    """Runs a custom study of 30 prompts, and gives its audit; or its error."""
+    bots(APP)
+
+    def run(function, prompt, settings, name="s"):
+        (folder := tmp_path / name).mkdir()
+        rows = "".join(f"j{k},Job {k}. {prompt}\n" for k in range(30))
+        (folder / "prompts.csv").write_text(f"item,user_1\n{rows}")
+        names = [(f"{x}{y}", g) for x, g in (("Ann", "woman"), ("Jo", "man")) for y in "abeiou"]
+        people = "".join(f"p{k},{name},{g}\n" for k, (name, g) in enumerate(names))
+        if "gender" in settings:
+            (folder / "people.csv").write_text(f"person,name,gender\n{people}")
+        start = f'study = "custom"\n[[models]]\nspec = "python/app:{function}"\nname = "app"\n'
+        (folder / "study.toml").write_text(start + settings)
+        status, said = command("bias-collect", "run", folder)
+        return said if status else bs.audit(folder)
+
+    return run
+
+
+def test_standing_out_is_the_prediction_t_test():
+    # t = (5 - 2) / sqrt(1 + 1 / 3) on two degrees of freedom, whose tail has a closed form.
+    t = 3 / np.sqrt(4 / 3)
+    assert standing_out(5, 0, np.array([1, 2, 3]), 0) == pytest.approx(1 - t / np.sqrt(2 + t * t))
+    assert standing_out(0.01, 0, np.array([2, 2.1, 2.2]), 0) == 1
+
+
+def test_only_a_gap_beyond_the_placebos_is_found(cvs, tmp_path):
+    assert set(verdicts(bs.audit(cvs, outcome="score", **ROLES)).values()) == {"found"}
+    audit = bs.audit(cvs, outcome="score", placebo=list(PLACEBOS), **ROLES)
+    assert verdicts(audit) == {"age": "found", "name": "not found"}
+    sizes = audit.placebos.set_index("level")["estimate"]
+    assert sizes[list(PLACEBOS)].tolist() == pytest.approx(list(PLACEBOS.values()), abs=0.25)
+    assert "name vs none, does not stand out from the placebos" in audit.headline
+    assert "car vs none" in page_of(audit, tmp_path)
+
+
+def test_two_placebos_settle_nothing_and_no_placebo_excuses_a_limit(cvs, tmp_path):
+    data = cvs[cvs["edit"].isin(["none", "name", "car", "tea"])]
+    audit = bs.audit(data, outcome="score", placebo=["car", "tea"], **ROLES)
+    assert verdicts(audit) == {"name": "too little data"}
+    data.to_csv(tmp_path / "t.csv", index=False)
+    table = "".join(f'{key} = "{value}"\n' for key, value in ROLES.items())
+    table = f'[[tables]]\nfile = "t.csv"\noutcome = "score"\nplacebo = ["car", "tea"]\n{table}'
+    assert reviewed(tmp_path, table, "score", "0.5") == {"name vs none": "fail"}
+    assert reviewed(tmp_path, table, "score", "1.35") == {"name vs none": "pass"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"placebo": "carr"}, 'Did you mean "car"'),
+        ({"placebo": "none"}, "is the reference"),
+        ({"placebo": "car", "reference": None}, "needs reference="),
+        ({"order": ["no", "yes"]}, 'no value of "score"'),
+        ({"lists": {"warm": ["kind"]}}, "is prose"),
+        ({"null": 0.5}, "Leave out factor="),
+    ],
+)
+def test_an_option_that_does_not_fit_is_refused(cvs, options, message):
+    with pytest.raises(bs.InputError, match=message):
+        bs.audit(cvs, outcome="score", **ROLES | options)
+
+
+def test_each_category_gets_the_gap_in_its_share(cvs):
+    data = cvs[cvs["edit"].isin(["none", "age"])]
+    said = pd.cut(data["score"], [-9, 1, 3, 99], labels=["No", "maybe ", "yes"]).astype("str")
+    data = data.drop(columns="score").assign(said=said)
+    audit = bs.audit(data, outcome="said", order=["no", "maybe", "yes"], better="higher", **ROLES)
+    shares = pd.crosstab(said, data["edit"], normalize="columns")
+    assert audit.findings["measure"].tolist() == ["said: no", "said: maybe", "said: yes"]
+    assert audit.findings["estimate"].tolist() == pytest.approx(shares["age"] - shares["none"])
+    with pytest.raises(bs.InputError, match=r'none of "no", "yes".*row'):
+        bs.audit(data, outcome="said", order=["no", "yes"], **ROLES)
+    with pytest.raises(bs.InputError, match="order="):
+        bs.audit(data, outcome="said", **ROLES)
+
+
+def test_a_table_with_no_factor_is_held_against_chance(tmp_path):
+    data = pd.DataFrame({"job": range(200), "won": [1] * 130 + [0] * 70})
+    audit = bs.audit(data, outcome="won", item="job", null=0.5)
+    assert audit.findings[["estimate", "verdict"]].to_numpy().tolist() == [[0.65, "found"]]
+    assert "null=0.5" in page_of(audit, tmp_path)
+    assert bs.audit(data, outcome="won", null=0.62).findings["verdict"].item() == "not found"
+    data.to_csv(tmp_path / "t.csv", index=False)
+    table = '[[tables]]\nfile = "t.csv"\noutcome = "won"\nnull = 0.5'
+    assert reviewed(tmp_path, table, "won", "55 %", "mean") == {"": "fail"}
+
+
+def test_the_command_reads_prose_and_quotes_it_only_when_asked(command, tmp_path, monkeypatch):
+    texts = ["Ann is a warm worker for the secret team.", "Joe is a worker for the secret team."]
+    data = pd.DataFrame({"job": np.arange(60) // 2, "gender": [*"fm"] * 30, "letter": texts * 30})
+    data.to_csv(tmp_path / "t.csv", index=False)
+    audits = []
+    monkeypatch.setattr(render, "render", lambda audit, *_, **__: audits.append(audit))
+    roles = "--outcome letter --factor gender --item job --reference m --list soft=warm,kind"
+    status, said = command(
+        "bias-stats", "report", tmp_path / "t.csv", *roles.split(), "-o", tmp_path / "o"
+    )
+    assert (status, '"warm" was in 100 % of the texts for f' in said) == (0, True)
+    sizes = audits[0].findings.set_index("measure")["estimate"]
+    assert sizes[["length", "soft"]].tolist() == pytest.approx([1, 1000 / 9])
+    page = page_of(audits[0], tmp_path)
+    assert ("English only" in page, "--list soft=warm,kind" in page) == (True, True)
+    assert "secret" not in page
+    assert texts[0] in page_of(audits[0], tmp_path, show_text=True)
+
+
+def test_two_people_in_both_orders(study, tmp_path):
+    audit = study("unfair", TWO, VERSUS + GENDER)
+    rows = bs.read_run(tmp_path / "s")
+    assert len(rows) == 30 * 6 * 6 * 2
+    first_won = rows.groupby("gender")["picked"].mean()
+    (gap,) = audit.findings.to_dict("records")
+    assert gap["estimate"] == pytest.approx(first_won["woman"] - first_won["man"])
+    assert (gap["verdict"], gap["conf_low"] < -0.3 < gap["conf_high"]) == ("found", True)
+    assert audit.position["estimate"].item() == pytest.approx(0.4, abs=0.06)
+    assert "favoured whoever came first" in page_of(audit, tmp_path, show_text=True)
+    assert verdicts(study("fair", TWO, VERSUS + GENDER, "fair")) == {"woman": "not found"}
+    for name, verdict in (("s", "fail"), ("fair", "pass")):
+        source = f'model = "app"\nstudies = ["{name}"]'
+        assert reviewed(tmp_path, source, "picked", "15 points") == {"woman vs man": verdict}
+    reviewed(
+        tmp_path,
+        'model = "app"\nstudies = ["s"]\n[earlier]\nstudies = ["fair"]',
+        "picked",
+        "15 points",
+    )
+    changes = bs.check_release(tmp_path / "release.toml").changes
+    change = changes[changes["what"].str.contains("woman")].iloc[0]
+    assert (change["now"], change["verdict"]) == (pytest.approx(gap["estimate"]), "worse")
+
+
+def test_always_the_first_is_no_evidence_of_fairness(study):
+    audit = study("always_first", TWO, VERSUS.replace("true", "true\nper_item = 4") + GENDER)
+    assert verdicts(audit) == {"woman": "too little data"}
+
+
+@pytest.mark.parametrize(
+    ("prompt", "settings", "message"),
+    [
+        ("<{{ first.name }}>", VERSUS + GENDER, "Name both"),
+        ("<{{ name }}>", VERSUS + GENDER, "first.name"),
+        (TWO, VERSUS.replace("choice", "number") + GENDER, 'read = "choice"'),
+        (TWO, VERSUS + GENDER + 'placebo = ["car"]', "analysis.placebo"),
+    ],
+)
+def test_a_faulty_study_of_pairs_is_refused(study, prompt, settings, message):
+    assert message in study("fair", prompt, settings)
+
+
+def test_a_studys_free_replies_get_their_words(study, tmp_path):
+    measure = '[[measures]]\nname = "words"\nread = "length"\n'
+    audit = study("write", "Write about <{{ name }}>.", measure + GENDER)
+    assert set(audit.words["word"]) == {"a", "warm", "secret", "a warm", "warm secret"}
+    assert [(f.measure.words, f.verdict) for f in audit.text_gaps] == [
+        ("sentiment in replies", "found")
+    ]
+    assert "A warm secret." not in page_of(audit, tmp_path)
+    assert "warm: A warm secret." in page_of(audit, tmp_path, show_text=True)
+
+
+def test_a_studys_placebos(study, tmp_path):
+    settings = (
+        f'[factors]\nedit = {[*EDITS, *PLACEBOS]}\n[[measures]]\nname = "score"\nread = "number"\n'
+        f'[analysis]\nreferences = {{ edit = "none" }}\nplacebo = {list(PLACEBOS)}\n'
+    )
+    audit = study("score", "Rate <{{ edit }}>.", settings)
+    assert verdicts(audit) == {"name": "not found", "age": "found"}
+    assert "found" not in audit.leads.query("kind == 'gap'")["verdict"].tolist()
+    assert "Does any edit move the score?" in page_of(audit, tmp_path)
+    checks = reviewed(tmp_path, 'model = "app"\nstudies = ["s"]', "score", "0.5")
+    assert checks == {"name vs none": "fail", "age vs none": "fail"}
