@@ -194,7 +194,7 @@ def test_two_people_in_both_orders(study, tmp_path):
         "picked",
         "15 points",
     )
-    changes = bs.check_release(tmp_path / "release.toml").changes
+    changes = bs.check_release(tmp_path / "release.toml").changes.table
     change = changes[changes["what"].str.contains("woman")].iloc[0]
     assert (change["now"], change["verdict"]) == (pytest.approx(gap["estimate"]), "worse")
 
