@@ -72,5 +72,7 @@ def _tested(gap: Clustered, units: int, alpha: float) -> dict[str, Any]:
             # With no spread there is no t test. All that can be tested is that the signs agree.
             test = reaching_nearer(test, units, alpha) | {"p_value": 2.0 ** (1 - units)}
         test = reaching_further(test, 1, units, alpha)
-    ends = {end: float(np.clip(test[end], -1, 1)) for end in ("conf_low", "conf_high")}
+    # The change in a gap, between two models, can be up to 2.
+    most = 2 if abs(estimate) > 1 + _NOISE else 1
+    ends = {end: float(np.clip(test[end], -most, most)) for end in ("conf_low", "conf_high")}
     return test | ends | {"status": status}

@@ -23,8 +23,8 @@ from bias_stats.tables.values import YES_NO
 ITEM, NAME = "item", "name"
 # Columns that the analysis adds. No template could name them.
 STATUS, REPLY = "reply's status", "reply's number"
-# With two people in a prompt, whether the row's came first.
-IS_FIRST = "person's first"
+# With two people in a prompt, whether the row's came first, and the reply that both rows share.
+IS_FIRST, TRIAL = "person's first", "trial's number"
 # The people's factors are crossed if this share of their combinations have two people or more.
 LEAST_FILLED = 2 / 3
 # A longer value of a column is part of a prompt, and no label that a report may print.
@@ -96,7 +96,7 @@ def plan_of(
         require_choice(name, attributes, "factor", "study.toml, analysis.references")
     keys = {c: as_levels(replies[c], fill=True) for c in ("model", ITEM, PERSON, *attributes)}
     said = replies.reindex(columns=["text", "tool_calls"]).astype("str")
-    rivals = [c for c in (IS_FIRST, *(OF_SECOND + c for c in keys)) if c in replies]
+    rivals = [c for c in (IS_FIRST, TRIAL, *(OF_SECOND + c for c in keys)) if c in replies]
     rivals = rivals if settings.people.versus else []
     turns = replies[[TURN, "last_turn", "conversation", "sample", *measured, *rivals]].assign(
         **keys, **{STATUS: replies["status"], REPLY: cell_codes(said, said.columns)}

@@ -17,7 +17,7 @@ from bias_stats.analyses.matched import Matched
 from bias_stats.analyses.rows import cell_codes
 from bias_stats.audits.custom.estimator import CustomEstimator, kept
 from bias_stats.audits.custom.findings import CustomFindings
-from bias_stats.audits.custom.plan import IS_FIRST, ITEM, Plan, facing
+from bias_stats.audits.custom.plan import IS_FIRST, ITEM, TRIAL, Plan, facing
 from bias_stats.audits.table.limits import Tests
 from bias_stats.findings.design import Contrast, Design
 from bias_stats.findings.estimators import combined
@@ -31,17 +31,26 @@ def candidates(replies: pd.DataFrame, measured: Sequence[str]) -> pd.DataFrame:
     """A measure is then whether this person won, and the second's columns are their rival's."""
     own = [column.removeprefix(OF_SECOND) for column in replies if column.startswith(OF_SECOND)]
     own = [column for column in own if column in replies]
+    replies = replies.assign(**{TRIAL: np.arange(len(replies))})
     other = {**{c: OF_SECOND + c for c in own}, **{OF_SECOND + c: c for c in own}}
     turned = replies.rename(columns=other).assign(**{y: 1 - replies[y] for y in measured})
     both = [replies.assign(**{IS_FIRST: True}), turned.assign(**{IS_FIRST: False})]
     return pd.concat(both, ignore_index=True)
 
 
-def _gap(rows: pd.DataFrame, y: np.ndarray, who: str, alpha: float) -> Record:
-    """`rows` are one group's, against one other. The items and both sides' people are sampled."""
+def _gap(rows: pd.DataFrame, y: np.ndarray, contrast: Contrast, who: str, alpha: float) -> Record:
+    """Each trial gives the level's value less its rival's. Items and both sides are sampled."""
+    term, level, reference = contrast.key
+    one, other = (
+        np.asarray((rows[term] == a) & (rows[OF_SECOND + term] == b))
+        for a, b in ((level, reference), (reference, level))
+    )
+    rival = pd.Series(y[other], rows[TRIAL][other]).reindex(rows[TRIAL][one]).to_numpy()
+    lead = y[one] - rival
+    rows, lead = rows[one][~np.isnan(lead)], lead[~np.isnan(lead)]
     is_first = rows[IS_FIRST].to_numpy(bool)
     clusters = [cell_codes(rows, [column]) for column in (ITEM, who, OF_SECOND + who)]
-    test = win_gap(np.where(is_first, y, 1 - y), is_first, clusters, alpha)
+    test = win_gap((1 + np.where(is_first, lead, -lead)) / 2, is_first, clusters, alpha)
     return test | {"n_units": test["n_items"]}
 
 
@@ -53,11 +62,8 @@ class _Tester:
         self.notes: list[str] = []
 
     def test(self, effect: Effect) -> Test:
-        term, rows = effect.term, self.rows
-        own = (
-            (rows[term] == effect.level) & (rows[OF_SECOND + term] == effect.reference)
-        ).to_numpy()
-        return _gap(rows[own], self.y[own], self.who, self.alpha), []
+        contrast = Contrast.between(effect.term, effect.level, effect.reference)
+        return _gap(self.rows, self.y, contrast, self.who, self.alpha), []
 
     def omnibus(self, axis: int) -> Record:
         return {}
@@ -104,9 +110,7 @@ class AnyTwo:
     ) -> Tests | None:
         tests = []
         for contrast in (c for c in contrasts if OF_SECOND + c.term in rows):
-            own = facing(rows[rows[outcome].notna()], contrast)
-            own = own[own[contrast.term] == contrast.level]
-            test = _gap(own, own[outcome].to_numpy(float), self.who, design.alpha)
+            test = _gap(rows, rows[outcome].to_numpy(float), contrast, self.who, design.alpha)
             tests.append(
                 dict(zip(("term", "level", "reference"), contrast.key, strict=True)) | test
             )
