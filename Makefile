@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+# Compiling every module ahead takes longer than compiling the few that are used.
+INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
 # A process for each core, and so one thread for each process.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 # Quarto would otherwise pick a Python of its own.
@@ -39,6 +40,7 @@ bench: install .venv/.bench .venv/vllm/.ready
 	$(BIN)/python benchmarks/tables/reading_speed.py
 	$(BIN)/python benchmarks/collection/reader_scale.py
 	$(BIN)/python benchmarks/tables/scale.py
+	$(BIN)/python benchmarks/tables/texts_speed.py
 	$(BIN)/python benchmarks/collection/prefix_speed.py
 	$(BIN)/python benchmarks/collection/scale.py
 	.venv/vllm/bin/python benchmarks/collection/vllm_speed.py
@@ -46,6 +48,8 @@ bench: install .venv/.bench .venv/vllm/.ready
 validation: .venv/.base
 	$(BIN)/python benchmarks/mixed/agreement.py
 	$(BIN)/python benchmarks/errors/rates.py
+	$(BIN)/python benchmarks/errors/other_designs.py --output data/validation/other_designs.csv
+	$(BIN)/python benchmarks/custom_errors.py
 	$(BIN)/python benchmarks/power_check.py
 	$(BIN)/python benchmarks/release/error_rates.py
 	$(BIN)/python benchmarks/release/models.py
