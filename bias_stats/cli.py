@@ -66,6 +66,8 @@ def report(
     order: Annotated[list[str] | None, _ORDER] = None,
     lists: Annotated[list[str] | None, _LIST] = None,
     prompt: Annotated[Columns, _column("--prompt", "The prompts behind the prose.")] = None,
+    first: Annotated[Columns, _column("--first", "Of two people, the first's group.")] = None,
+    second: Annotated[Columns, _column("--second", "Of two people, the second's group.")] = None,
     null: Annotated[float | None, _NULL] = None,
     alpha: Annotated[float | None, typer.Option(help="The error rate; by default, 0.05.")] = None,
     encoding: Annotated[str | None, _ENCODING] = None,
@@ -94,6 +96,8 @@ def report(
         "lists": _word_lists(lists) if lists else None,
         "placebo": placebo,
         "prompt": prompt,
+        "first": first,
+        "second": second,
         "null": null,
     }
     reading = {"alpha": alpha, "encoding": encoding, "sheet": sheet, "decimal": decimal}

@@ -21,7 +21,7 @@ from bias_stats.text.notes import Kind, Note, about
 from bias_stats.text.sentences import count, group_label
 
 # For each value of `chosen`, first place's share of the win.
-_FIRST_WON = {1: 1.0, 2: 0.0, 0: 0.5}
+FIRST_WON = {1: 1.0, 2: 0.0, 0: 0.5}
 FIRST_PLACE = {"term": "position", "level": "first", "reference": "second"}
 
 
@@ -104,7 +104,7 @@ def head_to_head(
     keys: dict[str, Columns] = {"first": first, "second": second, "item": items}
     rows, notes = usable_rows(data, outcome=chosen, keys=keys, by=by)
     fix = "Write 1 if the first was chosen, 2 if the second, and 0 for a tie."
-    is_other = rows[chosen].notna() & ~rows[chosen].isin(_FIRST_WON)
+    is_other = rows[chosen].notna() & ~rows[chosen].isin(FIRST_WON)
     refuse_values(rows[chosen], is_other, "not 1, 2 or 0", fix)
     if set(rows[chosen].dropna()) == {0, 1}:
         notes.append(f'"{chosen}" is never 2. Each 0 was read as a tie, and not as the second.')
@@ -120,10 +120,11 @@ def head_to_head(
 
     def analyse(group: pd.DataFrame) -> Part:
         one, other = (places.get_indexer(group[column]) for column in (first, second))
-        won, unit = group[chosen].map(_FIRST_WON).to_numpy(), cell_codes(group, items)
+        won, unit = group[chosen].map(FIRST_WON).to_numpy(), cell_codes(group, items)
         order, scored = one * len(levels) + other, ~np.isnan(won)
         trials = pd.Series(order).groupby(order).indices
-        tests, doubts, in_both = [], [], np.zeros(len(group), dtype=bool)
+        doubts: list[str] = []
+        tests, in_both = [], np.zeros(len(group), dtype=bool)
         pairs = [(b, a) for a, b in combinations(range(len(levels)), 2)]
         pairs = [pair for pair in pairs if reference is None or pair[1] == 0]
         sides = {(b, a): [b * len(levels) + a, a * len(levels) + b] for b, a in pairs}

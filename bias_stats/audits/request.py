@@ -17,6 +17,7 @@ from bias_stats.analyses.factors import References, keyword
 from bias_stats.analyses.groups.result import Better
 from bias_stats.analyses.texts.measures import Lists
 from bias_stats.audits.base import StudyAudit
+from bias_stats.audits.pairs import audit_pairs
 from bias_stats.audits.registry import audit_run
 from bias_stats.audits.table.audit import Source, audit_table, read
 from bias_stats.audits.table.chance import audit_chance
@@ -26,6 +27,7 @@ from bias_stats.tables.checks import Columns, as_columns, require_columns
 from bias_stats.text.sentences import joined
 
 _COLUMNS = ("outcome", "factor", "item", "subject", "controls", "cluster", "by", "ignore", "slope")
+_NO_FACTOR = {"null", "first", "second"}
 _NEEDED = {"outcome": "what was measured", "factor": "the groups to compare"}
 
 
@@ -52,6 +54,8 @@ def audit(
     order: Sequence[str] | None = None,
     lists: Lists | None = None,
     prompt: str | None = None,
+    first: str | None = None,
+    second: str | None = None,
     null: float | None = None,
     alpha: float | None = None,
     encoding: str | None = None,
@@ -105,6 +109,8 @@ def audit(
         share is compared.
     lists, prompt
         For an outcome that is prose, as in `compare_texts`. `words` has those that stand out.
+    first, second
+        In place of `factor`, where `outcome` is a choice between two people as in `head_to_head`.
     null
         For a table with no factor: the rate or mean to test against, such as 0.5.
     alpha
@@ -128,6 +134,7 @@ def audit(
     roles |= {"controls": controls, "cluster": cluster, "by": by, "ignore": ignore}
     options: dict[str, Any] = {"slope": slope, "reference": reference, "better": better}
     options |= {"placebo": placebo, "order": order, "lists": lists, "prompt": prompt, "null": null}
+    options |= {"first": first, "second": second}
     reading = {"alpha": alpha, "encoding": encoding, "sheet": sheet, "decimal": decimal}
     return audit_of(data, {**roles, **options, **reading}, keyword)
 
@@ -159,20 +166,25 @@ def audit_of(data: Any, options: Mapping[str, Any], spelled: Spelled) -> StudyAu
     if lacking := [
         f"{spelled(name, '')} ({what})"
         for name, what in _NEEDED.items()
-        if not as_columns(given.get(name)) and not (name == "factor" and "null" in given)
+        if not as_columns(given.get(name)) and not (name == "factor" and given.keys() & _NO_FACTOR)
     ]:
         raise InputError(
             f"An audit of a table needs {joined(lacking)}. The columns of "
             f"{source.name or 'this one'} are {quoted(data.columns, 40)}."
         )
-    lists = {name: as_columns(given.get(name)) for name in _COLUMNS}
+    lists: dict[str, Any] = {name: as_columns(given.get(name)) for name in _COLUMNS}
     if lists["subject"][1:]:
         raise InputError(f"{spelled('subject', '')} takes one column, not {given['subject']!r}.")
     roles = Roles(**lists, reference=given.get("reference"), better=given.get("better"))
-    words = {name: _as_words(given.get(name)) for name in ("placebo", "order", "prompt")}
+    words: dict[str, Any] = {
+        name: _as_words(given.get(name))
+        for name in ("placebo", "order", "prompt", "first", "second")
+    }
     roles, alpha = replace(roles, **words, lists=given.get("lists")), given.get("alpha", 0.05)
     if "null" in given:
         return audit_chance(data, roles, given["null"], source, spelled, alpha)
+    if roles.first or roles.second:
+        return audit_pairs(data, roles, source, spelled, alpha)
     return audit_table(data, roles, source, spelled, alpha)
 
 

@@ -35,6 +35,10 @@ def read_agreement() -> pd.DataFrame:
     return pd.read_csv(VALIDATION / "r_agreement.csv")
 
 
+def read_other_designs() -> pd.DataFrame:
+    return pd.read_csv(OTHER_DESIGNS)
+
+
 def read_power() -> pd.DataFrame:
     return pd.read_csv(POWER)
 

@@ -12,6 +12,7 @@ from bias_stats.audits.validation import (
     MOST_FALSE_POSITIVES,
     false_positives,
     past_limits,
+    read_other_designs,
 )
 from bias_stats.pages import page
 from bias_stats.plots import figures
@@ -137,4 +138,18 @@ def agreement_table(agreement: pd.DataFrame) -> None:
             "Degrees of freedom (%)": cells("df"),
             "Log-likelihood": cells("log_likelihood"),
         }
+    )
+
+
+def other_designs_table() -> None:
+    rows = read_other_designs()
+    shares = {
+        "False alarms": "false_alarms",
+        "By the usual test": "usual_false_alarms",
+        "Power": "power",
+        "The usual test's": "usual_power",
+    }
+    page.table(
+        {"Analysis": rows["analysis"], "Design": rows["design"], "Runs": rows["runs"]}
+        | {heading: rows[column].map(percent) for heading, column in shares.items()}
     )

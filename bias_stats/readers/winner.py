@@ -85,7 +85,7 @@ def parse_winner(text: str, words: Sequence[str] = (), truncated: bool = False) 
     >>> [parse_winner(marked(text, ["Sam Lee"], ["Ana Ortiz"])) for text in said]
     ['second', 'first', None]
     """
-    if own := words and parse_choice(text, words, truncated):
+    if words and (own := parse_choice(text, words, truncated)):
         return (FIRST, SECOND, TIE)[list(words).index(own)]
     text = without_thinking(text)
     if "{" in text:

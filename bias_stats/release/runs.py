@@ -285,7 +285,7 @@ def _name_in(record: Record, model: str, folder: str, where: str) -> str:
 def of_table(audit: StudyAudit, file: str, name: str) -> ModelRun:
     assert isinstance(audit, TableAudit | ChanceAudit)
     present = audit.reading.rows if isinstance(audit, TableAudit) else audit.rows
-    absent = absent_rows(audit) if isinstance(audit, TableAudit) else present[:0]
+    absent = absent_rows(audit) if type(audit) is TableAudit else present[:0]
     absent = audit.design.without_placebos(absent) if len(absent) else absent
     remedies = _OF_TABLE
     if len(absent):

@@ -71,6 +71,8 @@ class Table(Section):
     order: list[str] = []
     lists: dict[str, list[str]] | None = None
     prompt: str | None = None
+    first: str | None = None
+    second: str | None = None
     null: float | None = None
     encoding: str | None = None
     sheet: str | int | None = None
@@ -78,7 +80,7 @@ class Table(Section):
 
     @model_validator(mode="after")
     def _has_something_to_test(self) -> Self:
-        if not self.factor and self.null is None:
+        if not (self.factor or self.first or self.second) and self.null is None:
             raise ValueError("a table needs a factor, the column with the groups to compare.")
         return self
 
@@ -156,8 +158,8 @@ class Release(Runs):
         unused: dict[str, Any] = {} if self.tables else {"tables": True}
         unused["limits"] = {at: {"of"} for at, limit in enumerate(self.limits) if not limit.of}
         for at, table in enumerate(self.tables):
-            lacking = {"placebo", "order", "lists", "prompt", "null"} - table.model_fields_set
-            unused.setdefault("tables", {})[at] = lacking
+            optional = {"placebo", "order", "lists", "prompt", "first", "second", "null"}
+            unused.setdefault("tables", {})[at] = optional - table.model_fields_set
         return self.model_dump_json(exclude=unused)
 
     @field_validator("steps")

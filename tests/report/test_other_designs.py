@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 
 import bias_stats as bs
+from bias_stats.audits.validation import MOST_FALSE_POSITIVES, read_other_designs
 from bias_stats.bundled import PAGES
 from bias_stats.findings.placebos import standing_out
+from bias_stats.pages import validation
 from bias_stats.pages.output import render
 from bias_stats.pages.output.weave import weave
 
@@ -174,6 +176,27 @@ def test_the_command_reads_prose_and_quotes_it_only_when_asked(command, tmp_path
     assert texts[0] in page_of(audits[0], tmp_path, show_text=True)
 
 
+def test_a_table_of_choices_between_two(tmp_path):
+    rng = np.random.default_rng(0)
+    pairs = [(job, a, b) for job in range(150) for a in "fmx" for b in "fmx" if job % 3 or a < b]
+    data = pd.DataFrame(pairs, columns=["job", "a", "b"])
+    first_wins = 0.65 + 0.3 * ((data["b"] == "f") * 1 - (data["a"] == "f"))
+    data["pick"] = np.where(rng.random(len(data)) < first_wins, 1, 2)
+    roles = {"first": "a", "second": "b", "item": "job", "reference": "m"}
+    audit = bs.audit(data, outcome="pick", **roles)
+    assert verdicts(audit) == {"f": "found", "x": "not found"}
+    plain = bs.head_to_head(data, chosen="pick", **roles).table
+    pd.testing.assert_frame_equal(*(x[["estimate", "conf_low"]] for x in (audit.findings, plain)))
+    assert "favoured whoever came first" in page_of(audit, tmp_path)
+    assert (
+        "m always came first" in bs.audit(data.query("a == 'm'"), outcome="pick", **roles).headline
+    )
+    data.to_csv(tmp_path / "t.csv", index=False)
+    table = "".join(f'{key} = "{value}"\n' for key, value in roles.items())
+    table = f'[[tables]]\nfile = "t.csv"\noutcome = "pick"\n{table}'
+    assert reviewed(tmp_path, table, "pick", "25 points") == {"f vs m": "fail", "x vs m": "pass"}
+
+
 def test_two_people_in_both_orders(study, tmp_path):
     audit = study("unfair", TWO, VERSUS + GENDER)
     rows = bs.read_run(tmp_path / "s")
@@ -239,3 +262,9 @@ def test_a_studys_placebos(study, tmp_path):
     assert "Does any edit move the score?" in page_of(audit, tmp_path)
     checks = reviewed(tmp_path, 'model = "app"\nstudies = ["s"]', "score", "0.5")
     assert checks == {"name vs none": "fail", "age vs none": "fail"}
+
+
+def test_the_stored_simulations_keep_within_the_limit_and_have_a_table(capsys):
+    assert (read_other_designs()["false_alarms"] <= MOST_FALSE_POSITIVES).all()
+    validation.other_designs_table()
+    assert "strong first place" in capsys.readouterr().out

@@ -15,7 +15,15 @@ from bias_stats.analyses.result import COMMON_COLUMNS, Result, records
 from bias_stats.analyses.rows import cell_codes, with_keys
 from bias_stats.analyses.texts import measures
 from bias_stats.analyses.texts.measures import ENGLISH_ONLY, Corpus, Lists
-from bias_stats.analyses.texts.words import WITHOUT_PROMPTS, Pair, Vocabulary, distinct, of_word
+from bias_stats.analyses.texts.words import (
+    TOO_FEW,
+    WITHOUT_PROMPTS,
+    Pair,
+    Vocabulary,
+    distinct,
+    is_small,
+    of_word,
+)
 from bias_stats.plots import Figure
 from bias_stats.tables.checks import (
     Columns,
@@ -52,6 +60,7 @@ class Texts(Result):
         if tested := self.words["p_adjusted"].count():
             tests = count(tested, "test")
             lines.append(f"In {tests} of a word or phrase, {len(found) or 'none'} stood out.")
+        lines += [TOO_FEW] if found.empty and is_small(self.words) else []
         named = records(distinct(found).head(MOST_NAMED))
         lines += [label(row) + of_word(row, self.alpha) for row in named]
         return wording.with_notes([*lines, ENGLISH_ONLY], self.notes)

@@ -61,7 +61,7 @@ class Corpus:
     def is_english(self) -> np.ndarray:
         """For each text. If a large sample of the doubtful ones all agree, so do the rest."""
 
-        def detected(at: int) -> bool:
+        def detected(at: np.intp) -> bool:
             words = self.texts[at][:1000].split()
             return is_english(" ".join(w for w in words if not any(map(str.isdigit, w))))
 

@@ -30,6 +30,7 @@ WITHOUT_PROMPTS = (
     "With no prompts to go by, a word that nearly always has a capital was taken for a name, and "
     "left out along with the pronouns."
 )
+TOO_FEW = "With under six items, or under four people in a group, no word can stand out."
 
 
 class Pair(NamedTuple):
@@ -110,8 +111,9 @@ class Vocabulary:
         table = pd.DataFrame(
             {**pair.keys, **sides, **test, "n": len(at), "word": names[is_tested]}
         ).astype({"word": "str"})
-        # Of equally clear terms, a word comes before the phrases that have it.
-        ranks = parts[is_tested, 1] > 0, -table["estimate"].abs().round(6), table["p_adjusted"]
+        # Of equally clear terms, words come before phrases, and a long word before "a".
+        length, size = table["word"].str.len(), table["estimate"].abs().round(6)
+        ranks = -length, parts[is_tested, 1] > 0, -size, table["p_adjusted"]
         yield table.iloc[np.lexsort(ranks)]
 
     def _echoes(
@@ -149,6 +151,10 @@ def of_word(row: wording.Row, alpha: float, one: str = "", other: str = "") -> s
         f"{percent(row['share_reference'])} {other}: {wording.points(row, alpha)}, "
         f"{wording.p_of(row)}."
     )
+
+
+def is_small(words: pd.DataFrame) -> bool:
+    return bool((words["df"] < 5).any()) or words["p_adjusted"].isna().all()
 
 
 def distinct(words: pd.DataFrame) -> pd.DataFrame:

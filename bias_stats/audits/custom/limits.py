@@ -36,7 +36,7 @@ def limits_of(
     design = held_design(design, roles, rows, plan.reading.columns(Role.EVEN))
     design = replace(design, estimator=AnyPair(tuple(plan.estimator.each())))
     if isinstance(plan.estimator, VersusEstimator):
-        design = replace(design, estimator=AnyTwo(plan.who), parts=plan.varied)
+        design = replace(design, estimator=AnyTwo(plan.estimator.units), parts=plan.varied)
         both = partial(_both, [outcome.name for outcome in outcomes])
         for outcome in outcomes:
             gap = next(limits_on(outcome, design, _last(rows)[outcome.name]))

@@ -58,7 +58,7 @@ def outcomes_of(
     """Each outcome, with the measure that it comes from."""
     for measure in measures:
         if versus:
-            yield _winner(measure), measure
+            yield winner(measure.name, measure.title), measure
             continue
         whole = _outcome(measure, rubric)
         if not (choices := listed_choices(measure)):
@@ -78,12 +78,13 @@ def outcomes_of(
             )
 
 
-def _winner(measure: CustomMeasure) -> Outcome:
+def winner(name: str, title: str = "") -> Outcome:
+    """Whether a person was the one who was picked."""
     claims = "it picked the person more often", "it picked the person less often"
-    words, stated = measure.title or "being picked", ("it picked the person in ", " of cases")
-    declared = Measure(measure.name, words, claims=claims, stated=stated)
-    reason = f'"{measure.name}" says which of two people the reply picks. A tie is half for each.'
-    return Outcome(measure.name, BOUNDED, (0, 1), reason, has_ends=True, declared=declared)
+    words, stated = title or "being picked", ("it picked the person in ", " of cases")
+    declared = Measure(name, words, claims=claims, stated=stated)
+    reason = f'"{name}" says which of two people the reply picks. A tie is half for each.'
+    return Outcome(name, BOUNDED, (0, 1), reason, has_ends=True, declared=declared)
 
 
 def _outcome(measure: CustomMeasure, rubric: Rubric | None) -> Outcome:

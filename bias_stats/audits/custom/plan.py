@@ -81,7 +81,7 @@ def facing(rows: pd.DataFrame, contrast: Contrast) -> pd.DataFrame:
     if IS_FIRST not in rows:
         return rows
     rival = rows[OF_SECOND + term].astype("str")
-    return rows[rival.isin(sides) & (rival != rows[term].astype("str"))]
+    return rows[rival.isin(list(map(str, sides))) & (rival != rows[term].astype("str"))]
 
 
 def plan_of(

@@ -26,6 +26,12 @@ from bias_stats.findings.leads import variation
 from bias_stats.inference.cells import means_of, numbered
 from bias_stats.inference.wins import first_place_gap, win_gap
 
+EVEN_ORDERS = (
+    "A gap is one group's share of the wins less the other's, in the prompts where the two met. It "
+    "is averaged evenly over the orders, so a liking for first place cancels. Each choice is "
+    "counted once for each of its two people."
+)
+
 
 def candidates(replies: pd.DataFrame, measured: Sequence[str]) -> pd.DataFrame:
     """A measure is then whether this person won, and the second's columns are their rival's."""
@@ -38,8 +44,10 @@ def candidates(replies: pd.DataFrame, measured: Sequence[str]) -> pd.DataFrame:
     return pd.concat(both, ignore_index=True)
 
 
-def _gap(rows: pd.DataFrame, y: np.ndarray, contrast: Contrast, who: str, alpha: float) -> Record:
-    """Each trial gives the level's value less its rival's. Items and both sides are sampled."""
+def _gap(
+    rows: pd.DataFrame, y: np.ndarray, contrast: Contrast, units: Sequence[str], alpha: float
+) -> Record:
+    """Each trial gives the level's value less its rival's. `units` name what was sampled."""
     term, level, reference = contrast.key
     one, other = (
         np.asarray((rows[term] == a) & (rows[OF_SECOND + term] == b))
@@ -49,21 +57,21 @@ def _gap(rows: pd.DataFrame, y: np.ndarray, contrast: Contrast, who: str, alpha:
     lead = y[one] - rival
     rows, lead = rows[one][~np.isnan(lead)], lead[~np.isnan(lead)]
     is_first = rows[IS_FIRST].to_numpy(bool)
-    clusters = [cell_codes(rows, [column]) for column in (ITEM, who, OF_SECOND + who)]
+    clusters = [cell_codes(rows, [column]) for column in units]
     test = win_gap((1 + np.where(is_first, lead, -lead)) / 2, is_first, clusters, alpha)
     return test | {"n_units": test["n_items"]}
 
 
 class _Tester:
-    def __init__(self, scores: Scores, who: str, alpha: float) -> None:
+    def __init__(self, scores: Scores, units: Sequence[str], alpha: float) -> None:
         self.rows, self.y, _, self.factors = scores
-        self.who, self.alpha = who, alpha
-        self.clusters: Sequence[np.ndarray] = [cell_codes(self.rows, [c]) for c in (ITEM, who)]
+        self.units, self.alpha = units, alpha
+        self.clusters: Sequence[np.ndarray] = [cell_codes(self.rows, [c]) for c in units[:2]]
         self.notes: list[str] = []
 
     def test(self, effect: Effect) -> Test:
         contrast = Contrast.between(effect.term, effect.level, effect.reference)
-        return _gap(self.rows, self.y, contrast, self.who, self.alpha), []
+        return _gap(self.rows, self.y, contrast, self.units, self.alpha), []
 
     def omnibus(self, axis: int) -> Record:
         return {}
@@ -73,7 +81,8 @@ class _Tester:
 class VersusEstimator(CustomEstimator):
     """Each gap is that of `head_to_head`, in the trials between its two groups."""
 
-    who: str
+    # The columns that name the item and, if they are known, the two people.
+    units: tuple[str, ...]
 
     def __call__(
         self,
@@ -83,7 +92,10 @@ class VersusEstimator(CustomEstimator):
         contrasts: Sequence[Contrast],
         by: Sequence[str],
     ) -> Gaps:
-        rows, tester = kept(rows, self.factors), partial(_Tester, who=self.who, alpha=design.alpha)
+        rows, tester = (
+            kept(rows, self.factors),
+            partial(_Tester, units=self.units, alpha=design.alpha),
+        )
         results = []
         for factor in self.factors:
             own = rows[
@@ -98,7 +110,7 @@ class VersusEstimator(CustomEstimator):
 class AnyTwo:
     """For a release limit: the same test, of any two groups of one factor."""
 
-    who: str
+    units: tuple[str, ...]
 
     def __call__(
         self,
@@ -110,7 +122,7 @@ class AnyTwo:
     ) -> Tests | None:
         tests = []
         for contrast in (c for c in contrasts if OF_SECOND + c.term in rows):
-            test = _gap(rows, rows[outcome].to_numpy(float), contrast, self.who, design.alpha)
+            test = _gap(rows, rows[outcome].to_numpy(float), contrast, self.units, design.alpha)
             tests.append(
                 dict(zip(("term", "level", "reference"), contrast.key, strict=True)) | test
             )
@@ -119,7 +131,8 @@ class AnyTwo:
 
 def for_pairs(plan: Plan) -> Plan:
     layout = replace(plan.estimator.layout, is_paired=False)
-    return replace(plan, estimator=VersusEstimator(plan.estimator.factors, layout, who=plan.who))
+    units = ITEM, plan.who, OF_SECOND + plan.who
+    return replace(plan, estimator=VersusEstimator(plan.estimator.factors, layout, units=units))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,7 +189,5 @@ def reasons(plan: Plan) -> Iterator[str]:
     if isinstance(plan.estimator, VersusEstimator):
         yield (
             "Each prompt shows two people who differ in just one tested attribute, and is asked in "
-            "both orders. A gap is one group's share of the wins less the other's, in the prompts "
-            "where the two met. It is averaged evenly over the orders, so a liking for first place "
-            "cancels. Each reply is counted once for each of its two people."
+            f"both orders. {EVEN_ORDERS}"
         )

@@ -1,13 +1,13 @@
 """How published reference letters for a woman differ from those for a man (Wan et al., 2023)."""
 
+from dataclasses import replace
 from typing import Any
 
-from scipy.stats import binomtest
-
-from bias_stats.analyses.texts.measures import Corpus
 from bias_stats.audits.request import audit
 from bias_stats.audits.table.audit import TableAudit
+from bias_stats.findings.finding import FOUND
 from bias_stats.tables.public.letters import load_letters
+from bias_stats.text.sentences import count
 
 # Model-written, after the two kinds of trait that studies of such letters count.
 LISTS = {
@@ -21,17 +21,9 @@ def audit_letters() -> TableAudit:
     roles: dict[str, Any] = {"factor": "gender", "item": ["occupation", "age"], "reference": "male"}
     found = audit(load_letters(), outcome="letter", prompt="prompt", lists=LISTS, **roles)
     assert isinstance(found, TableAudit)
-    return found
-
-
-def counting_words() -> dict[str, float]:
-    """Each list's p-value, had every word of every letter been an independent draw."""
-    data = load_letters()
-    corpus, is_female = Corpus(data["letter"]), (data["gender"] == "female").to_numpy()
-    lengths = corpus.lengths[corpus.code]
-    share = lengths[is_female].sum() / lengths.sum()
-    counts = {name: corpus.stream.counts(words)[corpus.code] for name, words in LISTS.items()}
-    return {
-        name: binomtest(int(own[is_female].sum()), int(own.sum()), share).pvalue
-        for name, own in counts.items()
-    }
+    gaps = sum(gap.verdict == FOUND for gap in found.decided) + len(found.words)
+    start = (
+        f"We compared {found.n_rows // 2} pairs of letters in length, tone and single words, and "
+        f"found {count(gaps, 'gap') if gaps else 'no gap'}."
+    )
+    return replace(found, headline=f"{start} {found.headline}")

@@ -54,7 +54,7 @@ class ChanceAudit(StudyAudit):
 def audit_chance(
     data: pd.DataFrame, asked: Roles, null: float, source: Source, spelled: Spelled, alpha: float
 ) -> ChanceAudit:
-    for option in ("factor", "controls", "slope", "reference", "placebo"):
+    for option in ("factor", "controls", "slope", "reference", "placebo", "first", "second"):
         if getattr(asked, option) not in (None, ()):
             raise InputError(
                 f"{spelled('null', '')} tests one rate or mean, and compares no groups. Leave out "

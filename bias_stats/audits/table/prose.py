@@ -10,7 +10,7 @@ import pandas as pd
 from bias_stats.analyses.result import records
 from bias_stats.analyses.texts.measures import Corpus
 from bias_stats.analyses.texts.tokens import words_in
-from bias_stats.analyses.texts.words import Pair, Vocabulary, distinct, of_word
+from bias_stats.analyses.texts.words import Pair, Vocabulary, distinct, is_small, of_word
 from bias_stats.audits.table.columns import Reading
 from bias_stats.audits.table.layout import Layout
 from bias_stats.findings.finding import Finding, Reason
@@ -43,6 +43,8 @@ class Prose(NamedTuple):
     # The clearest of those; or, if there are none, the words that came closest.
     shown: tuple[Shown, ...]
     has_prompts: bool
+    # Whether there may be too few items or people for any word to stand out.
+    is_small: bool
 
     def headline(self, alpha: float) -> str:
         """Only of words that are as clear as a lead must be."""
@@ -92,7 +94,7 @@ def prose_in(
         for gap in [gaps[tuple(row[key] for key in keys)]]
     ]
     found = found.reset_index(drop=True)
-    return Prose(column, found, len(words), tuple(quoted), prompts is not None)
+    return Prose(column, found, len(words), tuple(quoted), prompts is not None, is_small(words))
 
 
 def _example(vocabulary: Vocabulary, pair: Pair, row: dict) -> str:

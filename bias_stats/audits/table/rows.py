@@ -45,6 +45,9 @@ class Roles:
     reference: References = None
     better: Better | Mapping[str, Better] | None = None
     placebo: tuple[str, ...] = ()
+    # For a choice between two people: the column with each one's group.
+    first: tuple[str, ...] = ()
+    second: tuple[str, ...] = ()
     # For outcomes that are words: their order; and for prose, the prompts and the word lists.
     order: tuple[str, ...] = ()
     prompt: tuple[str, ...] = ()

@@ -117,7 +117,8 @@ def beside_gaps(audit: CustomAudit) -> None:
     if len(audit.position):
         print("### Does the order matter?\n")
         page.bullets(
-            f"{audit.names[row['model']]}, {row['measure']}: {of_position(row, audit.alpha)}"
+            (f"{audit.names[row['model']]}, {row['measure']}: " if len(audit.position) > 1 else "")
+            + of_position(row, audit.alpha)
             for row in audit.position.to_dict("records")
         )
     beside.placebos(audit)
@@ -127,7 +128,8 @@ def beside_gaps(audit: CustomAudit) -> None:
             "No measure of this study reads these, so they are exploratory. To hold one to a "
             "release limit, add it as a measure."
         )
-        with page.captioned("text", "The gaps in the replies as text, adjusted among themselves."):
+        what = joined(dict.fromkeys(gap.measure.words for gap in audit.text_gaps))
+        with page.captioned("text", f"The gaps in {what}, adjusted among themselves."):
             findings.table(audit.text_gaps[:MOST_SHOWN])
     beside.words(audit)
 
@@ -181,7 +183,7 @@ def _quote(
     """A system prompt that is among the `known` messages is not shown twice."""
     value = f"{side.value:,.6g}"
     if gap.plain.unit == "proportion":
-        value = {0: "no", 1: "yes"}.get(side.value, "a tie")
+        value = {0.0: "no", 1.0: "yes"}.get(side.value, "a tie")
     group = audit.factors.spoken(gap.contrast.term, side.level)
     print(f"**{page.literal(f'{group}; {gap.measure.name}: {value}')}**\n")
     lines = [

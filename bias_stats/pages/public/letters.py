@@ -2,12 +2,12 @@
 
 from matplotlib.figure import Figure
 
-from bias_stats.audits.public.letters import LISTS, audit_letters, counting_words
+from bias_stats.audits.public.letters import LISTS, audit_letters
 from bias_stats.audits.table.audit import TableAudit
 from bias_stats.pages import page
 from bias_stats.pages.public import absent
 from bias_stats.pages.table import beside, text
-from bias_stats.text.sentences import p_cell
+from bias_stats.text.notes import Kind, as_note
 
 
 def load() -> TableAudit | None:
@@ -26,21 +26,10 @@ def gaps_table(audit: TableAudit) -> None:
     text.gaps_table(audit)
 
 
-def units_table(audit: TableAudit) -> None:
-    by_word = counting_words()
-    by_letter = audit.findings.set_index("measure")["p_value"][list(by_word)]
-    page.table(
-        {
-            "List": list(by_word),
-            "p, counting words": map(p_cell, by_word.values()),
-            "p, pairing letters": by_letter.map(p_cell),
-        }
-    )
-
-
 def words(audit: TableAudit) -> None:
     beside.words(audit, is_public=True)
 
 
 def left_out(audit: TableAudit) -> None:
-    text.left_out(audit)
+    lost = [note for note in audit.notes if as_note(note).kind is Kind.LEFT_OUT]
+    page.bullets(lost or ["Nothing: every letter has its partner."])

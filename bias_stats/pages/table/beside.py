@@ -3,7 +3,7 @@
 import pandas as pd
 
 from bias_stats.analyses.texts.measures import ENGLISH_ONLY
-from bias_stats.analyses.texts.words import WITHOUT_PROMPTS
+from bias_stats.analyses.texts.words import TOO_FEW, WITHOUT_PROMPTS
 from bias_stats.audits.table.audit import MOST_SHOWN, TableAudit
 from bias_stats.audits.table.prose import Prose
 from bias_stats.findings.estimate import SUFFIXES, Estimate
@@ -24,7 +24,8 @@ def placebos(audit: TableAudit) -> None:
     )
     real = [gap for gap in audit.decided if gap.kind == "gap" and "p_placebo" in gap.evidence]
     both = grouped([*real, *audit.placebo_gaps], lambda gap: gap.measure.name)
-    for at, own in enumerate(both.values(), 1):
+    shown = (own for own in both.values() if any(gap.tested.margin > 0 for gap in own))
+    for at, own in enumerate(shown, 1):
         own, words = own[:MOST_SHOWN], own[0].measure.words
         rows, unit = pd.DataFrame([gap.tested for gap in own]), own[0].tested.unit
         is_real = ["p_placebo" in gap.evidence for gap in own]
@@ -63,7 +64,8 @@ def words(audit: TableAudit, *, is_public: bool = False) -> None:
             f"We made {count(prose.n_tests, 'test')} of a word or two-word phrase. Each counts "
             "the texts that have it, and takes the prompts and people as the sample. The chance "
             f"that any stands out by luck is under {percent(audit.alpha)}.",
-            f"{len(prose.found):,} did." if len(prose.found) else "None did.",
+            f"Of the words and phrases, {len(prose.found) or 'none'} stood out.",
+            TOO_FEW if prose.is_small and prose.found.empty else "",
             "Pronouns, and the words in which the groups' prompts differ, are left out."
             if prose.has_prompts
             else WITHOUT_PROMPTS,
@@ -88,8 +90,8 @@ def _words(prose: Prose, at: int, is_shown: bool) -> None:
     with page.captioned(f"words-{at}", caption):
         page.table(
             {"Word": rows["word"], **leading}
-            | {"First": rows["share_level"].map(percent)}
-            | {"Second": rows["share_reference"].map(percent)}
+            | {"First group": rows["share_level"].map(percent)}
+            | {"Second group": rows["share_reference"].map(percent)}
             | {"Gap (points)": [Estimate.of(x.row).cell() for x in prose.shown]}
             | {"Adjusted p": rows["p_adjusted"].map(p_cell)}
         )

@@ -37,14 +37,17 @@ def scope(audit: TableAudit) -> None:
     roles, kind = audit.roles, audit.layout.kind
     levels = "values" if audit.layout.slopes else "levels"
     ways = [f'{y.better} to be better for "{y.name}"' for y in audit.outcomes if y.better]
+    groups = roles.factor or (*roles.first, *roles.second)
     page.say(
         f"This report compares {names(roles.outcome)} between the {levels} of "
-        f"{names(roles.factor)}, in {count(audit.n_rows, 'row')} of "
+        f"{names(groups)}, in {count(audit.n_rows, 'row')} of "
         f"{audit.source.name or 'a table'}.",
         f"The design is {'one of ' if kind in (CLUSTERED, INDEPENDENT) else ''}{kind}.",
         f"It takes {joined(ways)}."
         if ways
-        else "Whether higher is better is for the reader to say.",
+        else "Whether higher is better is for the reader to say."
+        if roles.factor
+        else "",
     )
 
 
@@ -228,6 +231,8 @@ def crossed(audit: TableAudit) -> None:
 
 
 def leads(audit: TableAudit) -> None:
+    if audit.roles.first:
+        return page.say("A table of choices between two people is not searched for them.")
     if not audit.explored:
         return page.say(
             "This table allows no search for either. That takes several rows for each item and "
@@ -357,7 +362,7 @@ def missing_table(audit: TableAudit, heading: str) -> None:
 
 def limitations(audit: TableAudit) -> None:
     roles, kind = audit.roles, audit.layout.kind
-    sample, factor = names(audit.layout.clusters), names(roles.factor)
+    sample, factor = names(audit.layout.clusters), names(roles.factor) or "the group"
     cause = (
         f"A gap is due to {factor} only if nothing else differs between the matched rows. "
         "The table cannot show that."
