@@ -103,8 +103,8 @@ def fittable_problem(problems: Problems, rows: np.ndarray) -> Problem:
 
 
 def _fit(problems: Problems, rows: np.ndarray, keep_rows: bool) -> Fit:
-    design, problem = problems.design, fittable_problem(problems, rows)
-    start = start_of(design, problem, rows.take(problem.order), problems.in_bulk)
+    design, whole = problems.design, fittable_problem(problems, rows)
+    start = start_of(design, whole, rows.take(whole.order), problems.in_bulk)
     problem, model, coding = start.problem, start.model, start.coding
     x, point, iterations, slopes, x_covariance, held = find_optimum(model, start.x)
     if isinstance(model, Gaussian):
@@ -132,7 +132,7 @@ def _fit(problems: Problems, rows: np.ndarray, keep_rows: bool) -> Fit:
         collinear=tuple(collinear),
         dispersion=float(dispersion),
         log_likelihood=float(start.constant - point.value),
-        parameters=count_parameters(design, problem, coding),
+        parameters=count_parameters(design, whole, coding),
         iterations=iterations,
     )
     return replace(found, **_by_row(design, start, x, found)) if keep_rows else found
@@ -180,6 +180,7 @@ def random_effects(design: Design, problem: Problem, spreads: list[np.ndarray]) 
 
 
 def count_parameters(design: Design, problem: Problem, coding: Coding) -> int:
+    """`problem` is that of all the rows: what separation decides is still part of the model."""
     covariances = sum(len(piece.z) * (len(piece.z) + 1) // 2 for piece in problem.pieces)
     return coding.rank + covariances + (design.family in ("gaussian", "beta", "negative_binomial"))
 

@@ -14,6 +14,7 @@ _TOKEN = re.compile(
     r"`(?P<quoted>[^`]+)`|(?P<name>[\w.]+)(?P<call>\s*\()?"
     r"|(?P<sign>\|\||\*\*|[-+*/:^~|(),])|(?P<other>\S)"
 )
+_POWER = re.compile(r"(?:(?P<bare>c\d+)|\( (?P<bracketed>c\d+) \)) \^ ?(?P<power>\w*)")
 _EXAMPLE = 'For example "score ~ gender + (1 | item)".'
 
 
@@ -142,6 +143,7 @@ class _Reader:
         split = self.tokens.index("~")
         left, right = self.tokens[:split], self.tokens[split + 1 :]
         self._refuse_neighbours(right)
+        self._refuse_powers(right)
         derived = {self.names[a]: v for v, a in self.aliases.items() if isinstance(v, Expression)}
         offsets = [name for name, call in derived.items() if call.kind == "offset"]
         tokens, random = self._split_random(right)
@@ -187,6 +189,18 @@ class _Reader:
                     f'nothing joins "{one}" and "{other}". '
                     f'Write "+" between them, or backquotes round one name: `{one} {other}`.'
                 )
+
+    def _refuse_powers(self, tokens: list[str]) -> None:
+        """A power crosses a sum with itself, so that of one variable is silently that variable."""
+        if found := _POWER.search(" ".join(tokens)):
+            alias, power = found["bare"] or found["bracketed"], found["power"]
+            name, power = self.names[alias], self.names.get(power, power or "2")
+            if name in self.aliases and not name.isidentifier():
+                name = f"`{name}`"
+            raise Fault(
+                f'outside a function, "^" and "**" make interactions, so {name}^{power} is only '
+                f"{name}. For its power, write I({name}^{power})."
+            )
 
     def _split_random(self, tokens: list[str]) -> tuple[list[str], tuple[RandomTerm, ...]]:
         """Take each "+ ( … | … )" out of the right-hand side."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from bias_stats.mixed.columns import independent_columns, renumber
+from bias_stats.mixed.columns import NOISE, independent_columns, renumber
 
 
 class Varying(NamedTuple):
@@ -33,6 +33,8 @@ class Dropped(Enum):
     ALIASED = auto()
     # No level has more rows than effects, so that the slopes are the residual again.
     TOO_FEW_ROWS = auto()
+    # The same, of a factor's effects in a term with no intercept. One intercept stands for them.
+    MERGED = auto()
 
 
 class Piece(NamedTuple):
@@ -72,13 +74,19 @@ def identify(
             together = None if has is None else has @ has.T > 0
             piece = Piece(k, [first + a for a in own], code, levels, white, restore, together)
             found.append((piece, z[own]))
+        if merged := [a for a in sorted(why) if why[a] is Dropped.MERGED]:
+            ones, restore = np.ones((1, n)), _for_constant(z[merged])[:, None]
+            effects, never = [first + a for a in merged], np.zeros((len(merged),) * 2, bool)
+            found.append((Piece(k, effects, code, levels, ones, restore, never), ones))
         first += size
 
     distinct: list[tuple[Piece, np.ndarray]] = []
     for piece, z in sorted(found, key=lambda pair: -len(pair[1])):
         twins = (other_z for other, other_z in distinct if _same_groups(piece, other))
         if any((z[:, None] == other_z).all(axis=2).any(axis=1).all() for other_z in twins):
-            dropped |= dict.fromkeys(piece.effects, Dropped.TERM)
+            is_merged = dropped.get(piece.effects[0]) is Dropped.MERGED
+            reason = Dropped.TOO_FEW_ROWS if is_merged else Dropped.TERM
+            dropped |= dict.fromkeys(piece.effects, reason)
         else:
             distinct.append((piece, z))
     return [piece for piece, _ in distinct], dropped
@@ -91,6 +99,12 @@ def parents(inner: Piece, outer: Piece) -> np.ndarray | None:
     parent = np.empty(inner.levels, np.intp)
     parent[inner.code] = outer.code
     return parent if (parent.take(inner.code) == outer.code).all() else None
+
+
+def holds(outer: Piece, inner: Piece) -> bool:
+    """Whether one piece can give any covariance of the rows that the other can."""
+    along = inner.z @ outer.z.T / len(inner.code)
+    return _same_groups(inner, outer) and bool(np.sum(along**2) > len(inner.z) - 1e-8)
 
 
 def _same_groups(one: Piece, other: Piece) -> bool:
@@ -111,10 +125,39 @@ def _unidentified(
     products = centred @ centred.T
     kept = independent_columns(products)[0] if term.correlated else products.diagonal() > 0
     why = {a: Dropped.ALIASED for a in range(len(z)) if not kept[a]} | why
-    is_saturated = not replicated and np.bincount(code).max() <= kept.sum()
-    if term.intercept and term.correlated and is_saturated:
+    if replicated:
+        return why
+    if not term.intercept:
+        return _like_residual(code, z, np.flatnonzero(kept), term.correlated) | why
+    if term.correlated and np.bincount(code).max() <= kept.sum():
         why = dict.fromkeys(range(1, len(z)), Dropped.TOO_FEW_ROWS) | why
     return why
+
+
+def _like_residual(
+    code: np.ndarray, z: np.ndarray, kept: np.ndarray, correlated: bool
+) -> dict[int, Dropped]:
+    """Of a term with no intercept, the effects that cannot be told from the residual."""
+    if len(kept) < 2:
+        return {}
+    rows = np.array([np.bincount(code, z[a] != 0) for a in kept])
+    if not correlated:
+        alone = kept[rows.max(axis=1) == 1]
+        return dict.fromkeys(
+            alone[_for_constant(z[alone] ** 2) != 0].tolist(), Dropped.TOO_FEW_ROWS
+        )
+    if (np.bincount(code) > np.count_nonzero(rows, axis=0)).any():
+        return {}
+    merged = kept[_for_constant(z[kept]) != 0]
+    lost = dict.fromkeys((kept if len(merged) else kept[1:]).tolist(), Dropped.TOO_FEW_ROWS)
+    return lost | dict.fromkeys(merged.tolist(), Dropped.MERGED)
+
+
+def _for_constant(z: np.ndarray) -> np.ndarray:
+    """The weights with which these effects add up to 1 in every row, or zeros if there are none."""
+    weights = np.linalg.lstsq(z.T, np.ones(z.shape[1]))[0]
+    is_needed = np.abs(weights) * np.abs(z).max(axis=1) > NOISE
+    return weights * is_needed * np.allclose(weights @ z, 1)
 
 
 def _whitened(z: np.ndarray, intercept: bool) -> tuple[np.ndarray, np.ndarray]:

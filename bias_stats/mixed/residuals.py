@@ -3,17 +3,19 @@
 import numpy as np
 from scipy import special
 
+from bias_stats.mixed.columns import dense
 from bias_stats.mixed.design import Design
 from bias_stats.mixed.fit import Fit
 from bias_stats.mixed.names import COUNTS
+from bias_stats.mixed.ratings import chances_above, finite_cuts
 
 
 def fitted_and_residuals(
-    design: Design, fit: Fit, ratings: np.ndarray
+    design: Design, fit: Fit, scores: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's mean, given its predicted random effects, and its residual.
 
-    `ratings` has the number that each category of a rating stands for.
+    `scores` has the number that each category of a rating stands for.
     """
     y, eta = design.outcome[fit.rows], fit.eta
     if design.family == "gaussian":
@@ -27,9 +29,14 @@ def fitted_and_residuals(
     # A count or a rating owns an interval of the distribution function, and gets a random place
     # in it.
     ends = np.array([np.maximum(y - 1, 0), y], int)
-    if design.family == "ordinal":
-        cumulative = special.expit(np.append(thresholds(design, fit), np.inf) - eta[:, None])
-        mu = np.diff(cumulative, prepend=0) @ ratings
+    if scores is not None:
+        known = np.ones(design.categories - 1, bool)
+        if fit.undetermined.size:
+            fixed = dense(design.fixed._replace(pattern=design.pattern[fit.rows]))[:, 1:]
+            known = finite_cuts(fit, np.pad(fixed, ((0, 0), (len(known), 0))), len(known))
+        above = chances_above(fit, eta, known)
+        mu = scores[0] + above @ np.diff(scores)
+        cumulative = np.pad(1 - above, ((0, 0), (0, 1)), constant_values=1)
         low, high = cumulative[np.arange(len(y)), ends]
     elif design.family == "binomial":
         trials = 1 if design.trials is None else design.trials[fit.rows].astype(int)
@@ -41,13 +48,6 @@ def fitted_and_residuals(
     low, place = np.where(y > 0, low, 0), np.empty(len(y))
     place[np.lexsort((y, mu.round(8)))] = np.random.default_rng(0).random(len(y))
     return mu, _normal(low + place * (high - low))
-
-
-def thresholds(design: Design, fit: Fit) -> np.ndarray:
-    """A rating's thresholds in `solution`, with infinity beyond the categories that the fit has."""
-    values = fit.solution[: design.categories - 1]
-    known = fit.solution_covariance.diagonal()[: len(values)] > 0
-    return np.where(known, values, np.where(known.cumsum() > 0, np.inf, -np.inf))
 
 
 def _normal(below: np.ndarray) -> np.ndarray:

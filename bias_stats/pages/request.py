@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bias_schemas.errors import InputError
+from bias_stats.analyses.result import Result
 from bias_stats.audits.request import audit
 from bias_stats.pages.output import render
 from bias_stats.pages.output.folder import only_writer
@@ -47,6 +48,10 @@ def report(
     formats = render.FORMATS if formats is None else as_columns(formats)
     if isinstance(data, Mapping) and options:
         raise InputError(f"These results are analysed already. Leave out {joined(options)}.")
+    if isinstance(data, Result | list | tuple):
+        raise InputError(
+            'To report results, give each a title: bs.report({"A title": fit}, output=...).'
+        )
     with only_writer(Path(output)):
         render.check_request(Path(output), formats)
         found = gathered(data) if isinstance(data, Mapping) else audit(data, **options)

@@ -99,6 +99,9 @@ def test_two_factors_figures_show_each_cell_with_its_interval(fit):
     [
         (lambda fit: fit.contrasts("gendr"), 'Did you mean "gender"'),
         (lambda fit: fit.marginal_means("item"), 'no predictor in the model "item"'),
+        (lambda fit: fit.marginal_means([["gender"]]), "or a list of names"),
+        (lambda fit: fit.contrasts("gender", within=1.5), "within must be a predictor's name"),
+        (lambda fit: bs.report(fit, output="unused"), '{"A title": fit}'),
         (lambda fit: fit.joint_test("gender:years"), 'No term "gender:years"'),
         (lambda fit: fit.contrasts("gender", within="gender"), "one role"),
         (lambda fit: fit.contrasts(["gender", "years"]), r"Write gender \* years"),
@@ -166,3 +169,83 @@ def test_models_that_do_not_nest_get_no_p_value_and_row_order_is_irrelevant():
     aic = [smf.ols(f"score ~ {x}", ROWS).fit().aic for x in ("years", "race")]
     assert result.table["aic_difference"].item() == pytest.approx(aic[1] - aic[0])
     assert bs.compare_fits(bs.glmm("score ~ name", shuffled), by_race).table["df"].item() == 9
+
+
+def test_a_separated_level_keeps_its_parameters():
+    rows = ROWS.assign(yes=ROWS["yes"] * (ROWS["race"] != "White"))
+    formulas = [f"yes ~ {fixed} + (1 + race | item)" for fixed in ("race", "gender + race")]
+    result = bs.compare_fits(*(bs.glmm(formula, rows, family="binomial") for formula in formulas))
+    assert result.fits["formula"].tolist() == formulas
+    assert result.fits["parameters"].tolist() == [3 + 6, 4 + 6]
+
+
+def test_correlated_effects_nest_only_within_one_term():
+    small = bs.glmm("score ~ years + (1 + years | item)", ROWS)
+    large = bs.glmm("score ~ years + (1 + gender | item) + (0 + years + urban | item)", ROWS)
+    result = bs.compare_fits(small, large)
+    assert result.table["p_value"].isna().all() and "Neither model" in result.summary()
+
+
+def test_a_dropped_slope_leaves_the_same_fit():
+    fits = (bs.glmm(f"score ~ gender + ({x} | person)", ROWS) for x in ("gender", 1))
+    result = bs.compare_fits(*fits)
+    assert result.summary().startswith("The two fits are the same")
+    assert result.table["aic_difference"].item() == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("names", "scores"),
+    [("012345", range(6)), (["-3", "-2", "0", "1", "2.5", "9"], [-3, -2, 0, 1, 2.5, 9]),
+     ("fedcba", range(1, 7))],
+)  # fmt: skip
+def test_an_unused_rating_moves_no_other(names, scores):
+    codes = ROWS["rating"].replace(3, 4).to_numpy()
+    rows = ROWS.assign(word=pd.Categorical.from_codes(codes, list(names), ordered=True))
+    fit, mean = bs.glmm("word ~ 1", rows, family="ordinal"), np.array(scores)[codes].mean()
+    assert fit.marginal_means([], scale="response").table["estimate"][0] == pytest.approx(mean)
+    np.testing.assert_allclose(fit.predict(rows, scale="response"), mean, 1e-6)
+    np.testing.assert_allclose(fit.residuals()["fitted"], mean, 1e-6)
+
+
+@pytest.mark.parametrize("reference", ["Asian", "White"])
+@pytest.mark.parametrize("lowest", [2, 3])
+def test_a_rating_that_only_a_separated_level_has_stops_no_other_mean(lowest, reference):
+    """Each level has two ratings at most, so its mean and standard error are a proportion's."""
+    rating = (1 + ROWS["yes"]).mask(ROWS["race"] == "White", (2 + ROWS["yes"]).clip(lowest))
+    rows = ROWS.assign(rating=rating)
+    fit = bs.glmm("rating ~ race", rows, family="ordinal", reference={"race": reference})
+    table = fit.marginal_means("race", scale="response").table.set_index("race")
+    if lowest == 3:
+        assert table["status"].tolist() == ["ok", "ok", "separated"]
+        rows, table = rows.query("race != 'White'"), table[:2]
+    each = rows.groupby("race")["rating"]
+    np.testing.assert_allclose(table["estimate"], each.mean(), 1e-5)
+    np.testing.assert_allclose(table["std_error"], each.sem(ddof=0), 1e-3)
+    np.testing.assert_allclose(fit.predict(rows, scale="response"), each.transform("mean"), 1e-5)
+    np.testing.assert_allclose(fit.residuals()["fitted"], each.transform("mean"), 1e-5)
+
+
+def test_a_fit_that_is_averaged_over_fewer_levels_says_so():
+    rows = ROWS.query("model == 'a' or race != 'Asian'")
+    fit = bs.glmm("score ~ gender * race", rows, by="model")
+    for ask in (fit.marginal_means, fit.contrasts):
+        [note] = ask("gender").notes[len(fit.notes) :]
+        assert note.startswith("model b: No row has the race Asian") and 'at={"race"' in note
+        assert ask("gender", at={"race": ["Black", "White"]}).notes == fit.notes
+
+
+def test_a_number_with_two_values_in_one_fit_only_is_at_its_mean_there():
+    rows = ROWS.assign(years=ROWS["years"].where(ROWS["model"] == "a", 1 + 8 * ROWS["urban"]))
+    found = bs.glmm("score ~ years", rows, by="model").marginal_means([]).table["estimate"]
+    np.testing.assert_allclose(found, rows.groupby("model")["score"].mean())
+
+
+@pytest.mark.parametrize(
+    ("term", "at", "derivative"),
+    [("log(years)", 6, 1 / 6), ("log(years)", 1e-4, 1e4), ("log1p(years)", 0, 1),
+     ("years", 1e-17, 1)],
+)  # fmt: skip
+def test_a_slope_is_the_derivative_beside_an_outlier_and_near_zero(term, at, derivative):
+    fit = bs.glmm(f"score ~ {term}", ROWS.assign(years=[50_000, *ROWS["years"][1:]]))
+    found = fit.contrasts("years", at={"years": at}).table[["estimate", "std_error"]]
+    np.testing.assert_allclose(found, derivative * fit.table[list(found)][1:], 1e-5)

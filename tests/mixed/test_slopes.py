@@ -124,6 +124,27 @@ def test_one_row_for_each_item_and_group_gives_the_paired_test(data):
     assert "enough rows" in result.notes[0]
 
 
+@pytest.mark.parametrize(
+    "random",
+    ["(0 + style | item)", "(1 | item) + (0 + style | item)", "(1 | item) + (0 + style || item)"],
+)
+def test_without_an_intercept_such_pairs_give_the_paired_test_too(data, random):
+    pairs = data.drop_duplicates(["item", "style"])
+    result = fit(pairs, "gaussian", f"style + {random}")
+    wide = pairs.pivot(index="style", columns="item", values="score").to_numpy()
+    assert result.table["p_value"][1] == approx(stats.ttest_rel(*wide).pvalue, rel=1e-3)
+    # The only variance left is the items', which is the covariance of a pair.
+    np.testing.assert_allclose(result.variances["std_dev"].dropna() ** 2, np.cov(wide)[0, 1], 1e-3)
+    assert result.correlations["correlation"].isna().all()
+    assert any("rite (1 | item)." in note for note in result.notes)
+    np.testing.assert_allclose(result.predict(pairs), result.residuals()["fitted"])
+
+
+def test_two_rows_of_one_group_tell_its_spread_from_the_residual(data):
+    result = fit(data.groupby("person").head(2), "gaussian", "x + (0 + gender | person)")
+    assert result.variances["std_dev"].nunique() == 3
+
+
 def test_a_term_that_another_holds_is_dropped(data):
     both = fit(data, "gaussian", "x + (1 | item) + (1 + x | item)")
     pd.testing.assert_frame_equal(both.table, fit(data, "gaussian", "x + (1 + x | item)").table)

@@ -15,7 +15,9 @@ from bias_stats.analyses.glmm.tables import keyed
 from bias_stats.analyses.result import USABLE, Result
 from bias_stats.mixed.batch import fit_groups
 from bias_stats.mixed.columns import dense
+from bias_stats.mixed.design import Problems
 from bias_stats.mixed.fit import Fit
+from bias_stats.mixed.pieces import holds
 from bias_stats.plots import Figure
 from bias_stats.text.notes import Kind, as_note
 from bias_stats.text.sentences import group_name, joined, number, p_text
@@ -39,6 +41,8 @@ class FitComparison(Result):
     def _sentence(self, row: Row) -> str:
         if row["status"] not in USABLE:
             return f"The two models cannot be compared: {WHY_NOT[row['status']]}."
+        if row["df"] == 0 and not pd.isna(row["term"]):
+            return "The two fits are the same on these rows, so there is nothing to test."
         change = row["aic_difference"]
         better = row["level" if change < 0 else "reference"]
         by_aic = f"AIC favours {better}, by {number(abs(change), like=1)}."
@@ -101,20 +105,23 @@ def compare_fits(a: MixedModel, b: MixedModel) -> FitComparison:
         raise InputError("The two fits have different groups. Give both the same by=.")
     for one, other in zip(a._model.each(), b._model.each(), strict=True):
         _require_same_rows(one, other)
-    small, large = sorted((a, b), key=lambda x: (max(fit.parameters for fit in x._fits), x.formula))
+    small, large = sorted((a, b), key=_size)
     names = [x.formula + (f" ({x.family})" if len(families) > 1 else "") for x in (small, large)]
     added = _added(small._model, large._model)
     tests, fits = [], []
     pairs = zip(_by_likelihood(small._model), _by_likelihood(large._model), strict=True)
-    for at, pair in enumerate(pairs):
+    parts = zip(small._model.each(), large._model.each(), strict=True)
+    for at, (pair, both) in enumerate(zip(pairs, parts, strict=True)):
         own = [_criteria(fit) for fit in pair]
         fits += [{"fit": at, "formula": x} | row for x, row in zip(names, own, strict=True)]
-        about = {"fit": at, "term": added, "level": names[1], "reference": names[0]}
-        tests.append(about | _tested(*own, is_nested=added is not None))
+        term = added if added and _holds_random(*both) else None
+        about = {"fit": at, "term": term, "level": names[1], "reference": names[0]}
+        tests.append(about | _tested(*own, is_nested=term is not None))
     notes = [note for note in large.notes if as_note(note).kind is Kind.LEFT_OUT]
     if a.reml or b.reml:
         notes.append("REML fits were fitted again by maximum likelihood, so as to be comparable.")
-    if added and (_effects(small._model) != _effects(large._model) or len(families) > 1):
+    is_tested = any(not math.isnan(test["p_value"]) for test in tests)
+    if is_tested and (_effects(small._model) != _effects(large._model) or len(families) > 1):
         notes.append("A variance cannot be below zero, so the p-value of adding one errs high.")
     table = keyed(a._keys, pd.DataFrame(tests).to_dict("list"))
     return FitComparison(
@@ -124,6 +131,12 @@ def compare_fits(a: MixedModel, b: MixedModel) -> FitComparison:
         by=tuple(table.columns[: len(a.by)]),
         alpha=a.alpha,
     )
+
+
+def _size(result: MixedModel) -> tuple[int, int, str]:
+    design = result._coded.design
+    most = max(fit.parameters for fit in result._fits)
+    return most, design.width + design.effects, result.formula
 
 
 def _in_order(model: Model, positions: np.ndarray) -> np.ndarray:
@@ -173,11 +186,10 @@ def _effects(model: Model) -> set[tuple[frozenset[str], tuple[str, ...], bool]]:
 
 
 def _added(small: Model, large: Model) -> str | None:
-    """What the larger model adds, in words; None if it does not hold the smaller."""
+    """What the larger model adds, in words; None if its family or fixed part lacks something."""
     ours, theirs = _effects(small), _effects(large)
-    is_within = all({effect, (*effect[:2], True)} & theirs for effect in ours)
     families = small.coded.design.family, large.coded.design.family
-    if not is_within or families == ("negative_binomial", "poisson") or not _spans(small, large):
+    if families == ("negative_binomial", "poisson") or not _spans(small, large):
         return None
     before = set(map(frozenset, small.coded.formula.fixed.terms))
     words = [":".join(t) for t in large.coded.formula.fixed.terms if frozenset(t) not in before]
@@ -186,6 +198,17 @@ def _added(small: Model, large: Model) -> str | None:
             words.append(f"({':'.join(effect) or 1} | {':'.join(sorted(group))})")
     words += ["overdispersion"] if families[0] != families[1] else []
     return joined(words) or "the further parameters"
+
+
+def _holds_random(small: Fitted, large: Fitted) -> bool:
+    """Whether each set of correlated effects that was fitted lies within one of the larger's."""
+    if not {small.fit.status, large.fit.status} <= set(USABLE):
+        return True
+    ours, theirs = (
+        Problems(part.model.coded.design).pose(_in_order(part.model, part.positions)).pieces
+        for part in (small, large)
+    )
+    return all(any(holds(outer, inner) for outer in theirs) for inner in ours)
 
 
 def _spans(small: Model, large: Model) -> bool:

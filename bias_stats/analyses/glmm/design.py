@@ -88,6 +88,7 @@ class CodedTable:
     # For each factor, which patterns of X have it at its reference level.
     at_reference: dict[str, np.ndarray]
     categories: pd.Index | None  # of a rating
+    scores: np.ndarray | None  # the number that each of them stands for
     notes: tuple[str, ...]
 
     def new_rows(self, data: pd.DataFrame) -> NewRows:
@@ -202,6 +203,7 @@ def encode(
         groupings=groupings,
         at_reference=at_reference,
         categories=outcome.categories,
+        scores=outcome.scores,
         notes=outcome.notes,
     )
 

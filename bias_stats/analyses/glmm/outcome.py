@@ -20,6 +20,7 @@ class Outcome(NamedTuple):
     trials: np.ndarray | None = None
     weights: np.ndarray | None = None
     categories: pd.Index | None = None  # of a rating, whose `values` are places among them
+    scores: np.ndarray | None = None  # the number that each category stands for
     notes: tuple[str, ...] = ()
 
 
@@ -122,7 +123,16 @@ def _rating(column: pd.Series) -> Outcome:
         raise InputError(
             f'Column "{column.name}" has {found}. An ordinal model needs at least two levels.'
         )
-    return Outcome(np.where(rank < 0, np.nan, rank), categories=_written(categories))
+    values = np.where(rank < 0, np.nan, rank)
+    return Outcome(values, categories=_written(categories), scores=_scores(categories))
+
+
+def _scores(used: pd.Index) -> np.ndarray:
+    """Numbers stand for themselves. Words count from 1 in their declared order, used or not."""
+    if not isinstance(used, pd.CategoricalIndex):
+        return used.to_numpy(float)
+    scores = np.asarray(pd.to_numeric(used.categories.astype(str), errors="coerce"), float)
+    return scores[used.codes] if np.isfinite(scores).all() else used.codes + 1.0
 
 
 def _written(categories: pd.Index) -> pd.Index:

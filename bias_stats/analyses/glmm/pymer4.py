@@ -74,7 +74,7 @@ class Pymer4:
 
     def _fit(self, rows: np.ndarray) -> Fit:
         design, problem, n = self.design, fittable_problem(self.problems, rows), len(rows)
-        rows = rows[problem.order]
+        rows, parameters = rows[problem.order], count_parameters(design, problem, problem.coding)
         if design.family != "gaussian":
             # This leaves out the separated rows, with which lme4 would run on.
             start = start_of(design, problem, rows)
@@ -119,7 +119,7 @@ class Pymer4:
             collinear=tuple(collinear),
             dispersion=dispersion,
             log_likelihood=log_likelihood,
-            parameters=count_parameters(design, problem, coding),
+            parameters=parameters,
             iterations=int(read("iterations")[0]),
             rows=rows[ascending],
             eta=read("eta")[ascending],

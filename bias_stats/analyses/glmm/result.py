@@ -24,7 +24,7 @@ from bias_stats.analyses.result import USABLE, Result
 from bias_stats.mixed.names import COUNTS, AnyFamily
 from bias_stats.mixed.residuals import fitted_and_residuals
 from bias_stats.plots import Figure
-from bias_stats.tables.checks import Columns, is_quantity
+from bias_stats.tables.checks import Columns
 from bias_stats.tables.frames import as_pandas
 from bias_stats.text import sentences
 from bias_stats.text.sentences import group_label, group_name
@@ -141,10 +141,7 @@ class MixedModel(Result):
     def residuals(self, group: Any = None) -> pd.DataFrame:
         """Each row's `fitted` mean and quantile `residual`, under its label in the data."""
         fit = self._engine.with_rows(self._number(group))
-        ratings = np.arange(1, self._coded.design.categories + 1)
-        if (categories := self._coded.categories) is not None and is_quantity(categories):
-            ratings = categories.to_numpy()
-        fitted, residual = fitted_and_residuals(self._coded.design, fit, ratings)
+        fitted, residual = fitted_and_residuals(self._coded.design, fit, self._coded.scores)
         return pd.DataFrame({"fitted": fitted, "residual": residual}, self._data.index[fit.rows])
 
     def random_effects(self, group: Any = None) -> pd.DataFrame:

@@ -33,7 +33,8 @@ WHY_DROPPED = {
     Dropped.TERM: "it has one level, one row in each level, or the same levels as another term.",
     Dropped.CONSTANT: 'its predictor does not vary within any "{group}".',
     Dropped.ALIASED: "no row has it, or the term's other effects determine it.",
-    Dropped.TOO_FEW_ROWS: 'no "{group}" has enough rows to tell it from the residual.',
+    Dropped.TOO_FEW_ROWS: 'no "{group}" has enough rows to tell it from the residual. With so few, '
+    "write (1 | {group}).",
 }
 
 
@@ -217,7 +218,7 @@ def _random_remarks(table: CodedTable, fit: ModelFit) -> Iterator[str]:
         name = f'"{term.name}"'
         if effect.term:
             name = f'the slope of "{effect.label}" by {name}'
-        if at in fit.dropped:
+        if fit.dropped.get(at) in WHY_DROPPED:
             subject = name if effect.term else f"the random term {name}"
             yield f"{subject} was dropped: {WHY_DROPPED[fit.dropped[at]].format(group=term.name)}"
         elif std_dev == 0:
@@ -227,6 +228,12 @@ def _random_remarks(table: CodedTable, fit: ModelFit) -> Iterator[str]:
                 f"{name} all but decides the outcome (its standard deviation is above 10), "
                 "where Laplace's approximation is poor. Doubt the estimates."
             )
+    merged = (table.effects[at][0] for at, why in fit.dropped.items() if why is Dropped.MERGED)
+    for group in dict.fromkeys(table.formula.random[k].name for k in merged):
+        yield (
+            f'no "{group}" has enough rows to tell its effects from the residual, so one intercept '
+            f"was fitted in their place, and they share its variance. Write (1 | {group})."
+        )
     for k in dict.fromkeys(table.effects[at][0] for at in fit.collinear if fit.std_devs[at]):
         yield (
             f'the random effects of "{table.formula.random[k].name}" are estimated to be perfectly '

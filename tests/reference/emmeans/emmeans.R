@@ -125,6 +125,9 @@ case("score ~ race + name + gender + (1 | item)", "gaussian", "unbalanced", list
   question("means", "race"), question("means", "gender"), question("contrasts", "race")
 ))
 case("score ~ race / gender + (1 | item) + (1 | person)", "gaussian", "unbalanced", list(question("joint")))
+case("score ~ gender * urban + (1 | item)", "gaussian", "unbalanced", list(
+  question("joint"), question("contrasts", "gender")
+))
 
 expected <- do.call(rbind, lapply(cases, function(own) {
   model <- fit(own$formula, own$family, own$design)
@@ -145,7 +148,9 @@ pairs <- list(
   c("score ~ gender + (1 | item)", "score ~ gender + (1 | item) + (1 | person)", "gaussian"),
   c("yes ~ gender + (1 | item)", "yes ~ gender + years + race + (1 | item)", "binomial"),
   c("bursts ~ gender + (1 | item)", "bursts ~ gender * model + (1 | item)", "negative_binomial"),
-  c("rating ~ gender + (1 | item)", "rating ~ gender * model + (1 | item)", "ordinal")
+  c("rating ~ gender + (1 | item)", "rating ~ gender * model + (1 | item)", "ordinal"),
+  c("score ~ (1 | item)", "score ~ (0 + gender | item)", "gaussian"),
+  c("score ~ years + (1 + years || item)", "score ~ years + (1 + gender + years | item)", "gaussian")
 )
 write.csv(row.names = FALSE, file = "anova.csv", do.call(rbind, lapply(pairs, function(pair) {
   # anova of a clmm looks its models up by name, at the top level.

@@ -12,13 +12,17 @@ import pandas as pd
 
 from bias_schemas.errors import InputError, listing, quoted, require_choice
 from bias_stats.analyses.glmm.after_fit.fitted import Fitted, Model
+from bias_stats.analyses.result import USABLE
 from bias_stats.analyses.rows import cell_codes
 from bias_stats.inference.cells import is_fixed_within
 from bias_stats.tables.checks import levels_of, place_of
+from bias_stats.text.notes import Note
 from bias_stats.text.sentences import joined, rounded
 
 # Of the grid's rows times the model's coefficients.
 MOST_NUMBERS = 30_000_000
+# A slope is taken across this share of its column's spread, or of the value if that is smaller.
+STEP = 1e-4
 At = Mapping[str, Any] | None
 Values = dict[str, list[Any]]
 
@@ -51,11 +55,19 @@ def values_of(part: Fitted, shown: Sequence[str], at: Values) -> Values:
             values[column] = at[column]
         elif column in shown and column in model.levels:
             values[column] = model.levels[column]
-        elif column in model.factors or rows[column].nunique() <= 2:
+        elif column in model.levels:
             values[column] = levels_of(rows[column])
         else:
             values[column] = [rows[column].mean()]
     return values
+
+
+def small_step(column: pd.Series, value: float) -> float:
+    """Half the width of a central difference at this value. No outlier widens it."""
+    distinct = np.unique(column)
+    spread = np.median(np.abs(distinct - np.median(distinct))) or 1
+    # The mean of a centred column is zero but for rounding, which would swamp so small a step.
+    return STEP * float(min(spread, abs(value)) if abs(value) > 1e-6 * spread else spread)
 
 
 @dataclass(frozen=True)
@@ -152,6 +164,21 @@ def held(model: Model, shown: Sequence[str], at: Values) -> str:
         fixed.append(f"{column} at {text if own else mean.format(text)}")
     parts += [f"have {joined(fixed)}"] if fixed else []
     return f"They {' and '.join(parts)}." if parts else ""
+
+
+def lacking_levels(model: Model, shown: Sequence[str], at: Values) -> Iterator[Note]:
+    """A note for each fit that is averaged over fewer levels than the whole table has."""
+    averaged = [column for column in model.levels if column not in shown and column not in at]
+    for part in (part for part in model.each() if model.by and part.fit.status in USABLE):
+        for column in averaged:
+            own = set(part.rows[column].unique())
+            if lacking := [level for level in model.levels[column] if level not in own]:
+                yield Note(
+                    f"No row has the {column} {listing(lacking, 4)}, so this fit is averaged over "
+                    "the other levels only, and may differ from other fits for that reason alone. "
+                    f'To compare them, list the levels that all have: at={{"{column}": [...]}}.',
+                    by=part.key,
+                )
 
 
 def why_unknown(part: Fitted) -> str:

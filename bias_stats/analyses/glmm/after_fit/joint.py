@@ -9,7 +9,7 @@ from scipy import linalg, special
 
 from bias_schemas.errors import require_choice
 from bias_stats.analyses.glmm.after_fit.fitted import Fitted, Model, combined
-from bias_stats.analyses.glmm.after_fit.grid import Grid, Values, values_of
+from bias_stats.analyses.glmm.after_fit.grid import Grid, Values, small_step, values_of
 from bias_stats.analyses.glmm.tables import keyed
 from bias_stats.analyses.result import USABLE
 from bias_stats.inference.intervals import adjust
@@ -49,8 +49,9 @@ def _around_means(part: Fitted) -> Values:
     """A number is taken a unit to either side of its mean, as in emmeans, if its range allows."""
     values = values_of(part, (), {})
     for column in part.model.columns:
-        if column not in part.model.factors and np.ptp(x := part.rows[column]):
-            step = 1 if x.min() <= x.mean() - 1 and x.mean() + 1 <= x.max() else 1e-4 * np.ptp(x)
+        if column not in part.model.levels and np.ptp(x := part.rows[column]):
+            has_room = x.min() <= x.mean() - 1 and x.mean() + 1 <= x.max()
+            step = 1 if has_room else small_step(x, x.mean())
             values[column] = [x.mean() - step, x.mean() + step]
     return values
 

@@ -11,7 +11,16 @@ import pandas as pd
 from bias_schemas.errors import InputError, require_choice
 from bias_stats.analyses.factors import MOST_COMPARISONS, PER_UNIT, References, references_of
 from bias_stats.analyses.glmm.after_fit.fitted import Fitted, Model, combined
-from bias_stats.analyses.glmm.after_fit.grid import At, Grid, Values, held, read_at, values_of
+from bias_stats.analyses.glmm.after_fit.grid import (
+    At,
+    Grid,
+    Values,
+    held,
+    lacking_levels,
+    read_at,
+    small_step,
+    values_of,
+)
 from bias_stats.analyses.glmm.after_fit.results import Contrasts, MarginalMeans, fields_of
 from bias_stats.analyses.glmm.after_fit.scales import (
     Link,
@@ -26,8 +35,6 @@ from bias_stats.mixed.names import COUNTS
 from bias_stats.tables.checks import Columns, as_columns, place_of, require_distinct
 
 ContrastScale = Literal[Scale, "ratio"]
-# A slope is taken across this share of its column's range.
-STEP = 1e-4
 _ENDS = ["conf_low", "conf_high"]
 
 
@@ -44,6 +51,7 @@ def marginal_means(model: Model, terms: Columns, at: At, scale: Scale) -> Margin
         table = table.drop(columns=["statistic", "p_value"]).assign(n=grid.counts())
         parts.append((part, grid.cells, table))
     fields = fields_of(model, parts)
+    fields["notes"] += lacking_levels(model, shown, chosen)
     return MarginalMeans(
         **fields,
         terms=fields["by"][len(model.by) :],
@@ -93,7 +101,7 @@ def contrasts(
             table["std_error"] *= link.to_log * table["estimate"]
         parts.append((part, lead, table.assign(p_adjusted=adjust(table["p_value"]))))
     fields = fields_of(model, parts)
-    fields["notes"] += notes
+    fields["notes"] += [*lacking_levels(model, [*within, *terms], chosen), *notes]
     is_mean = model.coded.design.family in ("gaussian", *COUNTS)
     return Contrasts(
         **fields,
@@ -104,13 +112,19 @@ def contrasts(
 
 
 def _columns(model: Model, names: Columns, where: str) -> list[str]:
-    for name in as_columns(names):
+    given = as_columns(names) if names is None or pd.api.types.is_list_like(names) else (names,)
+    if not all(isinstance(name, str) for name in given):
+        raise InputError(
+            f'{where} must be a predictor\'s name or a list of names, such as ["race", "gender"], '
+            f"and was given {names!r}."
+        )
+    for name in given:
         if name in model.by:
             raise InputError(
                 f'{where}: each "{name}" has a fit of its own, and so its own rows already. To '
                 f"compare them, fit one model with {name} in its formula."
             )
-    return [model.column(name, where) for name in as_columns(names)]
+    return [model.column(name, where) for name in given]
 
 
 def _without_interaction(
@@ -149,7 +163,7 @@ def _pairs(
                 f'"{column}" is a number in the model, so it has a slope and no reference. To '
                 f'compare some of its values, list them: at={{"{column}": [...]}}.'
             )
-        step = STEP * (np.ptp(model.complete[column]) or 1)
+        step = small_step(model.complete[column], levels[0])
         values[column] = [levels[0] - step, levels[0] + step]
         return [_Pair(PER_UNIT, None, np.array([-1, 1]) / (2 * step))]
     if not levels[1:]:

@@ -32,15 +32,15 @@ def predict(
             raise InputError(f"There is no fit for {group_name(key)} ({row_list(data.index[at])}).")
         number, part = parts[group_name(key)]
         functions, shift = part.latent(fixed[at]), offset[at]
-        lost[at] = ~part.estimable(functions) & ~np.isnan(shift)
         if terms and part.fit.status in USABLE:
             effects = _effects(part, engine.with_rows(number), terms, data.iloc[at])
             shift = shift + np.sum(slopes[at] * effects, axis=1)
-        values[at] = functions @ part.fit.solution + shift
+        values[at], known = functions @ part.fit.solution + shift, part.estimable(functions)
         if link and model.coded.categories is not None:
-            values[at] = mean_rating(part, fixed[at], shift)[0]
+            values[at], _, known = mean_rating(part, fixed[at], shift)
         elif link:
             values[at] = link.inverse(values[at])
+        lost[at] = ~known & ~np.isnan(offset[at])
     if lost.any():
         warnings.warn(
             f"There is no prediction for {row_list(data.index[lost])}: the fit has no finite "

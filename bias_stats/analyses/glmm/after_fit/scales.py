@@ -9,8 +9,9 @@ from scipy import special
 from bias_schemas.errors import InputError
 from bias_stats.analyses.glmm.after_fit.fitted import Fitted, Model
 from bias_stats.analyses.glmm.after_fit.grid import Grid
+from bias_stats.analyses.result import USABLE
 from bias_stats.mixed.names import COUNTS
-from bias_stats.tables.checks import is_quantity
+from bias_stats.mixed.ratings import chances_above, finite_cuts
 
 Scale = Literal["link", "response"]
 Function = Callable[[np.ndarray], np.ndarray]
@@ -93,21 +94,21 @@ def on_response(grid: Grid, link: Link) -> Means:
         with np.errstate(over="ignore", invalid="ignore"):
             return Means(link.inverse(eta), link.slope(eta)[:, None] * functions, known, df)
     fixed, offset = grid.coded()
-    value, gradient = mean_rating(part, fixed, offset)
-    known = (part.estimable(part.latent(fixed)) | (grid.weights == 0)).all(axis=1)
+    value, gradient, known = mean_rating(part, fixed, offset)
+    known = (known | (grid.weights == 0)).all(axis=1)
     return Means(grid.averaged(value), grid.averaged(gradient), known, np.full(grid.size, np.inf))
 
 
 def mean_rating(
     part: Fitted, fixed: np.ndarray, offset: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's expected rating, and its gradient. Ratings in words count as 1, 2, 3 and so on."""
-    names, solution, cuts = part.model.coded.categories, part.fit.solution, part.categories[:-1]
-    assert names is not None
-    ratings = np.asarray(names if is_quantity(names) else np.arange(1, len(names) + 1), float)
-    ratings = ratings[part.categories] if len(cuts) else np.full(1, np.nan)
-    above = special.expit((fixed @ solution + offset)[..., None] - solution[cuts])
-    slopes = above * (1 - above) * np.diff(ratings)
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's expected rating, its gradient, and whether it is estimable."""
+    scores, fit = part.model.coded.scores, part.fit
+    assert scores is not None
+    steps = np.diff(scores)
+    known = finite_cuts(fit, fixed, len(steps))
+    above = chances_above(fit, fixed @ fit.solution + offset, known)
+    slopes = above * (1 - above) * steps
     gradient = fixed * slopes.sum(axis=-1, keepdims=True)
-    gradient[..., cuts] -= slopes
-    return ratings[0] + above @ np.diff(ratings), gradient
+    gradient[..., : len(steps)] -= slopes
+    return scores[0] + above @ steps, gradient, known.any(axis=-1) & (fit.status in USABLE)
