@@ -108,7 +108,8 @@ def compare_fits(a: MixedModel, b: MixedModel) -> FitComparison:
     small, large = sorted((a, b), key=_size)
     names = [x.formula + (f" ({x.family})" if len(families) > 1 else "") for x in (small, large)]
     added = _added(small._model, large._model)
-    tests, fits = [], []
+    tests: list[dict[str, Any]] = []
+    fits = []
     pairs = zip(_by_likelihood(small._model), _by_likelihood(large._model), strict=True)
     parts = zip(small._model.each(), large._model.each(), strict=True)
     for at, (pair, both) in enumerate(zip(pairs, parts, strict=True)):

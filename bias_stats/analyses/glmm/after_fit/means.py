@@ -112,7 +112,8 @@ def contrasts(
 
 
 def _columns(model: Model, names: Columns, where: str) -> list[str]:
-    given = as_columns(names) if names is None or pd.api.types.is_list_like(names) else (names,)
+    is_listed = names is None or pd.api.types.is_list_like(names)
+    given: Sequence[Any] = as_columns(names) if is_listed else [names]
     if not all(isinstance(name, str) for name in given):
         raise InputError(
             f'{where} must be a predictor\'s name or a list of names, such as ["race", "gender"], '

@@ -111,4 +111,5 @@ def mean_rating(
     slopes = above * (1 - above) * steps
     gradient = fixed * slopes.sum(axis=-1, keepdims=True)
     gradient[..., : len(steps)] -= slopes
-    return scores[0] + above @ steps, gradient, known.any(axis=-1) & (fit.status in USABLE)
+    estimable = np.logical_and(known.any(axis=-1), fit.status in USABLE)
+    return scores[0] + above @ steps, gradient, estimable
