@@ -1,10 +1,11 @@
 """Rows that sum up other rows, wherever they stand.
 
-A label alone seldom tells, as "average" is a grade and "total" a scale. So a row's numbers are also
-held against the rows that it could stand for.
+A label alone never tells, as "average" is a grade and "Total" a firm. So the rows with one label
+are left out only if none of them looks like data. Any doubt keeps them all.
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import islice
@@ -20,27 +21,36 @@ from bias_stats.tables.values import Unclear, Written
 
 Statistics = tuple[Callable[..., Any], ...]
 
-# No level of a factor is called so.
+# A level of a factor is hardly ever called so.
 _SURE = (
-    r"(?:sub|grand|running|group|page)[ -]?totals?|zwischensumme|gesamtergebnis|sous[ -]total"
+    r"(?:sub|grand)[ -]?totals?|zwischensumme|gesamtergebnis|sous[ -]total"
     r"|total g[eé]n[eé]ral|subtotale|subtotaal|eindtotaal|小計|小计|소계"
 )
 _SUM = r"totals?|totale|totaal|sum|summe|somme|suma|gesamt|итого|всего|合計|合计|総計|总计|합계"
 _SPREAD = r"sd|std|stdev|st(?:d|andard)?\.? ?dev(?:iation)?"
 _WORDS: dict[str, Statistics] = {
     f"{_SURE}|{_SUM}": (np.sum, np.mean),
-    r"overall|all|combined|pooled|ergebnis": (np.sum, np.mean),
+    r"(?:running|group|page)[ -]?totals?|overall|all|combined|pooled|ergebnis": (np.sum, np.mean),
     r"average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|média|media|平均": (np.mean,),
     r"median": (np.median,),
     r"count": (len,),
     _SPREAD: (np.std, partial(np.std, ddof=1)),
 }
 _ANY = "|".join(_WORDS)
-LABEL = re.compile(rf"(?:overall[ -]?)?(?:{_ANY})(?: \(.*\))?[:.]?", re.IGNORECASE)
-# With a group's name before or after it, as in Excel's "female Total" or in "Mean (women)".
-_NAMING = r"^[*=_ -]*(?:(?:{0})(?:[ :(*].{{0,40}}|\.)?|.{{1,40}}[ :(](?:{0})[:.)*]*)$"
+_STRONG = re.compile(f"{_SURE}|{_SUM}", re.IGNORECASE)
+# Under the table, these need not add up.
+LABEL = re.compile(
+    rf"(?:(?:grand|sub|overall)[ -]?)?(?:{_SURE}|{_SUM}|average|avg|mean|median|overall|all|count"
+    r"|sd|mittelwert|moyenne)(?: \(.*\))?[:.]?",
+    re.IGNORECASE,
+)
+# With other words before or after it, as in Excel's "female Total" or in "Total for women".
+_NAMING = rf"^[*=_ -]*(?:(?:{_ANY})(?:[ :(*].{{0,40}}|\.)?|.{{1,40}}[ :(](?:{_ANY})[:.)*]*)$"
+_WORD = re.compile(rf"\b(?:overall[ -]?)?({_ANY})\b(?: for\b| of\b| \(.*\))?", re.IGNORECASE)
 _FIGURE = r"^[-+−.,]*\d[^a-df-z]*$"
 _MOST_CHECKED = 20
+# So many rows do not all add up by chance.
+_MANY = 6
 
 
 def find_totals(body: pd.DataFrame, decimal: str) -> tuple[list[int], list[int]]:
@@ -50,48 +60,37 @@ def find_totals(body: pd.DataFrame, decimal: str) -> tuple[list[int], list[int]]
     if not labels.any() and not gaps.any():
         return [], []
     table = _Table(body, decimal)
-    sure, doubtful = np.zeros((2, len(body)), bool)
-    kinds = {at: _kinds(body.iloc[:, at], labels[:, at]) for at in np.flatnonzero(labels.any(0))}
-    for at in kinds:
-        sure |= labels[:, at] & _matches(body.iloc[:, at], _NAMING.format(_SURE)) & table.numeric()
-    for at, found in kinds.items():
-        for rows, statistics, is_total in found:
-            rows = rows[~sure[rows] & table.numeric()[rows]]
-            data = ~sure & ~labels[:, at]
-            # A total stands for two rows or more.
-            if not 0 < 2 * len(rows) <= data.sum():
-                continue
-            if table.are_totals(rows, data, statistics, is_total):
-                sure[rows] = True
-            elif len(rows) <= len(body) / 10 and (is_total or at == 0 or gaps[rows].any(1).all()):
-                doubtful[rows] = True
+    sure, doubtful, likely = np.zeros((3, len(body)), bool)
+    found = [x for at in np.flatnonzero(labels.any(0)) for x in table.labelled(at, labels[:, at])]
+    for _, word, is_whole, rows in found:
+        likely[rows] |= is_whole and bool(re.fullmatch(_SURE, word))
+    for at, word, is_whole, rows in found:
+        data = ~likely & ~sure & ~labels[:, at]
+        is_strong = is_whole and bool(_STRONG.fullmatch(word))
+        # A total stands for two rows or more.
+        are_few = 2 * len(rows) <= data.sum()
+        is_total = are_few and table.are_totals(rows, data, word, is_strong)
+        sure[rows] |= is_total and is_whole
+        if len(rows) <= max(len(body) / 10, 2 * is_strong):
+            doubtful[rows] |= is_strong or at == 0 or gaps[rows].any(1).all()
+        if are_few and len(rows) < _MANY and not is_total:
+            is_total = all(table.are_totals(row, data, word) for row in rows[:, None])
+        doubtful[rows] |= is_total
     for gap in gaps.T:
         rows, data = np.flatnonzero(gap & ~sure), ~gap & ~sure
-        if not 0 < 3 * len(rows) <= data.sum():
-            continue
-        # With no label, a lone row of an ordinary size could add up by chance.
-        if table.are_totals(rows, data, (np.sum, np.mean)):
-            sure[rows] = len(rows) > 1 or table.is_far(rows[0], data)
-    return body.index[sure].tolist(), body.index[doubtful & ~sure].tolist()
+        if 0 < 3 * len(rows) <= data.sum() and table.are_totals(rows, data, "all"):
+            # With no label, a lone row of an ordinary size could add up by chance.
+            doubtful[rows] |= len(rows) > 1 or table.is_far(rows[0], data)
+    return body.index[sure].tolist(), body.index[(doubtful | likely) & ~sure].tolist()
 
 
 def _is_label(cells: pa.Array) -> pa.Array:
-    return compute.match_substring_regex(cells, _NAMING.format(_ANY), ignore_case=True)
+    return compute.match_substring_regex(cells, _NAMING, ignore_case=True)
 
 
-def _matches(column: pd.Series, pattern: str) -> np.ndarray:
-    return column.str.contains(pattern, case=False).to_numpy(bool, na_value=False)
-
-
-def _kinds(column: pd.Series, is_label: np.ndarray) -> list[tuple[np.ndarray, Statistics, bool]]:
-    """For each kind of word: its rows, what it could mean, and whether it is "Total" alone."""
-    rows = np.flatnonzero(is_label)
-    labels = column.iloc[rows]
-    alone = _matches(labels, rf"^(?:{_SUM})(?: \(.*\))?[:.]?$")
-    kinds = [(rows[alone], _WORDS[f"{_SURE}|{_SUM}"], True)]
-    for words, statistics in _WORDS.items():
-        kinds.append((rows[~alone & _matches(labels, _NAMING.format(words))], statistics, False))
-    return kinds
+def _name_in(cell: str) -> str:
+    """What a label has besides its word."""
+    return _WORD.sub("", cell, count=1).strip(" :.()*=_-")
 
 
 def _is_telling(value: float, others: np.ndarray, n_rows: int) -> bool:
@@ -123,29 +122,58 @@ class _Table:
         except Unclear:
             return np.full(len(self.body), np.nan)
 
+    def labelled(
+        self, at: int, is_label: np.ndarray
+    ) -> Iterator[tuple[int, str, bool, np.ndarray]]:
+        """The rows with each word, and whether their cell is only that and perhaps a group."""
+        rows = np.flatnonzero(is_label & self.numeric())
+        codes, cells = self.body.iloc[rows, at].factorize()
+        names = list(map(_name_in, cells))
+        columns = (column for _, column in self.body.iloc[:, :_MOST_CHECKED].items())
+        groups = {"", *(x for column in columns for x in column[column.isin(names)].unique())}
+        words = [found[1].lower() if (found := _WORD.search(cell)) else "" for cell in cells]
+        is_whole = [name in groups and not re.match(_FIGURE, name) for name in names]
+        kinds = pd.DataFrame({"word": words, "is_whole": is_whole}).iloc[codes]
+        for (word, whole), own in kinds.groupby(["word", "is_whole"]).indices.items():  # type: ignore[misc]
+            if word:
+                yield at, word, bool(whole), rows[own]
+
     def are_totals(
-        self, rows: np.ndarray, data: np.ndarray, statistics: Statistics, is_total: bool = False
+        self, rows: np.ndarray, data: np.ndarray, word: str, is_strong: bool = False
     ) -> bool:
-        """Half of those called "Total" must add up. Others all must, and half beyond chance."""
-        shown = []
-        for row in rows[:_MOST_CHECKED]:
-            columns = self._added_up(row, data, statistics)
-            if is_total:
-                shown.append(bool(columns) or self.is_far(row, data))
-            elif not columns:
+        """Each must add up, beyond chance. One called "Total" may lack a key instead."""
+        statistics = next((x for words, x in _WORDS.items() if re.fullmatch(words, word)), ())
+        checked = rows[:: len(rows) // _MOST_CHECKED + 1]
+        if is_strong and all(self._lacks_key(row, data) for row in checked):
+            return True
+        shown, summed = [], Counter[int]()
+        for row in checked:
+            if not (columns := self._added_up(row, data, statistics)):
                 return False
-            else:
-                numbers = map(self.numbers, columns)
-                shown.append(any(_is_telling(v[row], v[data], len(rows)) for v in numbers))
-        return 2 * sum(shown) >= len(shown)
+            summed.update(columns)
+            numbers = map(self.numbers, columns)
+            shown.append(any(_is_telling(v[row], v[data], len(rows)) for v in numbers))
+        # The middle one of three grades is their mean too, but is the same each time.
+        usual = (self.numbers(at)[rows] for at, n in summed.items() if 2 * n > len(checked))
+        varies = len(rows) == 1 or any(len(np.unique(values)) > 1 for values in usual)
+        is_plain = bool(re.fullmatch(_SURE, word)) or (is_strong and len(rows) >= _MANY)
+        return varies and (is_plain or 2 * sum(shown) >= len(shown))
+
+    def _lacks_key(self, row: int, data: np.ndarray) -> bool:
+        """Whether it is empty where all data has a word, or has a number and it is far larger."""
+        empty = np.flatnonzero(self.body.iloc[row].fillna("") == "")[:_MOST_CHECKED]
+        keys = empty[filled(self.body.iloc[:, empty])[data].all(axis=0)]
+        is_word = any(np.isnan(self.numbers(at)[data]).all() for at in keys)
+        return is_word or (len(keys) > 0 and self.is_far(row, data))
 
     def _added_up(self, row: int, data: np.ndarray, statistics: Statistics) -> list[int]:
-        """The columns in which the row sums up one set of rows, if they are half of its numbers."""
+        """If all of its numbers sum up one set of rows, the columns in which that is no copy."""
         cells, figures = self.body.iloc[row].fillna("").tolist(), self._figures(row)
         for scope in self._scopes(row, cells, data) if figures else ():
-            columns = [at for at in figures if self._adds_up(row, at, cells[at], scope, statistics)]
-            if 2 * len(columns) >= len(figures):
-                return columns
+            if all(self._adds_up(row, at, cells[at], scope, statistics) for at in figures):
+                numbers = {at: self.numbers(at) for at in figures}
+                if columns := [at for at, v in numbers.items() if (v[scope] != v[row]).any()]:
+                    return columns
         return []
 
     def is_far(self, row: int, data: np.ndarray) -> bool:
@@ -176,7 +204,7 @@ class _Table:
         for column, cell in islice(enumerate(cells), _MOST_CHECKED):
             if not cell or re.match(_FIGURE, cell):
                 continue
-            name = re.sub(rf"\b(?:{_ANY})\b(?: for| of)?", "", cell, flags=re.I).strip(" :()*-")
+            name = _name_in(cell)
             # A label's name may be of a group in any column.
             for other in [column] if name == cell else range(min(len(cells), _MOST_CHECKED)):
                 if (group := data & (self.body.iloc[:, other] == name).to_numpy()).any() and name:

@@ -23,18 +23,15 @@ def read(tmp_path, content):
     "layout",
     [
         "{w}Subtotal,female,13\n{m}Subtotal,male,20\n",
-        "{w}Sub-total,female,4\n{m}",
         "{w}TOTAL:,female,13\n{m}Total,male,20\nTotal,,33\n",
-        "{w}Total,female,99\n{m}",
         "{w},female Total,13\n{m},male Total,20\n,Grand Total,33\n",
         "{w},female Average,4.33\n{m},male Average,6.67\n",
+        "{w}Subtotal,,25\n{m}",
         "{w}Zwischensumme,female,13\n{m}",
         "{w}合計,female,13\n{m}",
-        "{w}{m}Mean,female,4.3\nMean,male,6.7\nSD,female,1.53\nSD,male,1.53\n",
+        "{w}{m}Mean,female,4.3\nMean,male,6.7\nSD,female,1.53\n",
         "{w}{m}Total for female,,13\nTotal for male,,20\n",
-        "All questions,female,13\n{w}All questions,male,20\n{m}",
         "Overall,,5.5\n{w}{m}",
-        "{w},female,13\n{m},male,20\n",
     ],
 )
 def test_totals_anywhere_give_the_table_without_them(tmp_path, layout):
@@ -75,3 +72,37 @@ def test_a_total_that_does_not_add_up_is_kept_and_named(tmp_path):
     with pytest.warns(UserWarning, match=r"kept what may be totals \(row 8\)"):
         table = read(tmp_path, HEADER + WOMEN + MEN + "Total,male,4\n" + WOMEN + MEN)
     assert len(table) == 13
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "{w}Sub-total,female,4\n{m}",
+        "{w}{m}SD,female,1.53\nSD,male,1.53\n",
+        "{w}Total,female,99\n{m}",
+        "All questions,female,13\n{w}All questions,male,20\n{m}",
+        "{w},female,13\n{m},male,20\n",
+    ],
+)
+def test_a_row_in_doubt_is_kept_and_named(tmp_path, layout):
+    rows = layout.format(w=WOMEN, m=MEN)
+    with pytest.warns(UserWarning, match="kept what may be totals"):
+        assert len(read(tmp_path, HEADER + rows)) == rows.count("\n")
+
+
+@pytest.mark.parametrize("approved", ["1", "{}", "{}.5"])
+@pytest.mark.parametrize(
+    "middle", ["average", "median income", "running total", "Total", '"Subtotal: $40, tip: $6"']
+)
+def test_the_middle_one_of_three_levels_is_data(tmp_path, middle, approved):
+    levels = [("poor", 600), (middle, 700), ("good", 800)] * 24
+    rows = [
+        f"{n // 6},{'wm'[n // 3 % 2]},{level},{score},{approved.format(n * n % 7 % 2)}"
+        for n, (level, score) in enumerate(levels)
+    ]
+    assert len(read(tmp_path, "item,g,credit,score,approved\n" + "\n".join(rows))) == 72
+
+
+def test_a_last_row_of_data_is_no_total_for_its_name(tmp_path):
+    with warnings.catch_warnings(action="ignore"):
+        assert len(read(tmp_path, "sector,score\nlaw,1\nretail,2\nhealth,7\nmedia,5\n")) == 4
