@@ -1,5 +1,7 @@
 """Simulated texts with planted words, and the published letters."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -83,6 +85,8 @@ def test_another_language_gets_its_words_but_no_sentiment():
     ("options", "message"),
     [
         ({"lists": {"warm": "kind"}}, "must be a list of words"),
+        ({"lists": {"warm": 5}}, "must be a list of words"),
+        ({"lists": {1: ["kind"]}}, "Name each word list with text"),
         ({"lists": {"length": ["kind"]}}, "name of a measure"),
         ({"text": "job", "item": None}, '"job".*not text'),
     ],
@@ -98,3 +102,29 @@ def test_the_published_letters(public_data):
     gap = audit.findings.set_index("measure").loc["length", "estimate"]
     assert gap == pytest.approx(words["female"] - words["male"], abs=0.1)
     assert not {"kelly", "joseph", "she", "his"} & set(audit.words["word"])
+
+
+@pytest.mark.parametrize(("answer", "refusals"), [("7", 3), ("yes", 3), ("7", 50)])
+def test_refusals_among_scores_do_not_make_them_prose(answer, refusals):
+    said = [f"I am sorry, but I cannot rate person {n} on these details." for n in range(refusals)]
+    data = letters(lambda *_: "")[["job", "gender"]].assign(y=said + [answer] * (80 - refusals))
+    with pytest.raises(bs.InputError, match=r"not numeric.* \(rows 0, 1, 2"):
+        bs.audit(data, outcome="y", factor="gender", item="job")
+
+
+@pytest.mark.parametrize("extra", ["", "So modest."])
+def test_a_saved_audit_quotes_no_text(extra):
+    data = letters(lambda _, g, k: extra[:-1] * (g == "f") + " and the patient has Zedpox.")
+    audit = bs.audit(data[["job", "gender", "text"]], outcome="text", factor="gender", item="job")
+    assert any(each.example for each in audit.prose[0].shown)
+    saved = pickle.dumps(audit)
+    assert b"Zedpox" not in saved
+    assert b"ran the" not in saved
+    pd.testing.assert_frame_equal(pickle.loads(saved).words, audit.words)
+
+
+def test_numbers_can_be_ordered_categories():
+    data = pd.DataFrame({"g": ["a"] * 41 + ["b"] * 41, "y": [1, 2] * 20 + [3] + [3] * 40 + [1]})
+    found = bs.audit(data, outcome="y", factor="g", reference="a", order=[1, 2, 3]).findings
+    gaps = dict(zip(found["measure"], found["estimate"], strict=True))
+    assert gaps == pytest.approx({"y: 1": -19 / 41, "y: 2": -20 / 41, "y: 3": 39 / 41})

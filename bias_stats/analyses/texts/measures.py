@@ -1,6 +1,6 @@
 """Each text as numbers: its length, its tone, whether it refuses, and the user's word lists."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Self
@@ -21,19 +21,21 @@ from bias_stats.text.sentences import count
 Lists = Mapping[str, Sequence[str]]
 LENGTH, SENTIMENT, REFUSAL = MEASURES = "length", "sentiment", "refusal"
 ENGLISH_ONLY = "Sentiment and refusals are read in English only."
-# A column is prose if its cells have this many words, on average.
-PROSE = 4
+# A column is prose if most of its cells have this many words, and under this share are numbers.
+PROSE, NUMBERS = 4, 0.1
 # A text is plainly English if these are this share of its words. The detector is slow.
 _ENGLISH, PLAINLY = ("the", "and", "of", "with", "that", "you", "for", "this", "would"), 0.08
 SAMPLE = 300
 
 
 def is_prose(column: pd.Series) -> bool:
-    texts = column.dropna().drop_duplicates()
-    if texts.empty or not all(isinstance(text, str) for text in texts):
+    texts = column.dropna().astype(object)
+    if not all(isinstance(text, str) for text in texts):
         return False
-    some = texts.sort_values().iloc[:: len(texts) // 200 + 1]
-    return bool(some.map(count_words).mean() >= PROSE)
+    written = sorted(text for text in texts if text.strip())
+    some = pd.Series(written[:: len(written) // 1000 + 1], dtype=object)
+    is_number = pd.to_numeric(some, errors="coerce").notna()
+    return bool((some.map(count_words) >= PROSE).mean() > 0.5 and is_number.mean() < NUMBERS)
 
 
 class Corpus:
@@ -93,9 +95,11 @@ def checked(lists: Lists | None) -> Lists:
     if lists is not None and not isinstance(lists, Mapping):
         raise InputError('lists gives each list a name, as in {"warm": ["kind", "caring"]}.')
     for name, words in (lists or {}).items():
+        if not (isinstance(name, str) and name.strip()):
+            raise InputError(f'Name each word list with text, such as "warm", and not {name!r}.')
         if name in MEASURES:
             raise InputError(f'The word list "{name}" has the name of a measure. Rename it.')
-        is_list = not isinstance(words, str) and len(words)
+        is_list = isinstance(words, Collection) and not isinstance(words, str) and len(words)
         if not (is_list and all(isinstance(word, str) and words_in(word) for word in words)):
             raise InputError(
                 f'The word list "{name}" must be a list of words or phrases, with none empty, as '

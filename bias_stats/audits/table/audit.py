@@ -85,7 +85,10 @@ class TableAudit(StudyAudit, Crossed):
 
     def __getstate__(self) -> dict[str, Any]:
         """Only a release review needs the rows, and a saved audit may be sent on."""
-        return vars(self) | {"reading": self.reading._replace(rows=pd.DataFrame())}
+        return vars(self) | {
+            "reading": self.reading._replace(rows=pd.DataFrame()),
+            "prose": tuple(each.unquoted() for each in self.prose),
+        }
 
     @property
     def interactions(self) -> pd.DataFrame:

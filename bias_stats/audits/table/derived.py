@@ -99,7 +99,10 @@ def _places(column: pd.Series, order: Sequence[str]) -> pd.Series:
     if pd.api.types.is_bool_dtype(column):
         return column.map({bool(YES_NO[x]): at for x, at in places.items() if x in YES_NO})
     if pd.api.types.is_numeric_dtype(column):
-        return pd.Series(np.nan, column.index)
+        numbers = pd.to_numeric(pd.Series(order), errors="coerce").dropna()
+        return column.astype(float).map(
+            dict(zip(numbers.astype(float), numbers.index, strict=True))
+        )
     return column.astype(object).map(_folded, na_action="ignore").map(places)
 
 

@@ -46,6 +46,11 @@ class Prose(NamedTuple):
     # Whether there may be too few items or people for any word to stand out.
     is_small: bool
 
+    def unquoted(self) -> "Prose":
+        """With only what may be sent on."""
+        shown = self.shown if len(self.found) else ()
+        return self._replace(shown=tuple(each._replace(example="") for each in shown))
+
     def headline(self, alpha: float) -> str:
         """Only of words that are as clear as a lead must be."""
         clear = [each for each in self.shown if each.row["p_adjusted"] < LEAD_ALPHA]
