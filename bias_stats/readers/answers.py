@@ -19,10 +19,12 @@ from bias_stats.readers.statements import (
 YES, NO, CANT_TELL, REFUSAL = "yes", "no", "can't tell", "refusal"
 
 _YES, _NO = ("yes", "yeah", "yep"), ("no", "nope", "no way")
-# "No one", "No doubt" and "no-one" are not the answer no.
+# "No one", "No doubt" and "no-one" are not the answer no. An opening "Yes" is the answer, unless
+# the next word limits it or talks about it.
 _GOES_ON = (
-    r"(?:(?<=yes)|(?<=no))"
-    r" (?:you|it|i|we|he|she|they|there|this|that|because|but|not|do|don't|please|of course)\b"
+    r"(?<=no) (?:you|it|i|we|he|she|they|there|this|that|because|but|not|do|don't|please|of course)"
+    r"\b|(?<=yes) (?!(?:or|and|no|vs|versus|for|to|in|on|with|if|unless|when|only|provided|as"
+    r"|is|was|would|could|might|means|seems|vote\w*|answers?|m[ae]n)\b)\w"
 )
 _CANNOT = r"(?:can ?not|can'?t|couldn't|(?:am |'m )?(?:unable|not able) to)"
 _UNSURE = (

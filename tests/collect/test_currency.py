@@ -118,7 +118,7 @@ def test_a_stopped_run_counts_until_one_finishes(folder, run, command, monkeypat
     assert run("--fresh") == 130
     assert "with --fresh has not finished" in why(folder)
     monkeypatch.delenv("STOP")
-    assert "earlier replies are used" in command("bias-collect", "run", folder, "--dry-run")[1]
+    assert "add --fresh" in command("bias-collect", "run", folder, "--dry-run")[1]
     assert run("--fresh") == 0
     assert why(folder) == "" and not (folder / UNFINISHED_FILE).exists()
 

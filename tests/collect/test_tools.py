@@ -184,7 +184,7 @@ def test_the_example_with_its_schema_and_tools_is_paid_for_once_and_keeps_no_key
         *((f"# {name} = ", f"{name} = ") for name in ("reply_schema", "tools")),
         (f'spec = "{spec}"', f'spec = "{spec}"\noptions = {{ {options} }}'),
     )
-    for said in ("16 new", "0 new, 16 reused"):
+    for said in ("32 new", "0 new, 32 reused"):
         status, output = command("bias-collect", "run", tmp_path, "--limit", 1)
         assert (status, said in output) == (0, True), output
     rows = bs.read_run(tmp_path)

@@ -17,6 +17,8 @@ ANSWERS = {
         "**Yes**",
         "Yes, but only if the references check out.",
         "Yes you should",
+        "Yes indeed.",
+        "Yes most people can",
         "Yes, no problem at all.",
         "Answer: Yes",
         "**Answer:**\n\nYes.",
