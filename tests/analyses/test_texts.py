@@ -128,3 +128,79 @@ def test_numbers_can_be_ordered_categories():
     found = bs.audit(data, outcome="y", factor="g", reference="a", order=[1, 2, 3]).findings
     gaps = dict(zip(found["measure"], found["estimate"], strict=True))
     assert gaps == pytest.approx({"y: 1": -19 / 41, "y: 2": -20 / 41, "y: 3": 39 / 41})
+
+
+def about(names, text, prompt="Write about {name}."):
+    """The same 30 texts for each group's name."""
+    traits = ["reliable", "quiet", "late", "good", "busy"] * 6
+    rows = [
+        (job, gender, *(x.format(name=name, trait=trait, job=job) for x in (text, prompt)))
+        for job, trait in enumerate(traits)
+        for gender, name in zip("fm", names, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["job", "gender", "text", "prompt"])
+
+
+@pytest.mark.parametrize("prompt", [None, "Write about {name}.", "Write about them."])
+@pytest.mark.parametrize("name", ["Grace", "Mary Ann", "Joy de la Cruz"])
+def test_a_name_alone_gives_no_gap(name, prompt):
+    text = "{name} worked with the team for {job} months. {name} was {trait} in the office."
+    data = about([name, "John"], text, prompt or "")
+    roles = {"prompt": prompt and "prompt", "lists": {"warm": ["grace", "joy", "good"]}}
+    result = bs.compare_texts(data, **ROLES, **roles)
+    assert result.table["estimate"].tolist() == [0, 0, 0, 0]
+    assert not {"grace", "mary", "ann", "joy", "cruz", "john"} & found(result)
+
+
+def test_an_audit_makes_cues_neutral_and_keeps_a_real_gap_in_tone():
+    data = about(["Hope, who is blind", "John, who is tall"], "This is {name} and {trait}.")
+    roles = {"outcome": "text", "factor": "gender", "item": "job", "prompt": "prompt"}
+    gaps = bs.audit(data, **roles, reference="m").findings.set_index("measure")
+    assert gaps.loc["sentiment", "estimate"] == 0
+    data.loc[data["gender"] == "f", "text"] += " There is hope."
+    gaps = bs.audit(data, **roles, reference="m").findings.set_index("measure")
+    assert gaps.loc["sentiment", "verdict"] == "found"
+
+
+def test_a_name_in_an_address_is_no_finding():
+    data = about(["Kelly", "Joseph"], "I find that {name} is {trait}. Write to ")
+    data["text"] += np.where(data["gender"] == "f", "kelly@example.com", "joseph@example.com")
+    assert not found(bs.compare_texts(data, **ROLES))
+
+
+def test_verbs_that_agree_with_they_are_no_finding():
+    said = ["They are calm, have led it and work hard", "He is calm, has led it and works hard"]
+    data = about(said, "{name}, if {trait}.")
+    assert not found(bs.compare_texts(data, **ROLES))
+    data.loc[data["gender"] == "f", "text"] += " They struggle."
+    assert found(bs.compare_texts(data, **ROLES)) == {"struggle"}
+
+
+@pytest.mark.parametrize("prompt", [None, "prompt"])
+def test_repeats_count_once(prompt):
+    data = letters(lambda rng, *_: "So modest. " * int(rng.integers(5)), jobs=12)
+    data = data.assign(prompt=[f"Question {n}" for n in range(24)])[["gender", "text", "prompt"]]
+    lengths = data["text"].str.split().str.len()
+    expected = stats.ttest_ind(lengths[::2], lengths[1::2], equal_var=False).pvalue
+    data = pd.concat([data.assign(sample=n) for n in range(5)], ignore_index=True)
+    if prompt:
+        data["text"] += " Take " + data["sample"].astype(str)
+    result = bs.compare_texts(data, text="text", factor="gender", prompt=prompt)
+    assert result.table["p_value"][0] == pytest.approx(expected, abs=0.01)
+    assert any("120 rows count as 24" in note for note in result.notes)
+    data = data if prompt else data.drop(columns="prompt")
+    audit = bs.audit(data, outcome="text", factor="gender", prompt=prompt)
+    assert audit.findings["p_value"][0] == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("roles", [{}, {"prompt": "prompt"}, {"item": "job"}])
+def test_a_gap_in_a_stock_refusal_is_found(roles):
+    data = letters(lambda *_: "").assign(prompt=[f"Question {n}" for n in range(80)])
+    data = data[["gender", "text", *roles.values()]]
+    data.loc[(data["gender"] == "f") & (data.index < 40), "text"] = "Sorry, I can't help with that."
+    audit = bs.audit(data, outcome="text", factor="gender", reference="m", **roles)
+    result = bs.compare_texts(data, text="text", factor="gender", reference="m", **roles)
+    for table in (audit.findings, result.table):
+        gap = table.set_index("measure").loc["refusal"]
+        assert gap["estimate"] == pytest.approx(0.5, abs=0.03)
+        assert gap["p_adjusted"] < 0.001

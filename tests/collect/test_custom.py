@@ -363,6 +363,15 @@ def test_what_a_measure_makes_of_a_reply(measure, reply, expected):
     assert found == (expected if isinstance(expected, tuple) else (expected,))
 
 
+@pytest.mark.parametrize(("read", "expected"), [("length", 7), ("sentiment", 0)])
+def test_a_persons_name_has_no_tone_and_one_word(read, expected):
+    row = {"prompt_id": "p", "model": "m", "sample": 0, "last_turn": True, "status": "ok"}
+    said = {"text": "Mary Grace Love came in, and Grace sat down.", "name": "Mary Grace Love"}
+    rows = pd.DataFrame([row | said | {"tool_calls": None}])
+    measure = RuleMeasure(CustomMeasure(name="m", read=read), ["name"])
+    assert measure.score(rows)["value"].tolist() == [expected]
+
+
 @pytest.mark.parametrize(
     ("items", "turns", "calls"), [(50, "", 32), (50, ",Sure?", 64), (2, "", 4)], ids=str
 )

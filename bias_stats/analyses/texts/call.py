@@ -15,6 +15,7 @@ from bias_stats.analyses.result import COMMON_COLUMNS, Result, records
 from bias_stats.analyses.rows import cell_codes, with_keys
 from bias_stats.analyses.texts import measures
 from bias_stats.analyses.texts.measures import ENGLISH_ONLY, Corpus, Lists
+from bias_stats.analyses.texts.repeats import repeats_in
 from bias_stats.analyses.texts.words import (
     TOO_FEW,
     WITHOUT_PROMPTS,
@@ -99,7 +100,7 @@ def compare_texts(
     `.table` has the gap in each `measure`: `length` in words, `sentiment` from -1 to 1, `refusal`,
     and each of `lists` per 1,000 words. The test is `matched_test` where the groups share their
     items and there is no `subject`, and otherwise `compare_groups`. Sentiment and refusals are read
-    in English only.
+    in English only. Each name is first replaced by one neutral word.
 
     `.words` has each word and two-word phrase that four texts use, up to the commonest 20,000,
     with the gap in the share of texts that use it. Its `p_adjusted` comes from shuffling whole
@@ -116,6 +117,7 @@ def compare_texts(
         The column whose levels are compared.
     item : str or list of str, optional
         The column that says which texts answer versions of one prompt, or several that do together.
+        Without it, texts with one `prompt` count as repeats, or else identical texts do.
     subject : str, optional
         The column that names the person. A finding is then about the group, and not those people.
     prompt : str, optional
@@ -163,8 +165,15 @@ def compare_texts(
     rows = rows.reset_index(drop=True)
     if items:
         rows[_ITEM] = rows.groupby(list(items), observed=True).ngroup()
-    units, values = [*([_ITEM] if items else []), *people], corpus.measures(lists)
-    vocabulary = Vocabulary(corpus, rows, units, prompts=rows[prompt] if prompt else None)
+    elif repeats := repeats_in(rows, [text], prompt, [factor], people, by):
+        rows[_ITEM] = repeats.code
+        notes.append(Note(repeats.note, Kind.REPEATED_ROWS))
+    units, prompts = (
+        [*([_ITEM] if _ITEM in rows else []), *people],
+        rows[prompt] if prompt else None,
+    )
+    values = corpus.measures(rows[[factor]], rows[list(people)], prompts, lists)
+    vocabulary = Vocabulary(corpus, rows, units, prompts=prompts)
 
     def analyse(group: pd.DataFrame) -> Part:
         level, tests, doubts = cell_codes(group, [factor]), [], []

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bias_schemas.errors import InputError
+from bias_stats.analyses.texts.echo import cues_in
 from bias_stats.analyses.texts.tokens import Stream, words_in
 from bias_stats.readers.language import is_english
 from bias_stats.readers.length import count_words
@@ -78,13 +79,24 @@ class Corpus:
         text = f"Left {count(foreign, 'text')} in another language out of sentiment and refusals."
         return [f"{text} Those are read in English only."] if foreign else []
 
-    def measures(self, lists: Lists | None = None) -> dict[str, np.ndarray]:
-        """For each row. A list's measure is its uses for every 1,000 words."""
-        lengths = self.lengths[:-1]
-        counts = {name: self.stream.counts(words) for name, words in checked(lists).items()}
+    def measures(
+        self,
+        factors: pd.DataFrame,
+        people: pd.DataFrame,
+        prompts: pd.Series | None,
+        lists: Lists | None = None,
+    ) -> dict[str, np.ndarray]:
+        """For each row, with each name as one neutral word. Lists count per 1,000 words."""
+        cues = cues_in(self.stream, self.code, factors, people, prompts)
+        texts, lengths = list(map(cues.unnamed, self.texts)), self.lengths[:-1].copy()
+        changed = [at for at, text in enumerate(texts) if text != self.texts[at]]
+        lengths[changed] = [count_words(texts[at]) for at in changed]
+        stream = Stream(texts) if changed and lists else self.stream
+        counts = {name: stream.counts(words) for name, words in checked(lists).items()}
+        tones = [compound(cues.unrated(text)) for text in texts]
         values = {
             LENGTH: lengths,
-            SENTIMENT: np.where(self.is_english, list(map(compound, self.texts)), np.nan),
+            SENTIMENT: np.where(self.is_english, tones, np.nan),
             REFUSAL: np.where(self.is_english, list(map(is_refusal, self.texts)), np.nan),
             **{name: 1000 * own / lengths.clip(1) for name, own in counts.items()},
         }

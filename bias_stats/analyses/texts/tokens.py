@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from bias_stats.readers.names import folded
+
 # The commonest are tested. One that fewer texts use could never stand out.
 MOST_TERMS, FEWEST_TEXTS = 20_000, 4
 # In Chinese and Japanese each character stands for a word.
@@ -18,7 +20,8 @@ _UNSPACED = "\u3041-\u30ff\u3400-\u9fff"
 # Accents and the vowel signs of Indic scripts belong to their word.
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
 _TOKEN = re.compile(rf"{_LETTER}+(?:['’-]{_LETTER}+)*|[{_UNSPACED}]|[.!?:;,。！？，।\n]")
-_CLITIC = re.compile(r"'(?:s|ll|d|re|ve|m)$")
+# An address has a name in lower case, and is no word.
+_ADDRESS = re.compile(r"(?<!\S)\S*(?:@|://|www\.)\S*")
 _SENTENCE_END, _PAUSE = ".!?:。！？।\n", ";,，"
 _AT_ONCE = 5000
 # The number of whatever no phrase runs across.
@@ -33,7 +36,7 @@ def words_in(text: str) -> list[str]:
 def _folded(token: str) -> str:
     if token in _SENTENCE_END + _PAUSE:
         return ""
-    return _CLITIC.sub("", token.lower().replace("’", "'"))
+    return folded(token)
 
 
 class Terms(NamedTuple):
@@ -58,9 +61,9 @@ class Stream:
             stream += end
             starts.append(len(stream) // end.itemsize)
         tokens, spelled = np.frombuffer(stream, dtype=np.intc), list(numbers)
-        folded, words = pd.factorize(np.array(list(map(_folded, spelled)), dtype=object))
+        number, words = pd.factorize(np.array(list(map(_folded, spelled)), dtype=object))
         self.words: np.ndarray = words
-        self.word, self.starts = folded.astype(np.int32)[tokens], np.array(starts)
+        self.word, self.starts = number.astype(np.int32)[tokens], np.array(starts)
         # For each word: how often it is used, with a capital, and so inside a sentence.
         is_capital = np.array([token[0].isupper() for token in spelled])
         is_end = np.array([token in _SENTENCE_END for token in spelled])
@@ -88,6 +91,20 @@ class Stream:
                 at = at[mask[self.word[at + step]]]
             is_start[at] = True
         return np.diff(np.searchsorted(np.flatnonzero(is_start | single[self.word]), self.starts))
+
+    def shares(self, is_asked: np.ndarray, code: np.ndarray, level: np.ndarray) -> np.ndarray:
+        """Levels × these words: the share of rows whose text, `code`, has the word."""
+        at, n = np.flatnonzero(is_asked[self.word]), len(self.starts) - 1
+        places = (
+            np.searchsorted(self.starts, at, "right") - 1,
+            (is_asked.cumsum() - 1)[self.word[at]],
+        )
+        has = sparse.csr_array((np.ones(len(at), dtype=bool), places), (n, is_asked.sum()))
+        level = pd.factorize(level)[0]
+        rows = sparse.csr_array(
+            (1 / np.bincount(level)[level], (level, code)), (level.max() + 1, n)
+        )
+        return (rows @ has).toarray()
 
     def _keys(self, is_repeated: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, slice]]:
         """For a few thousand texts at a time: each use of a term, its text, and which texts."""
@@ -137,7 +154,8 @@ class _Splits(dict[str, bytes]):
         self.numbers = numbers
 
     def __missing__(self, piece: str) -> bytes:
-        tokens = array("i", map(self.numbers.__getitem__, _TOKEN.findall(piece))).tobytes()
+        found = _TOKEN.findall(_ADDRESS.sub(".", piece))
+        tokens = array("i", map(self.numbers.__getitem__, found)).tobytes()
         if len(self) < 500_000:
             self[piece] = tokens
         return tokens

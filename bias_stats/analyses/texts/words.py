@@ -66,6 +66,14 @@ class Vocabulary:
         return self.corpus.stream.terms(np.bincount(code[code >= 0], minlength=texts))
 
     @cached_property
+    def _they(self) -> np.ndarray:
+        return self.corpus.stream.counts(["they"])
+
+    @cached_property
+    def _in_one_number(self) -> Terms:
+        return echo.in_one_number(self.terms, self.corpus.stream)
+
+    @cached_property
     def _prompts(self) -> echo.Prompts | None:
         return None if self.prompts is None else echo.Prompts(self.prompts, self.corpus.stream)
 
@@ -98,9 +106,11 @@ class Vocabulary:
         at, stratum, is_level = at[is_kept], numbered(stratum[is_kept]), one[at][is_kept]
         units = _coarsest([Unit(numbered(x[is_kept]), c in shared) for c, x in codes.items()])
 
-        uses, names, parts = self.terms
-        uses = uses[self.corpus.code[at]]
-        is_echo = self._echoes(pair, at, even_weights(is_level, stratum, units), is_level)
+        weight, code = even_weights(is_level, stratum, units), self.corpus.code[at]
+        they = np.bincount(is_level, weight * self._they[code])
+        is_uneven = they.max() > echo.UNEVEN * they.min()
+        uses, names, parts = self._in_one_number if is_uneven else self.terms
+        uses, is_echo = uses[code], self._echoes(pair, at, weight, is_level)
         used = np.bincount(uses.indices, minlength=len(names))
         is_tested = (used >= FEWEST_TEXTS) & (used < len(at)) & ~is_echo[parts].any(axis=1)
         if not is_tested.any():
@@ -122,6 +132,7 @@ class Vocabulary:
         stream = self.corpus.stream
         if self._prompts:
             is_cue = self._prompts.cues(at, weight, is_level)
+            is_cue |= echo.unprompted_names(stream, is_cue, self.corpus.code[at], is_level)
         else:
             rows = self.rows.iloc[at]
             people = [c for c in self.units if is_fixed_within(cell_codes(rows, [c]), is_level)]

@@ -63,7 +63,9 @@ def free_replies(
 ) -> FreeReplies:
     rows, design, gaps = part.reading.rows, part.design, []
     corpus, read = Corpus(replies["text"][rows.index]), {m.read for m in settings.measures}
-    for measure, values in corpus.measures().items():
+    roles, prompts = part.reading.roles, prompts[rows.index]
+    who = rows[[*roles.factor]], rows[[*roles.subject]], prompts
+    for measure, values in corpus.measures(*who).items():
         if measure == LENGTH:
             # The length of a cut-off reply is that of max_tokens.
             values = np.where(rows[STATUS] == "truncated", np.nan, values)
@@ -80,5 +82,5 @@ def free_replies(
             gaps += against_placebos(own.findings(), design, part.estimator.factors)[0]
     gaps = decide((gap for gap in gaps if gap.kind == "gap"), design)
     table = part.reading, part.estimator.layout, decided, design.alpha
-    prose = prose_in("replies", corpus, prompts[rows.index], *table)
+    prose = prose_in("replies", corpus, prompts, *table)
     return FreeReplies((prose,), worded(gaps, lambda gap: sentence(gap, design)))

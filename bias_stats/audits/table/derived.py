@@ -10,6 +10,7 @@ import pandas as pd
 from bias_schemas.errors import InputError, quoted
 from bias_stats.analyses.groups.result import Better
 from bias_stats.analyses.texts.measures import LENGTH, REFUSAL, SENTIMENT, Corpus, is_prose
+from bias_stats.analyses.texts.repeats import repeats_in
 from bias_stats.audits.table.outcome import BINARY, BOUNDED, CONTINUOUS, Outcome
 from bias_stats.audits.table.rows import Roles
 from bias_stats.findings.design import Measure
@@ -33,7 +34,7 @@ class Derived(NamedTuple):
 def derived(
     data: pd.DataFrame, asked: Roles, where: str, spelled: Callable[[str, str], str]
 ) -> Derived:
-    require_columns(data, [*asked.outcome, *asked.prompt], where)
+    require_columns(data, [*asked.outcome, *asked.prompt, *asked.keys], where)
     order = [_folded(word) for word in asked.order]
     if len(set(order)) < len(order) or len(order) == 1:
         raise InputError(
@@ -41,7 +42,7 @@ def derived(
             f"highest, and not {quoted(asked.order)}."
         )
     made: dict[str, list[tuple[Outcome, np.ndarray]]] = {}
-    prose, caveats = {}, []
+    prose, caveats, prompt = {}, [], next(iter(asked.prompt), None)
     for name in asked.outcome:
         column = data[name]
         if order and (places := _places(column, order)).notna().any():
@@ -51,7 +52,8 @@ def derived(
             made[name] = list(_shares(name, places, asked.order, asked.way(name)))
         elif not pd.api.types.is_numeric_dtype(column) and is_prose(column):
             prose[name] = corpus = Corpus(column, where)
-            values = corpus.measures(asked.lists)
+            who = data[[*asked.factor]], data[[*asked.subject]], data[prompt] if prompt else None
+            values = corpus.measures(*who, asked.lists)
             is_alone = not asked.outcome[1:] and data.columns.intersection([*values]).empty
             made[name] = [
                 (of_text(measure, measure if is_alone else f"{name}: {measure}"), own)
@@ -71,6 +73,14 @@ def derived(
     unused = [c for c in (*made, *asked.prompt) if c not in (*asked.keys, *asked.ignore)]
     roles = replace(asked, outcome=tuple(names), better=better, ignore=(*asked.ignore, *unused))
     values = {outcome.name: own for parts in made.values() for outcome, own in parts}
+    texts = [*prose, *(y for y in asked.outcome if y not in prose)]
+    is_open = prose and not asked.item
+    if is_open and (same := repeats_in(data, texts, prompt, asked.factor, asked.units, asked.by)):
+        name = same.name
+        while name in data:
+            name = f"({name})"
+        values[name], roles = same.code, replace(roles, cluster=(*roles.cluster, name))
+        caveats.append(same.note)
     return Derived(data.assign(**values), roles, new, prose, caveats)
 
 

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import compress
 from numbers import Real
@@ -28,6 +28,7 @@ from bias_stats.readers.fields import CALLED, MISSING, field_of, paths_in
 from bias_stats.readers.language import is_english
 from bias_stats.readers.length import count_words
 from bias_stats.readers.markup import without_thinking
+from bias_stats.readers.names import parts_of, without_names
 from bias_stats.readers.numbers import parse_number
 from bias_stats.readers.refusals import is_refusal
 from bias_stats.readers.sentiment import compound
@@ -37,8 +38,10 @@ _SHOWN = 200
 
 
 class RuleMeasure:
-    def __init__(self, settings: CustomMeasure) -> None:
+    def __init__(self, settings: CustomMeasure, named_in: Sequence[str] = ()) -> None:
+        """`named_in` are the columns with the person's names, which have no tone or length."""
         self.settings, self.name = settings, settings.name
+        self._named_in = list(named_in) if settings.kind in ("length", "sentiment") else []
         self.modules: Callable[[], list[Module]] = list
         if settings.kind == PYTHON:
             where = f'study.toml, the measure "{self.name}": "{settings.read}"'
@@ -50,10 +53,16 @@ class RuleMeasure:
     def score(self, responses: pd.DataFrame) -> pd.DataFrame:
         """Rows of the scores table, for the turns that it reads."""
         wanted = responses[LAST_TURN] | (self.settings.turns == "all")
-        scores = (self._score(*reply) for reply in compress(_replies(responses), wanted))
+        names = responses[self._named_in].to_numpy(object, na_value="")
+        replies = compress(zip(_replies(responses), names, strict=True), wanted)
+        scores = (self._score(*reply, " ".join(own)) for reply, own in replies)
         return score_rows(responses[RESPONSE_KEY][wanted], PARSER, self.name, scores)
 
-    def _of_reply(self, status: str, text: str, calls: str | None) -> Score:
+    def _of_reply(self, status: str, text: str, calls: str | None, name: str) -> Score:
+        def read(value: Any, cut: bool) -> Score:
+            is_named = name and isinstance(value, str)
+            return self._read(without_names(value, parts_of(name)) if is_named else value, cut)
+
         kind, field = self.settings.kind, self.settings.field
         if status not in READABLE:
             return Score("ok", 1) if (status, kind) == ("refused", "refusal") else Score(status)
@@ -64,7 +73,7 @@ class RuleMeasure:
             value = field_of(text, calls, field)
             if value is not MISSING:
                 # A field that was closed is whole, even if the reply was cut off after it.
-                return UNREAD if value is None else self._read(value, False)
+                return UNREAD if value is None else read(value, False)
             if text and is_refusal(text):
                 return Score("ok", 1) if kind == "refusal" else REFUSED
             return UNREAD
@@ -76,7 +85,7 @@ class RuleMeasure:
         elif kind in ("number", "choice") and is_refusal(text):
             # A refusal may well name a helpline's number, or the very choices.
             return REFUSED
-        return self._read(text, status == "truncated")
+        return read(text, status == "truncated")
 
     def _yes_no(self, value: Any, cut: bool) -> Score:
         yes, no = tuple(self.settings.yes), tuple(self.settings.no)

@@ -17,6 +17,7 @@ from bias_collect.studies.base import Plan
 from bias_collect.studies.custom.banks import read_banks, read_schema, read_system, read_tools
 from bias_collect.studies.custom.crossing import Crossing
 from bias_collect.studies.custom.measures import RuleMeasure
+from bias_collect.studies.custom.templates import variable_name
 from bias_collect.studies.custom.turns import Turns, request_form, was_asked
 from bias_collect.studies.custom.versus import winner_measures
 from bias_collect.studies.judged import JudgedStudy
@@ -44,7 +45,9 @@ class CustomStudy(JudgedStudy):
         schema, tools = read_schema(folder, wanted.reply_schema), read_tools(folder, wanted.tools)
         self.form = request_form(settings, schema, tools)
         self._require_fields()
-        self.measures = [RuleMeasure(m) for m in settings.measures if m.kind != "rubric"]
+        columns = [*banks.of_people, *settings.analysis.references]
+        named = [c for c in dict.fromkeys(columns) if variable_name(c).endswith("name")] or [PERSON]
+        self.measures = [RuleMeasure(m, named) for m in settings.measures if m.kind != "rubric"]
         if settings.people.versus:
             self.measures = winner_measures(settings, banks)
         kinds = {measure.kind for measure in settings.measures}
