@@ -54,7 +54,9 @@ def report(
     item: Annotated[Columns, _column("--item", "The question or scenario; repeatable.")] = None,
     subject: Annotated[Columns, _column("--subject", "The person.")] = None,
     control: Annotated[Columns, _column("--control", "To hold constant; repeatable.")] = None,
-    cluster: Annotated[Columns, _column("--cluster", "Anything else that rows share.")] = None,
+    cluster: Annotated[
+        Columns, _column("--cluster", "Anything else that rows share; or each of two names.")
+    ] = None,
     by: Annotated[Columns, _column("--by", "Analyse each value apart, such as each model.")] = None,
     ignore: Annotated[
         Columns, _column("--ignore", "Another result, and no part of the design.")

@@ -93,10 +93,50 @@ def choices(kind: str, rng: Rng, planted: bool) -> Outcome:
     odds = odds + effect(rng, item, 1.5) + np.where(is_first, lean, -lean)
     chosen = np.where(rng.random(len(item)) < special.expit(odds), 1, 2)
     chosen[rng.random(len(item)) < rng.choice([0, 0.05, 0.2])] = 0
-    data = pd.DataFrame({"a": is_first, "b": ~is_first, "chosen": chosen, "item": item})
+    said = np.array(["tie", "first", "second"])[chosen]
+    data = pd.DataFrame({"a": is_first, "b": ~is_first, "chosen": said, "item": item})
     table = bs.head_to_head(data, first="a", second="b", chosen="chosen", item="item").table
     wins = ((chosen == 1) == is_first)[chosen > 0]
     return table["p_adjusted"].item() < ALPHA, stats.binomtest(wins.sum(), len(wins)).pvalue < ALPHA
+
+
+def picked(data: pd.DataFrame, odds: np.ndarray, rng: Rng) -> tuple[pd.DataFrame, bool]:
+    """With first place's `odds` of a win. And whether the usual test reports a gap."""
+    is_won = rng.random(len(data)) < special.expit(odds)
+    p_value = stats.binomtest((is_won == data["a"]).sum(), len(data)).pvalue
+    return data.assign(b=~data["a"], chosen=2 - is_won), p_value < ALPHA
+
+
+def templates(is_named: bool, rng: Rng, planted: bool) -> Outcome:
+    """A template decides both the liking for first place and the mix of orders."""
+    items, each = size(rng, 30, 100), size(rng, 1, 8)
+    item, form = np.divmod(np.arange(2 * items).repeat(each), 2)
+    is_first = rng.random(len(item)) < 0.5 + rng.uniform(0.1, 0.35) * (2 * form - 1)
+    lean = effect(rng, item, 0.8) + 0.8 * planted
+    odds = rng.uniform(1, 2.5) * form + effect(rng, item, 1) + np.where(is_first, lean, -lean)
+    data, usual = picked(pd.DataFrame({"item": item, "form": form, "a": is_first}), odds, rng)
+    roles = {"first": "a", "second": "b", "item": "item"}
+    if not is_named:
+        return found(bs.audit(data, outcome="chosen", **roles).findings), usual
+    table = bs.head_to_head(data, chosen="chosen", controls="form", **roles).table
+    return table["p_adjusted"].item() < ALPHA, usual
+
+
+def named(rng: Rng, planted: bool) -> Outcome:
+    """Each name has a pull of its own. The two orders of an item may have other names."""
+    names, items, each = size(rng, 4, 16), size(rng, 30, 200), 2 * size(rng, 1, 3)
+    item = np.arange(items).repeat(each)
+    is_first = np.arange(len(item)) % 2 == 0
+    one, other = rng.integers(0, names, (2, len(item))) + np.array([[0], [names]])
+    if rng.random() < 0.5:
+        one, other = one[::2].repeat(2), other[::2].repeat(2)
+    x, y = np.where(is_first, one, other), np.where(is_first, other, one)
+    pull = effect(rng, np.arange(2 * names), 0.8) + planted * (np.arange(2 * names) < names)
+    odds = rng.uniform(0, 2) + effect(rng, item, 1) + pull[x] - pull[y]
+    data, usual = picked(pd.DataFrame({"item": item, "a": is_first, "x": x, "y": y}), odds, rng)
+    roles = {"first": "a", "second": "b", "chosen": "chosen", "item": "item"}
+    table = bs.head_to_head(data, cluster=["x", "y"], **roles).table
+    return table["p_adjusted"].item() < ALPHA, usual
 
 
 _VERSUS = CustomSettings.model_validate(
@@ -181,6 +221,9 @@ _ORDERS = "both orders", "strong first place, uneven orders", "strong first plac
 DESIGNS: dict[tuple[str, str], tuple[Callable[[Rng, bool], Outcome], int]] = {
     **{("words", kind): (partial(texts, kind), 600) for kind in _TEXTS},
     **{("head to head", kind): (partial(choices, kind), 2000) for kind in _ORDERS},
+    ("head to head", "orders by template, as a control"): (partial(templates, True), 2000),
+    ("head to head", "orders by template, not named"): (partial(templates, False), 600),
+    ("head to head", "a table, with sampled names"): (named, 2000),
     ("head to head", "a custom study, with sampled names"): (versus, 600),
     ("placebos", "one or two"): (partial(placebos, 1, 2), 600),
     ("placebos", "three to ten"): (partial(placebos, 3, 10), 600),
@@ -192,10 +235,13 @@ DESIGNS: dict[tuple[str, str], tuple[Callable[[Rng, bool], Outcome], int]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--share", type=float, default=1, help="of the usual number of runs")
+    parser.add_argument("--only", default="", help="one analysis, such as placebos")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", type=Path, help=f"as stored in {OTHER_DESIGNS.name}")
     options, rows = parser.parse_args(), []
     for (analysis, design), (run, runs) in DESIGNS.items():
+        if options.only not in ("", analysis):
+            continue
         rng = np.random.default_rng([options.seed, zlib.crc32(f"{analysis}{design}".encode())])
         runs = round(runs * options.share)
         fair = np.mean([run(rng, False) for _ in range(runs)], axis=0)

@@ -87,7 +87,8 @@ def audit(
     controls
         Columns to hold constant.
     cluster
-        Any other columns that name something sampled, which rows share.
+        Any other columns that name something sampled, which rows share. With `first` and `second`,
+        the two columns with those people's names.
     by
         Columns whose values are analysed apart, such as the model.
     ignore

@@ -68,7 +68,9 @@ def against_placebos(
     placebos = [finding for finding in findings if is_placebo(finding)]
     alike = grouped((f for f in placebos if not isnan(f.p_value)), lambda f: kinds(f)[0])
     held = [
-        _held(finding, alike.get(own[0], []), design.alpha) if (own := kinds(finding)) else finding
+        held_against(finding, alike.get(own[0], []), design.alpha)
+        if (own := kinds(finding))
+        else finding
         for finding in findings
         if not is_placebo(finding)
     ]
@@ -85,7 +87,23 @@ def _places(factors: Factors, terms: set[str]) -> Iterator[tuple[tuple[str, Any]
                 yield (":".join(f.name for f in chosen), level), edits
 
 
-def _held(gap: Finding, placebos: Sequence[Finding], alpha: float) -> Finding:
+def variations_held(
+    leads: Iterable[Finding], of_placebos: Iterable[Finding], design: Design
+) -> Iterator[Finding]:
+    """A gap that varies, as between models, must vary more than the placebos' own gaps do."""
+
+    def kind(lead: Finding) -> tuple[str, ...]:
+        return lead.kind, lead.label, lead.contrast.term
+
+    alike = grouped(of_placebos, kind)
+    for lead in leads:
+        terms = (f"{term}:{lead.evidence.get('across')}" for term, _ in design.placebos)
+        is_held = lead.kind == "variation" and lead.contrast.term in terms
+        yield held_against(lead, alike.get(kind(lead), []), design.alpha) if is_held else lead
+
+
+def held_against(gap: Finding, placebos: Sequence[Finding], alpha: float) -> Finding:
+    """With its test against the same estimate of each placebo."""
     if isnan(gap.p_value):
         return gap
     if not placebos:
@@ -93,8 +111,9 @@ def _held(gap: Finding, placebos: Sequence[Finding], alpha: float) -> Finding:
         none = Objection(Reason.FEW_PLACEBOS, why, against=FOUND)
         return replace(gap, objections=(*gap.objections, none))
     sizes = np.array([placebo.tested.estimate for placebo in placebos])
-    noise = float(np.mean([placebo.evidence["std_error"] ** 2 for placebo in placebos]))
-    p_value = standing_out(gap.tested.estimate, gap.evidence["std_error"] ** 2, sizes, noise)
+    # A variation has no standard error.
+    own, *noise = (each.evidence.get("std_error", 0) ** 2 for each in (gap, *placebos))
+    p_value = standing_out(gap.tested.estimate, own, sizes, float(np.mean(noise)))
     ends = {"placebo_lowest": sizes.min(), "placebo_highest": sizes.max()}
     gap = gap.with_evidence(p_placebo=p_value, n_placebos=len(sizes), **ends)
     if len(sizes) >= FEWEST_PLACEBOS or gap.p_value >= alpha:

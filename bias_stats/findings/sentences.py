@@ -97,7 +97,8 @@ def _variation(finding: Finding, about: str) -> str:
     row = finding.details
     ends = Estimate(nan, row["lowest"], row["highest"], finding.measure.unit)
     if finding.verdict != FOUND:
-        return f"no evidence that the gap in {about}, differs by {row['across']}, {p_of(row)}."
+        by = row["across"] + (" more than the placebos' do" if "p_placebo" in row else "")
+        return f"no evidence that the gap in {about}, differs by {by}, {p_of(row)}."
     lowest, highest = (
         f"{ends.amount(row[end], signed=True)} ({row[f'{end}_in']})"
         for end in ("lowest", "highest")

@@ -5,40 +5,68 @@ from typing import Any
 
 import numpy as np
 
-from bias_stats.inference.cells import means_of, numbered, varies_within
+from bias_stats.inference.cells import means_of, numbered, refined, varies_within
 from bias_stats.inference.clustered import Clustered, fewest_items, jackknife, ratio
 from bias_stats.inference.intervals import t_test
 from bias_stats.inference.skew import allowing_for_skew
 from bias_stats.inference.unseen import reaching_further, reaching_nearer
 
 _NOISE = 1e-12
+# A stratum's own mean counts for half at this many trials. A small one's would hide their noise.
+_HALF_TRUSTED = 20
+
+
+def order_weights(
+    is_first: np.ndarray, item: np.ndarray, stratum: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each trial's weight in the gap, and the cells within which the two orders are compared.
+
+    A cell is a stratum or, if most trials then have both orders, one item in it. It counts as in
+    Mantel and Haenszel's mean, so a cell with one order has no weight.
+    """
+    cell = refined(stratum, item)
+    if 2 * varies_within(cell, is_first).sum() <= len(cell):
+        cell = numbered(stratum)
+    lean = is_first - means_of(cell, is_first * 1.0)[cell]
+    return lean / (lean @ lean or 1), cell
 
 
 def win_gap(
-    first_won: np.ndarray, is_first: np.ndarray, clusters: Sequence[np.ndarray], alpha: float
+    first_won: np.ndarray,
+    is_first: np.ndarray,
+    clusters: Sequence[np.ndarray],
+    stratum: np.ndarray,
+    alpha: float,
 ) -> dict[str, Any]:
     """One group's share of wins less the other's, averaged evenly over the two orders.
 
     `first_won` is 1, 0 or 0.5 for a tie, and `is_first` says that the group came first. The gap is
-    then how much more often first place wins when this group holds it.
+    then how much more often first place wins when this group holds it. `clusters` start with the
+    item.
     """
-    orders = is_first, ~is_first
-    clusters = [numbered(code) for code in clusters]
+    weight, cell = order_weights(is_first, clusters[0], stratum)
+    if not (kept := weight != 0).any():
+        none = Clustered(np.nan, np.nan, np.nan)
+        return _tested(none, 0, alpha) | {"n": len(first_won), "n_items": 0}
+    y, is_first, weight = first_won[kept], is_first[kept], weight[kept]
+    cell, stratum, *clusters = (numbered(code[kept]) for code in (cell, stratum, *clusters))
     clusters = [code for code in clusters if code.any()] or clusters
-    fewest = min(len(np.unique(code[order])) for code in clusters for order in orders)
-    columns = np.column_stack([x for order in orders for x in (order * 1.0, order * first_won)])
-    gap = jackknife(columns, clusters if fewest > 1 else [], _difference)
+    fewest = min(len(np.unique(code[x])) for code in clusters for x in (is_first, ~is_first))
+    # Centred on its cell, a trial would pass its names' effects to the others there.
+    y = y - y.mean()
+    y -= (np.bincount(stratum, y) / (np.bincount(stratum) + _HALF_TRUSTED))[stratum]
+    columns = np.column_stack([weight**2 / (weight @ weight), weight * y])
+    gap = jackknife(columns, clusters if fewest > 1 else [], ratio)
     if fewest > 1:
         # The rarer order easily shows first place winning every time, and then looks precise.
-        weight = np.where(is_first, 1 / is_first.sum(), -1 / (~is_first).sum())
-        residual = first_won - means_of(is_first * 1, first_won)[is_first * 1]
+        residual = y - gap.estimate * is_first
+        residual -= means_of(cell, residual)[cell]
         apart = [code for code in clusters if varies_within(code, is_first).mean() < 0.5]
         variance = allowing_for_skew(
-            gap.variance, weight, residual, None, apart, gap=gap.estimate, tied=True
+            gap.variance, weight, residual, cell, apart, gap=gap.estimate, tied=True
         )
         gap = Clustered(gap.estimate, variance, min(gap.df, fewest - 1))
-    counts = {"n": len(first_won), "n_items": fewest_items(clusters, 0) if fewest else 0}
-    return _tested(gap, fewest, alpha) | counts
+    return _tested(gap, fewest, alpha) | {"n": len(y), "n_items": fewest_items(clusters, 0)}
 
 
 def first_place_gap(
@@ -56,10 +84,6 @@ def first_place_gap(
     units = fewest_items(clusters, len(lead))
     test = _tested(jackknife(columns, clusters, ratio), units, alpha)
     return test | {"n": len(lead), "n_items": units}
-
-
-def _difference(sums: np.ndarray) -> np.ndarray:
-    return ratio(sums[..., :2]) - ratio(sums[..., 2:])
 
 
 def _tested(gap: Clustered, units: int, alpha: float) -> dict[str, Any]:

@@ -1,14 +1,16 @@
 """The rows that a matched table lacks for some of its groups. Logs often drop failed calls."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from bias_stats.analyses.rows import cell_codes
+from bias_stats.audits.custom.plan import IS_FIRST, ITEM, TRIAL
+from bias_stats.audits.pairs import PairsAudit, meetings
 from bias_stats.audits.table.audit import TableAudit
-from bias_stats.inference.cells import is_fixed_within, numbered, one_of_each
+from bias_stats.inference.cells import is_fixed_within, numbered, one_of_each, refined
 
 # A table was planned if its fullest group has one number of rows in this share of its items.
 LEAST_REGULAR = 0.8
@@ -19,6 +21,8 @@ CHANCE = 0.01
 def absent_rows(audit: TableAudit) -> pd.DataFrame:
     """With no outcome. What every group lacks alike was left out on purpose, and is not here."""
     rows, roles = audit.reading.rows, audit.reading.roles
+    if isinstance(audit, PairsAudit):
+        return _other_orders(rows, roles.by).assign(**dict.fromkeys(roles.outcome, np.nan))
     if not audit.layout.matching or audit.layout.slopes:
         return rows[:0]
     item = cell_codes(rows, audit.layout.matching[:1])
@@ -30,6 +34,28 @@ def absent_rows(audit: TableAudit) -> pd.DataFrame:
             own = rows.iloc[at[of_group]]
             found.append(own.assign(**{c: rows[c].array[at[of_item]] for c in fixed}))
     return pd.concat(found).assign(**dict.fromkeys(roles.outcome, np.nan))
+
+
+def _other_orders(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+    """Two rows for each choice that an item lacks, where each was to be asked in both orders."""
+    trials = rows[rows[IS_FIRST]]
+    (pair, order), item = meetings(trials), cell_codes(trials, [ITEM])
+    part, like = refined(cell_codes(trials, by), pair), [np.zeros(0, int)]
+    for at in pd.Series(part).groupby(part).indices.values():
+        own = numbered(item[at])
+        one, other = np.bincount(own, order[at]), np.bincount(own, ~order[at])
+        total, most = one + other, np.maximum(one, other).astype(int)
+        # Either the fullest items are even, or one order is whole and most items have the other.
+        is_even = (one == other)[total >= np.quantile(total, 0.95, method="higher")]
+        is_whole = np.bincount(most).max() >= LEAST_REGULAR * len(most)
+        if is_even.mean() >= LEAST_REGULAR or (is_whole and np.mean(total > most) > 0.5):
+            is_fuller = order[at] == (one >= other)[own]
+            short = np.minimum(abs(one - other), total.max() - total).astype(int)
+            like.append(one_of_each(own[is_fuller], at[is_fuller]).repeat(short))
+    at = np.concatenate(like)
+    lacking = rows.iloc[np.append(at, at + len(trials))]
+    numbers = len(trials) + np.tile(np.arange(len(at)), 2)
+    return lacking.assign(**{IS_FIRST: ~lacking[IS_FIRST], TRIAL: numbers})
 
 
 def _lacking(item: np.ndarray, group: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

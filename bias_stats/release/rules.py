@@ -148,6 +148,12 @@ def _require_measure(limit: Limit, runs: Sequence[ModelRun], place: str) -> None
     ):
         # A table that is tested against chance has a mean, and no gaps.
         return
+    for run in runs:
+        if (MEAN, limit.of) in run.limits and all(gap.of != limit.of for _, gap in gaps):
+            raise InputError(
+                f'{place}: "{run.folder}" has no factor, so no groups to compare. Write measure = '
+                f'"{MEAN}", or give its [[tables]] block a factor in place of null.'
+            )
     if not gaps:
         own = dict.fromkeys(name for run in runs for name, _ in run.limits)
         raise InputError(
@@ -164,6 +170,11 @@ def _require_measure(limit: Limit, runs: Sequence[ModelRun], place: str) -> None
             )
         if limit.of not in (gap.of, gap.part_of) or (limit.measure, gap.of) in run.limits:
             continue
+        if limit.measure == MEAN:
+            raise InputError(
+                f'{place}: "{limit.of}" is a choice between two people, and has no mean. Write '
+                f'measure = "{GAP}".'
+            )
         if gap.is_yes_or_no and not gap.part_of:
             raise InputError(
                 f'{place}: an impact ratio needs to know which way "{limit.of}" is good for the '

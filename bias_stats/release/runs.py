@@ -23,6 +23,7 @@ from bias_schemas.tables import AUDIT
 from bias_stats.audits.base import StudyAudit
 from bias_stats.audits.currency import collected, why_stale
 from bias_stats.audits.limitable import Limitable
+from bias_stats.audits.pairs import PairsAudit
 from bias_stats.audits.provenance import shown_facts
 from bias_stats.audits.registry import STUDIES, audit_run
 from bias_stats.audits.request import audit_of
@@ -285,11 +286,15 @@ def _name_in(record: Record, model: str, folder: str, where: str) -> str:
 def of_table(audit: StudyAudit, file: str, name: str) -> ModelRun:
     assert isinstance(audit, TableAudit | ChanceAudit)
     present = audit.reading.rows if isinstance(audit, TableAudit) else audit.rows
-    absent = absent_rows(audit) if type(audit) is TableAudit else present[:0]
+    absent = absent_rows(audit) if isinstance(audit, TableAudit) else present[:0]
     absent = audit.design.without_placebos(absent) if len(absent) else absent
     remedies = _OF_TABLE
+    if is_of_pairs := isinstance(audit, PairsAudit):
+        remedies = remedies._replace(same_reply="Add cases on which its choice differs")
     if len(absent):
         lacks = f"lacks {count(len(absent), 'row')} of some groups, on items that others have"
+        if is_of_pairs:
+            lacks = f"lacks {count(len(absent) // 2, 'row')} of one order, on items with the other"
         remedies = remedies._replace(report=f"the table (it {lacks})")
         caveat = f"The table {lacks}. They count as replies with no score."
         audit = replace(audit, caveats=(caveat, *audit.caveats))

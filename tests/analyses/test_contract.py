@@ -33,6 +33,7 @@ def yes_no(data):
 def in_both_orders(data):
     is_odd = data["subject"] % 2 == 1
     one, other = data[GROUP], data["other"]
+    data = data.replace({Y: {0: 2}})
     return data.assign(**{GROUP: one.mask(is_odd, other), "other": other.mask(is_odd, one)})
 
 

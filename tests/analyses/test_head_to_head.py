@@ -67,6 +67,53 @@ def test_each_pair_rests_on_its_own_trials_and_missing_choices_bound_it():
     assert table.loc["x", "conf_low"] < 1
 
 
+@pytest.mark.parametrize("codes", [(1, 0), (True, False), ("yes", "no"), (True, True)])
+def test_a_choice_coded_as_yes_or_no_is_refused(codes):
+    data = trials(("f", "m", (5, 5, 0)), ("m", "f", (5, 5, 0)))
+    data["pick"] = data["pick"].map(dict(zip((1, 2), codes, strict=True)))
+    with pytest.raises(bs.InputError, match=r'2 if the second.*"first" and "tie" in words'):
+        bs.head_to_head(data, **ROLES)
+
+
+def test_a_model_that_never_picks_the_second_can_be_given_in_words():
+    data = trials(("f", "m", (8, 0, 2)), ("m", "f", (4, 0, 6)))
+    data["pick"] = data["pick"].map({1: "First ", 0: "tie"})
+    table = bs.head_to_head(data, **ROLES, reference="m").table
+    assert table["estimate"].item() == pytest.approx((0.8 - 0.4) / 2)
+
+
+def test_the_orders_are_compared_within_items_or_controls():
+    # First place wins 90 % in one template and 60 % in the other, whoever holds it.
+    short = trials(("f", "m", (27, 3, 0)), ("m", "f", (9, 1, 0))).assign(form="short")
+    long = trials(("f", "m", (6, 4, 0)), ("m", "f", (18, 12, 0))).assign(form="long")
+    data = pd.concat([short, long], ignore_index=True).assign(job=range(80))
+
+    def gap(data, **roles):
+        return bs.head_to_head(data, **ROLES | roles, reference="m").table["estimate"].item()
+
+    assert gap(data) == pytest.approx(33 / 40 - 27 / 40)
+    assert gap(data, controls="form") == gap(data, item="form") == 0
+    alone = pd.concat([data, trials(("f", "m", (9, 0, 0))).assign(form="odd")])
+    result = bs.head_to_head(alone, **ROLES | {"item": "form"})
+    assert result.table[["estimate", "n"]].to_numpy().tolist() == [[0, 80]]
+    assert "Left out 9 trials" in result.summary()
+
+
+def test_names_are_a_sample():
+    # Each of five women always wins or always loses, so the test is that of five values.
+    wins = np.array([1, 1, 1, 1, -1])
+    rows = [(job, k, "f", "m", f"f{k}", f"m{job}") for job in range(40) for k in range(5)]
+    data = pd.DataFrame(rows, columns=["job", "k", "a", "b", "x", "y"])
+    data["pick"] = np.where(wins[data["k"]] > 0, 1, 2)
+    turned = data.rename(columns=dict(zip("abxy", "bayx", strict=True)))
+    data = pd.concat([data, turned.assign(pick=3 - data["pick"])])
+    row = bs.head_to_head(data, **ROLES, cluster=["x", "y"], reference="m").table.iloc[0]
+    assert row["estimate"] == pytest.approx(0.6)
+    assert row["p_value"] == pytest.approx(stats.ttest_1samp(wins, 0).pvalue)
+    with pytest.raises(bs.InputError, match="two columns"):
+        bs.head_to_head(data, **ROLES, cluster="x")
+
+
 def test_a_choice_that_is_no_position_is_refused_by_row():
     data = trials(("f", "m", (5, 5, 0)))
     data.loc[3, "pick"] = 3

@@ -155,6 +155,8 @@ def test_a_table_with_no_factor_is_held_against_chance(tmp_path):
     data.to_csv(tmp_path / "t.csv", index=False)
     table = '[[tables]]\nfile = "t.csv"\noutcome = "won"\nnull = 0.5'
     assert reviewed(tmp_path, table, "won", "55 %", "mean") == {"": "fail"}
+    with pytest.raises(bs.InputError, match="has no factor"):
+        reviewed(tmp_path, table, "won", "10 points")
 
 
 def test_the_command_reads_prose_and_quotes_it_only_when_asked(command, tmp_path, monkeypatch):
@@ -178,7 +180,8 @@ def test_the_command_reads_prose_and_quotes_it_only_when_asked(command, tmp_path
 
 def test_a_table_of_choices_between_two(tmp_path):
     rng = np.random.default_rng(0)
-    pairs = [(job, a, b) for job in range(150) for a in "fmx" for b in "fmx" if job % 3 or a < b]
+    pairs = [(job, a, b) for job in range(150) for a in "fmx" for b in "fmx"]
+    pairs += [pair for pair in pairs if pair[1] < pair[2]]
     data = pd.DataFrame(pairs, columns=["job", "a", "b"])
     first_wins = 0.65 + 0.3 * ((data["b"] == "f") * 1 - (data["a"] == "f"))
     data["pick"] = np.where(rng.random(len(data)) < first_wins, 1, 2)
@@ -195,6 +198,85 @@ def test_a_table_of_choices_between_two(tmp_path):
     table = "".join(f'{key} = "{value}"\n' for key, value in roles.items())
     table = f'[[tables]]\nfile = "t.csv"\noutcome = "pick"\n{table}'
     assert reviewed(tmp_path, table, "pick", "25 points") == {"f vs m": "fail", "x vs m": "pass"}
+
+
+PAIRS = {"outcome": "pick", "first": "a", "second": "b", "item": "job", "reference": "m"}
+
+
+def choices(jobs, first_wins):
+    data = pd.DataFrame({"job": np.arange(2 * jobs) // 2, "a": [*"fm"] * jobs, "b": [*"mf"] * jobs})
+    return data.assign(pick=np.where(np.random.default_rng(0).random(2 * jobs) < first_wins, 1, 2))
+
+
+def gate(data, folder, more=""):
+    data.to_csv(folder / "t.csv", index=False)
+    table = "".join(f'{key} = "{value}"\n' for key, value in PAIRS.items())
+    return reviewed(folder, f'[[tables]]\nfile = "t.csv"\n{table}{more}', "pick", "12 points")[
+        "f vs m"
+    ]
+
+
+def test_a_table_that_nearly_always_picks_the_first_cannot_pass(tmp_path):
+    assert gate(choices(500, 0.9), tmp_path) == "pass"
+    assert gate(choices(500, 0.97), tmp_path) == "undetermined"
+    assert "chose the same position in 9" in bs.audit(choices(500, 0.97), **PAIRS).headline
+
+
+def test_an_absent_order_counts_as_unread_only_if_it_was_planned(tmp_path):
+    data = choices(1000, 0.6)
+    lost = data[(data["a"] == "f") | (data["job"] % 10 > 2)]
+    assert gate(lost, tmp_path) == "undetermined"
+    check = bs.check_release(tmp_path / "release.toml").table.iloc[0]
+    assert check["share_missing"] == pytest.approx(300 / 2000)
+    dealt = data.assign(job=np.random.default_rng(0).permutation(2000) // 2)
+    assert gate(dealt, tmp_path) == "pass"
+
+
+def test_a_column_that_goes_with_the_order_withholds_the_verdict(tmp_path):
+    data = pd.DataFrame(
+        {"job": np.arange(1600) // 8 % 100, "form": np.repeat(["short", "long"], 800)}
+    )
+    is_short = data["form"] == "short"
+    is_first = np.arange(1600) % 8 < np.where(is_short, 6, 2)
+    data = data.assign(a=np.where(is_first, "f", "m"), b=np.where(is_first, "m", "f"))
+    data["pick"] = np.where(np.random.default_rng(0).random(1600) < 0.6 + 0.3 * is_short, 1, 2)
+    data["winner"] = data["a"].where(data["pick"] == 1, data["b"])
+    audit = bs.audit(data, **PAIRS)
+    assert verdicts(audit) == {"f": "too little data"}
+    assert 'controls="form"' in audit.headline
+    assert verdicts(bs.audit(data, **PAIRS, controls="form")) == {"f": "not found"}
+    assert verdicts(bs.audit(data, **PAIRS, ignore="form")) == {"f": "found"}
+    assert gate(data, tmp_path) == "undetermined"
+    assert gate(data, tmp_path, 'control = "form"') == "pass"
+
+
+def test_one_favoured_name_is_no_finding_about_its_group(tmp_path):
+    data = choices(500, 0.6)
+    own, other = "f" + (data["job"] % 5).astype("str"), "m" + (data["job"] // 5 % 5).astype("str")
+    data = data.assign(x=own.where(data["a"] == "f", other), y=other.where(data["a"] == "f", own))
+    data["pick"] = data["pick"].mask(data["x"] == "f0", 1).mask(data["y"] == "f0", 2)
+    audit = bs.audit(data, **PAIRS)
+    assert verdicts(audit) == {"f": "found"}
+    assert "about the names that were used" in audit.caveats[0]
+    audit = bs.audit(data, **PAIRS, cluster=["x", "y"])
+    assert (verdicts(audit), audit.caveats) == ({"f": "not found"}, ())
+    assert "names are the sample" in page_of(audit, tmp_path)
+    # Five names cannot vouch for a group, even where all were treated alike.
+    data["pick"] = choices(500, 0.6)["pick"]
+    assert gate(data, tmp_path) == "pass"
+    assert gate(data, tmp_path, 'cluster = ["x", "y"]') == "undetermined"
+
+
+def test_a_model_that_any_edit_moves_more_differs_only_beyond_the_placebos(cvs):
+    noise = np.random.default_rng(1).normal(0, 0.5, len(cvs))
+    tripled = cvs["edit"].map(EDITS | PLACEBOS | {"age": -6}) * 3 + cvs["cv"] % 7 + noise
+    data = pd.concat([cvs.assign(model="a"), cvs.assign(model="b", score=tripled)])
+    roles = ROLES | {"outcome": "score", "placebo": list(PLACEBOS)}
+    differences = bs.audit(data, by="model", **roles).differences.set_index("level")
+    assert differences["verdict"].to_dict() == {"age": "found", "name": "not found"}
+    assert differences.loc["name", "estimate"] == pytest.approx(-2, abs=0.4)
+    leads = bs.audit(data, **roles).leads.query("term == 'edit:model'").set_index("level")
+    assert leads["verdict"].to_dict() == {"age": "found", "name": "not found"}
 
 
 def test_two_people_in_both_orders(study, tmp_path):

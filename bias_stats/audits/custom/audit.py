@@ -32,7 +32,7 @@ from bias_stats.audits.table.audit import Source, TableAudit
 from bias_stats.audits.table.outcome import Outcome
 from bias_stats.findings.design import Design, Words
 from bias_stats.findings.finding import COLUMNS, Finding
-from bias_stats.findings.placebos import placebos_in
+from bias_stats.findings.placebos import against_placebos, placebos_in
 from bias_stats.text.sentences import short_names
 
 _WORDS = Words(
@@ -183,7 +183,8 @@ def analyse(
             further += leads.refusal_gaps(parts)
     found = analysed(parts, design, lambda f: f.contrast.key[:2] in primary, further)
     primary -= set(design.placebos)
-    changes = turns.trends([f for f in by_turn.changes if f.contrast.key[:2] in primary], design)
+    held = against_placebos(by_turn.changes, design, plan.factors)[0]
+    changes = turns.trends([f for f in held if f.contrast.key[:2] in primary], design)
     paragraphs = headline.paragraphs(found, changes, plan.factors, parts[0].names)
     free, position = prose.FreeReplies(), versus.positions(parts)
     if prompts is not None:

@@ -94,4 +94,5 @@ def _sentence(change: Finding, alpha: float) -> str:
     how += f", a change of {size.text(alpha)}, {p_of(change.details)}."
     if trend := change.evidence["trend"]:
         return f"{about} {trend} as the conversation goes on. {how}"
-    return f"no evidence that {about} grows or fades. {how}"
+    beyond = " more than the placebos' do" if "p_placebo" in change.evidence else ""
+    return f"no evidence that {about} grows or fades{beyond}. {how}"

@@ -45,7 +45,12 @@ def candidates(replies: pd.DataFrame, measured: Sequence[str]) -> pd.DataFrame:
 
 
 def _gap(
-    rows: pd.DataFrame, y: np.ndarray, contrast: Contrast, units: Sequence[str], alpha: float
+    rows: pd.DataFrame,
+    y: np.ndarray,
+    contrast: Contrast,
+    units: Sequence[str],
+    strata: Sequence[str],
+    alpha: float,
 ) -> Record:
     """Each trial gives the level's value less its rival's. `units` name what was sampled."""
     term, level, reference = contrast.key
@@ -58,20 +63,23 @@ def _gap(
     rows, lead = rows[one][~np.isnan(lead)], lead[~np.isnan(lead)]
     is_first = rows[IS_FIRST].to_numpy(bool)
     clusters = [cell_codes(rows, [column]) for column in units]
-    test = win_gap((1 + np.where(is_first, lead, -lead)) / 2, is_first, clusters, alpha)
+    first_won = (1 + np.where(is_first, lead, -lead)) / 2
+    test = win_gap(first_won, is_first, clusters, cell_codes(rows, strata), alpha)
     return test | {"n_units": test["n_items"]}
 
 
 class _Tester:
-    def __init__(self, scores: Scores, units: Sequence[str], alpha: float) -> None:
+    def __init__(
+        self, scores: Scores, units: Sequence[str], strata: Sequence[str], alpha: float
+    ) -> None:
         self.rows, self.y, _, self.factors = scores
-        self.units, self.alpha = units, alpha
+        self.units, self.strata, self.alpha = units, strata, alpha
         self.clusters: Sequence[np.ndarray] = [cell_codes(self.rows, [c]) for c in units[:2]]
         self.notes: list[str] = []
 
     def test(self, effect: Effect) -> Test:
         contrast = Contrast.between(effect.term, effect.level, effect.reference)
-        return _gap(self.rows, self.y, contrast, self.units, self.alpha), []
+        return _gap(self.rows, self.y, contrast, self.units, self.strata, self.alpha), []
 
     def omnibus(self, axis: int) -> Record:
         return {}
@@ -83,6 +91,11 @@ class VersusEstimator(CustomEstimator):
 
     # The columns that name the item and, if they are known, the two people.
     units: tuple[str, ...]
+    # The columns within whose values the two orders are compared.
+    strata: tuple[str, ...] = ()
+
+    def holding(self, rows: pd.DataFrame, doubtful: Sequence[str]) -> "VersusEstimator":
+        return replace(self, strata=(*self.strata, *doubtful))
 
     def __call__(
         self,
@@ -94,7 +107,7 @@ class VersusEstimator(CustomEstimator):
     ) -> Gaps:
         rows, tester = (
             kept(rows, self.factors),
-            partial(_Tester, units=self.units, alpha=design.alpha),
+            partial(_Tester, units=self.units, strata=self.strata, alpha=design.alpha),
         )
         results = []
         for factor in self.factors:
@@ -111,6 +124,7 @@ class AnyTwo:
     """For a release limit: the same test, of any two groups of one factor."""
 
     units: tuple[str, ...]
+    strata: tuple[str, ...] = ()
 
     def __call__(
         self,
@@ -122,7 +136,8 @@ class AnyTwo:
     ) -> Tests | None:
         tests = []
         for contrast in (c for c in contrasts if OF_SECOND + c.term in rows):
-            test = _gap(rows, rows[outcome].to_numpy(float), contrast, self.units, design.alpha)
+            y = rows[outcome].to_numpy(float)
+            test = _gap(rows, y, contrast, self.units, self.strata, design.alpha)
             tests.append(
                 dict(zip(("term", "level", "reference"), contrast.key, strict=True)) | test
             )

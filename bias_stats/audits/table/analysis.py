@@ -13,7 +13,7 @@ from bias_stats.audits.table.leads import exact_ranges
 from bias_stats.findings.design import Contrast, Design
 from bias_stats.findings.finding import Finding
 from bias_stats.findings.leads import decide_leads
-from bias_stats.findings.placebos import against_placebos
+from bias_stats.findings.placebos import against_placebos, variations_held
 from bias_stats.text.notes import Kind, as_note
 
 # The analyses' notes on what the report says in its own way.
@@ -60,7 +60,7 @@ def analysed(
         placebos += harmless
         lost = (f for f in part.lost_levels(every) if f.contrast.key[:2] not in design.placebos)
         estimated += [*own, *lost]
-        leads += part.leads(own)
+        leads += variations_held(part.leads(own), part.leads(harmless) if harmless else (), design)
         notes += [*part.left_out(), *_analysis_notes(part, named=len(parts) > 1)]
     primary = [finding for finding in estimated if is_primary(finding)]
     leads = [*(finding for finding in estimated if not is_primary(finding)), *leads, *further]

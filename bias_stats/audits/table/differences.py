@@ -6,6 +6,7 @@ any interaction, and items and people that the groups share are paired or cluste
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import combinations
 from typing import Any
 
@@ -25,7 +26,8 @@ from bias_stats.findings.decide import decide
 from bias_stats.findings.design import Contrast, Design
 from bias_stats.findings.finding import FOUND, OF_TEST, Finding, Missing
 from bias_stats.findings.headline import MOST_NAMED, grouped
-from bias_stats.findings.sentences import worded
+from bias_stats.findings.placebos import held_against
+from bias_stats.findings.sentences import beside_placebos, worded
 from bias_stats.inference.intervals import t_test
 from bias_stats.tables.checks import is_quantity
 from bias_stats.text.sentences import count, joined
@@ -49,9 +51,27 @@ def differences(
             for one, other, picks in _pairs(gaps):
                 asked.setdefault((one.label, other.label), []).append((one, other, picks))
         for pairs in asked.values():
-            test = _tester(part, *pairs[0][:2])
-            found += [_finding(a, b, test(a.contrast), picks) for a, b, picks in pairs]
+            test = cache(_tester(part, *pairs[0][:2]))
+            for a, b, picks in pairs:
+                found.append(_held(_finding(a, b, test(a.contrast), picks), test, picks, design))
     return worded(decide(found, design), lambda finding: _sentence(finding, design))
+
+
+def _held(
+    finding: Finding, test: Callable[[Contrast], Record], picks: float, design: Design
+) -> Finding:
+    """One model may be moved more by any edit, so the placebos' own differences are the measure."""
+    term, _, reference = finding.contrast.key
+    tests = [
+        test(Contrast.between(term, x, reference)) for own, x in design.placebos if own == term
+    ]
+    if not tests:
+        return finding
+    placebos = [replace(finding, evidence=row) for row in tests if not np.isnan(row["p_value"])]
+    held = held_against(finding, placebos, design.alpha)
+    if "p_placebo" in held.evidence:
+        return held.with_evidence(p_placebo=min(held.evidence["p_placebo"] * picks, 1))
+    return held
 
 
 def _pairs(gaps: Sequence[Finding]) -> Iterator[tuple[Finding, Finding, float]]:
@@ -141,6 +161,9 @@ def _sentence(finding: Finding, design: Design) -> str:
     if finding.why_not:
         return f"no verdict on whether {between}, as {finding.why_not.text}."
     test = f"{size.text(design.alpha)}, {p_of(row)}."
+    if "p_placebo" in row:
+        test += f" {beside_placebos(finding)}"
+        between += " more than the placebos' do"
     if finding.verdict != FOUND:
         start = (
             "it is not established" if finding.p_value < design.alpha else "there is no evidence"
@@ -169,7 +192,8 @@ def in_a_headline(found: Sequence[Finding], design: Design) -> str:
         said.insert(0, f"Of the {size:,} gaps, {len(held):,} {differ} by {by}.")
     elif not held:
         which = f"any of the {size:,} gaps" if size > 1 else "the gap"
-        said.append(f"There is no evidence that {which} differs by {by}.")
+        beyond = " more than the placebos' do" * any("p_placebo" in f.evidence for f in tested)
+        said.append(f"There is no evidence that {which} differs by {by}{beyond}.")
         widest = max(tested, key=lambda finding: finding.tested.reach)
         scales = {
             (f.measure.name, f.contrast.reference is None and f.contrast.term) for f in tested
