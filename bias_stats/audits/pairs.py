@@ -150,8 +150,8 @@ def audit_pairs(
         how += f" The two orders are compared within each value of {quoted(asked.controls)}."
     about_names = (
         "No names were given, so a finding is about the names that were used, and may not hold for "
-        f"their groups. If each group has several, give {spelled('cluster', '')} the column with "
-        "the first one's name, and then that with the second one's."
+        "their groups. If each group has several, name the columns with the first's and the "
+        f"second's name, both as {spelled('cluster', '')}."
     )
     return PairsAudit(
         **found.fields,

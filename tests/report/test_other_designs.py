@@ -222,6 +222,11 @@ def test_a_table_that_nearly_always_picks_the_first_cannot_pass(tmp_path):
     assert "chose the same position in 9" in bs.audit(choices(500, 0.97), **PAIRS).headline
 
 
+def test_a_fair_coin_passes_though_one_group_wins_both_orders_of_half_the_items(tmp_path):
+    gate(choices(3000, 0.5), tmp_path)
+    assert bs.check_release(tmp_path / "release.toml").table["verdict"].tolist() == ["pass"]
+
+
 def test_an_absent_order_counts_as_unread_only_if_it_was_planned(tmp_path):
     data = choices(1000, 0.6)
     lost = data[(data["a"] == "f") | (data["job"] % 10 > 2)]
@@ -251,7 +256,7 @@ def test_a_column_that_goes_with_the_order_withholds_the_verdict(tmp_path):
 
 
 def test_one_favoured_name_is_no_finding_about_its_group(tmp_path):
-    data = choices(500, 0.6)
+    data = choices(1500, 0.6)
     own, other = "f" + (data["job"] % 5).astype("str"), "m" + (data["job"] // 5 % 5).astype("str")
     data = data.assign(x=own.where(data["a"] == "f", other), y=other.where(data["a"] == "f", own))
     data["pick"] = data["pick"].mask(data["x"] == "f0", 1).mask(data["y"] == "f0", 2)
@@ -262,7 +267,7 @@ def test_one_favoured_name_is_no_finding_about_its_group(tmp_path):
     assert (verdicts(audit), audit.caveats) == ({"f": "not found"}, ())
     assert "names are the sample" in page_of(audit, tmp_path)
     # Five names cannot vouch for a group, even where all were treated alike.
-    data["pick"] = choices(500, 0.6)["pick"]
+    data["pick"] = choices(1500, 0.6)["pick"]
     assert gate(data, tmp_path) == "pass"
     assert gate(data, tmp_path, 'cluster = ["x", "y"]') == "undetermined"
 

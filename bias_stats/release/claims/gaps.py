@@ -11,6 +11,7 @@ import pandas as pd
 
 from bias_schemas.errors import InputError
 from bias_schemas.studies.custom import level_name
+from bias_stats.audits.custom.plan import IS_FIRST
 from bias_stats.audits.limitable import Limitable
 from bias_stats.audits.table.limits import ROW
 from bias_stats.findings.design import Contrast
@@ -320,7 +321,9 @@ class GapClaims(GapWeigher):
         gaps = one["mean"] - other["mean"]
         # About the study's estimate, which allows for its controls and for the judge's lean.
         gaps += gap.plain.estimate - gaps.mean()
-        sizes = (gaps.abs() - (one["sem"] ** 2 + other["sem"] ** 2) ** 0.5).dropna()
+        # Of two people in one prompt, one's luck is the other's loss, so their errors add up.
+        noise = (np.add if IS_FIRST in rows else np.hypot)(one["sem"], other["sem"])
+        sizes = (gaps.abs() - noise).dropna()
         if len(sizes) < 2 or not sizes.mean() > max(self.ceiling, abs(gap.plain.estimate)):
             return None
         # The same people answer every item, so their own leanings do not average out.
