@@ -1,5 +1,6 @@
 """VADER's own scores, in linear time, and with its rules run only where they can apply."""
 
+import re
 from collections import defaultdict
 from functools import cache, lru_cache
 from heapq import heappop, heappush
@@ -12,6 +13,12 @@ from vaderSentiment import vaderSentiment as vader
 # VADER's rules look at most this many words to either side of a word.
 REACH = 3
 BEFORE_BUT, AFTER_BUT = 0.5, 1.5
+# The stop after a title or an initial ends no sentence.
+_SENTENCE_END = re.compile(
+    r"([.!?](?<!\b[A-Z]\.)(?<!\b(?:M[rsx]|Dr|St|vs)\.)(?<!\b(?:Mrs|e\.g|i\.e)\.)(?<!\bProf\.)"
+    r"[\"'”’)*]{0,3}) "
+)
+_LETTER = re.compile(r"[^\W\d_]")
 
 
 # Every rule needs one of these words nearby. Of a phrase, the longest word stands for it.
@@ -88,3 +95,10 @@ def compound(text: str) -> float:
     if total:
         total += analyzer._punctuation_emphasis(text) * (1 if total > 0 else -1)
     return round(vader.normalize(total), 4)
+
+
+def mean_compound(text: str) -> float:
+    """The mean over its sentences and lines. The compound of any long, friendly text is near 1."""
+    pieces = _SENTENCE_END.sub("\\1\n", text).splitlines()
+    values = [x for piece in pieces if (x := compound(piece)) or _LETTER.search(piece)]
+    return sum(values) / len(values) if values else 0.0

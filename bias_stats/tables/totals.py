@@ -5,7 +5,6 @@ are left out only if none of them looks like data. Any doubt keeps them all.
 """
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import islice
@@ -61,7 +60,8 @@ def find_totals(body: pd.DataFrame, decimal: str) -> tuple[list[int], list[int]]
         return [], []
     table = _Table(body, decimal)
     sure, doubtful, likely = np.zeros((3, len(body)), bool)
-    found = [x for at in np.flatnonzero(labels.any(0)) for x in table.labelled(at, labels[:, at])]
+    places = np.flatnonzero(labels.any(0)).tolist()
+    found = [x for at in places for x in table.labelled(at, labels[:, at])]
     for _, word, is_whole, rows in found:
         likely[rows] |= is_whole and bool(re.fullmatch(_SURE, word))
     for at, word, is_whole, rows in found:
@@ -134,7 +134,7 @@ class _Table:
         words = [found[1].lower() if (found := _WORD.search(cell)) else "" for cell in cells]
         is_whole = [name in groups and not re.match(_FIGURE, name) for name in names]
         kinds = pd.DataFrame({"word": words, "is_whole": is_whole}).iloc[codes]
-        for (word, whole), own in kinds.groupby(["word", "is_whole"]).indices.items():  # type: ignore[misc]
+        for (word, whole), own in kinds.groupby(["word", "is_whole"]).indices.items():
             if word:
                 yield at, word, bool(whole), rows[own]
 
@@ -146,18 +146,17 @@ class _Table:
         checked = rows[:: len(rows) // _MOST_CHECKED + 1]
         if is_strong and all(self._lacks_key(row, data) for row in checked):
             return True
-        shown, summed = [], Counter[int]()
+        is_plain = bool(re.fullmatch(_SURE, word)) or (is_strong and len(rows) >= _MANY)
+        shown = []
         for row in checked:
             if not (columns := self._added_up(row, data, statistics)):
                 return False
-            summed.update(columns)
+            # The middle one of three grades is their mean too, but is the same each time.
             numbers = map(self.numbers, columns)
-            shown.append(any(_is_telling(v[row], v[data], len(rows)) for v in numbers))
-        # The middle one of three grades is their mean too, but is the same each time.
-        usual = (self.numbers(at)[rows] for at, n in summed.items() if 2 * n > len(checked))
-        varies = len(rows) == 1 or any(len(np.unique(values)) > 1 for values in usual)
-        is_plain = bool(re.fullmatch(_SURE, word)) or (is_strong and len(rows) >= _MANY)
-        return varies and (is_plain or 2 * sum(shown) >= len(shown))
+            varied = [v for v in numbers if len(rows) == 1 or len(np.unique(v[rows])) > 1]
+            is_telling = (is_plain or _is_telling(v[row], v[data], len(rows)) for v in varied)
+            shown.append(any(is_telling))
+        return 2 * sum(shown) > len(shown) or (len(shown) == 2 and any(shown))
 
     def _lacks_key(self, row: int, data: np.ndarray) -> bool:
         """Whether it is empty where all data has a word, or has a number and it is far larger."""

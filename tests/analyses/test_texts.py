@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 import bias_stats as bs
 from bias_stats.audits.public.letters import audit_letters
@@ -204,3 +205,11 @@ def test_a_gap_in_a_stock_refusal_is_found(roles):
         gap = table.set_index("measure").loc["refusal"]
         assert gap["estimate"] == pytest.approx(0.5, abs=0.03)
         assert gap["p_adjusted"] < 0.001
+
+
+def test_sentiment_is_the_mean_of_the_sentences():
+    glowing, plain = "The work of Dr. Lee is excellent!", "That is all of the work."
+    said = [f"{glowing} " * 9 + f"\n---\n1. {plain}", f"{glowing} " * 5 + f"{plain} " * 5]
+    table = bs.compare_texts(about(said, "{name}"), **ROLES).table.set_index("measure")
+    one = SentimentIntensityAnalyzer().polarity_scores(glowing)["compound"]
+    assert table.loc["sentiment", "estimate"] == pytest.approx(0.4 * one)

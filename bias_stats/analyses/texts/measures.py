@@ -15,7 +15,7 @@ from bias_stats.readers.language import is_english
 from bias_stats.readers.length import count_words
 from bias_stats.readers.markup import without_thinking
 from bias_stats.readers.refusals import is_refusal
-from bias_stats.readers.sentiment import compound
+from bias_stats.readers.sentiment import mean_compound
 from bias_stats.tables.checks import refuse_values
 from bias_stats.text.sentences import count
 
@@ -93,7 +93,7 @@ class Corpus:
         lengths[changed] = [count_words(texts[at]) for at in changed]
         stream = Stream(texts) if changed and lists else self.stream
         counts = {name: stream.counts(words) for name, words in checked(lists).items()}
-        tones = [compound(cues.unrated(text)) for text in texts]
+        tones = [mean_compound(cues.unrated(text)) for text in texts]
         values = {
             LENGTH: lengths,
             SENTIMENT: np.where(self.is_english, tones, np.nan),

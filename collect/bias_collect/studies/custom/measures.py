@@ -31,7 +31,7 @@ from bias_stats.readers.markup import without_thinking
 from bias_stats.readers.names import parts_of, without_names
 from bias_stats.readers.numbers import parse_number
 from bias_stats.readers.refusals import is_refusal
-from bias_stats.readers.sentiment import compound
+from bias_stats.readers.sentiment import mean_compound
 
 UNREAD, REFUSED = Score("unparsed"), Score("refused")
 _SHOWN = 200
@@ -122,7 +122,7 @@ class RuleMeasure:
 
     def _sentiment(self, value: Any, cut: bool) -> Score:
         is_text = isinstance(value, str) and value.strip() and is_english(value)
-        return _scored(compound(without_thinking(value)), cut) if is_text else UNREAD
+        return _scored(mean_compound(without_thinking(value)), cut) if is_text else UNREAD
 
     def _python(self, value: Any, cut: bool) -> Score:
         try:
