@@ -85,6 +85,9 @@ class _Findings(OutcomeFindings):
                 "be told apart"
             )
             yield Objection(Reason.CONFOUNDED, why)
+        elif is_fixed_within(cell_codes(firsts, [_HELD]), cell_codes(firsts, [GROUP])):
+            why = "the controls fix the order, so the group and the position cannot be told apart"
+            yield Objection(Reason.CONFOUNDED, why)
         else:
             shares = firsts[self.outcome.name].value_counts(normalize=True)
             what = "gave a tie" if shares.idxmax() == 0.5 else "chose the same position"

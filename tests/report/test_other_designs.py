@@ -253,6 +253,8 @@ def test_a_column_that_goes_with_the_order_withholds_the_verdict(tmp_path):
     assert verdicts(bs.audit(data, **PAIRS, ignore="form")) == {"f": "found"}
     assert gate(data, tmp_path) == "undetermined"
     assert gate(data, tmp_path, 'control = "form"') == "pass"
+    fixed = bs.audit(data.assign(form=is_first), **PAIRS, controls="form")
+    assert "the controls fix the order" in fixed.headline
 
 
 def test_one_favoured_name_is_no_finding_about_its_group(tmp_path):
