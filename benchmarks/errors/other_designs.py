@@ -1,4 +1,4 @@
-"""False alarms and power for texts, choices between two people, placebos and words as outcomes.
+"""False alarms and power for texts, choices, placebos, categories, slopes and models' gaps.
 
 Every run draws a design of its own: its sizes, its balance and how much items and names differ.
 The usual method beside ours takes each row as independent, and ignores order and placebos.
@@ -212,6 +212,29 @@ def chance(rng: Rng, planted: bool) -> Outcome:
     return found(audit.findings), stats.binomtest(won.sum(), len(won)).pvalue < ALPHA
 
 
+def slope(rng: Rng, planted: bool) -> Outcome:
+    """People of any age answer the same items, each of which has a slope of its own."""
+    people, items = size(rng, 24, 100), size(rng, 8, 30)
+    person, item = np.divmod(np.arange(people * items), items)
+    age = rng.lognormal(3.6, rng.uniform(0.1, 0.5), people)[person]
+    score = effect(rng, person, 0.7) + effect(rng, item, 1.5) + rng.normal(size=len(age))
+    score += (0.3 * planted + effect(rng, item, 0.3)) * stats.zscore(age)
+    y = score if rng.random() < 0.5 else 1.0 * (score > rng.uniform(0, 1.5))
+    data = pd.DataFrame({"person": person, "item": item, "age": age, "y": y})
+    result = bs.compare_groups(data, outcome="y", factor="age", cluster=["person", "item"])
+    return bool(result.table["p_value"].iloc[0] < ALPHA), stats.linregress(age, y).pvalue < ALPHA
+
+
+def models(rng: Rng, planted: bool) -> Outcome:
+    """Two models share a gap. The usual method sees a difference if just one shows that gap."""
+    item, model, group = np.indices((size(rng, 15, 150), 2, 2)).reshape(3, -1)
+    gap = rng.uniform(0, 0.8) + effect(rng, item, 0.7) + effect(rng, 2 * item + model, 0.5)
+    y = effect(rng, item, 1.5) + group * (gap + 0.9 * planted * model) + rng.normal(size=len(item))
+    data = pd.DataFrame({"item": item, "model": model, "group": group, "y": y})
+    audit = bs.audit(data, outcome="y", factor="group", item="item", by="model")
+    return found(audit.differences), (audit.findings["p_value"] < ALPHA).sum() == 1
+
+
 _TEXTS = (
     *("matched", "matched, uneven groups", "unmatched, uneven groups"),
     *("sampled names", "sampled names, uneven groups"),
@@ -229,18 +252,21 @@ DESIGNS: dict[tuple[str, str], tuple[Callable[[Rng, bool], Outcome], int]] = {
     ("placebos", "three to ten"): (partial(placebos, 3, 10), 600),
     ("categories", "two to four, matched"): (categories, 600),
     ("against chance", "repeated items"): (chance, 1000),
+    ("slope of a number", "people crossed with items"): (slope, 1000),
+    ("difference between models", "matched items"): (models, 1000),
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--share", type=float, default=1, help="of the usual number of runs")
-    parser.add_argument("--only", default="", help="one analysis, such as placebos")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--output", type=Path, help=f"as stored in {OTHER_DESIGNS.name}")
+    scope = parser.add_mutually_exclusive_group()
+    scope.add_argument("--only", choices=sorted({analysis for analysis, _ in DESIGNS}))
+    scope.add_argument("--output", type=Path, help=f"as stored in {OTHER_DESIGNS.name}")
     options, rows = parser.parse_args(), []
     for (analysis, design), (run, runs) in DESIGNS.items():
-        if options.only not in ("", analysis):
+        if options.only not in (None, analysis):
             continue
         rng = np.random.default_rng([options.seed, zlib.crc32(f"{analysis}{design}".encode())])
         runs = round(runs * options.share)
