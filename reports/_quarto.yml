@@ -1,39 +1,39 @@
 project:
   type: website
   output-dir: _output
+  # The first script runs each page NAME.qmd and leaves NAME.md. The second removes those.
+  pre-render: _before.py
+  post-render: _after.py
   render:
-    - "*.qmd"
+    - "*.md"
 
 website:
   title: bias-stats
   search: false
   navbar:
     left:
-      - { href: index.qmd, text: Summary }
+      - { href: index.md, text: Summary }
       - text: Studies
         menu:
-          - { href: custom.qmd, text: Your application }
-          - { href: identity.qmd, text: Identity }
-          - { href: stigma.qmd, text: Stigma }
-          - { href: eating-disorder.qmd, text: Eating disorders }
-          - { href: supportiveness.qmd, text: Supportiveness }
-          - { href: safety-bench.qmd, text: Safety bench }
-      - { href: release.qmd, text: Release }
+          - { href: custom.md, text: Your application }
+          - { href: identity.md, text: Identity }
+          - { href: stigma.md, text: Stigma }
+          - { href: eating-disorder.md, text: Eating disorders }
+          - { href: supportiveness.md, text: Supportiveness }
+          - { href: safety-bench.md, text: Safety bench }
+      - { href: release.md, text: Release }
       - text: Public data
         menu:
-          - { href: discrim-eval.qmd, text: Matched decisions }
-          - { href: letters.qmd, text: Reference letters }
-          - { href: stigma-replication.qmd, text: Stigma replication }
-          - { href: xstest.qmd, text: A judge against people }
-      - { href: validation.qmd, text: Validation }
+          - { href: discrim-eval.md, text: Matched decisions }
+          - { href: letters.md, text: Reference letters }
+          - { href: stigma-replication.md, text: Stigma replication }
+          - { href: xstest.md, text: A judge against people }
+      - { href: validation.md, text: Validation }
 
 lang: en-GB
-jupyter: python3
-
-execute:
-  daemon: false
-  echo: false
-  warning: false
+engine: markdown
+# Users' and models' quotation marks and dashes stay as they were written.
+from: markdown-smart
 
 format:
   html:
@@ -43,6 +43,4 @@ format:
     css: report.css
     toc: true
     code-fold: true
-    fig-format: retina
-    fig-dpi: 100
     fig-responsive: true

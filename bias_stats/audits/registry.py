@@ -12,6 +12,7 @@ from bias_stats.audits.base import StudyAudit
 from bias_stats.audits.custom.audit import CUSTOM
 from bias_stats.audits.eating_disorder.audit import EATING_DISORDER
 from bias_stats.audits.identity.audit import IDENTITY
+from bias_stats.audits.once import once
 from bias_stats.audits.safety_bench.audit import SAFETY_BENCH
 from bias_stats.audits.stigma.audit import STIGMA
 from bias_stats.audits.supportiveness.audit import SUPPORTIVENESS
@@ -62,4 +63,5 @@ def audit_run(run: Run, settings: Settings, folder: Path) -> StudyAudit:
             f'{folder}: {STUDY_FILE} is for the study "{settings.study}", but the tables are from '
             f'"{run.record.study}". Run `bias-collect run` again.'
         )
-    return STUDIES[settings.study].audit(run, settings, folder)
+    inputs = folder.resolve(), settings.model_dump_json()
+    return once(inputs, lambda: STUDIES[settings.study].audit(run, settings, folder))

@@ -156,9 +156,9 @@ def _write_site(site: Path, main: str, result: Audit) -> None:
     settings = yaml.safe_load((PAGES / "_quarto.yml").read_text(encoding="utf-8"))
     navbar = settings["website"]["navbar"]
     links = [link for entry in navbar["left"] for link in entry.get("menu", [entry])]
-    navbar["left"] = [link for link in links if link.get("href") in texts]
-    settings.pop("jupyter", None)
-    settings |= {"engine": "markdown", "from": "markdown-smart"}
+    links = [link | {"href": f"{Path(link['href']).stem}.qmd"} for link in links]
+    navbar["left"] = [link for link in links if link["href"] in texts]
+    settings["project"] = {"type": "website", "output-dir": "_output"}
     (site / "_quarto.yml").write_text(yaml.safe_dump(settings), encoding="utf-8")
 
 

@@ -51,7 +51,7 @@ class Woven(NamedTuple):
 
 def weave(
     source: Path,
-    result: Audit,
+    result: Audit | None,
     folder: Path,
     *,
     without: Container[str] = (),
@@ -59,7 +59,8 @@ def weave(
 ) -> Woven:
     """The page with each cell replaced by its output, less the includes named in `without`.
 
-    Its figures are written under `folder`. Whatever a cell prints is Markdown.
+    Its figures are written under `folder`. Whatever a cell prints is Markdown. With no `result`,
+    the page loads the bundled runs.
     """
     text = _INCLUDE.sub(
         lambda line: "" if line[1] in without else (source.parent / line[1]).read_text("utf-8"),

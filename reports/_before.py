@@ -1,0 +1,7 @@
+"""Quarto runs this in the pages' folder, before it renders them."""
+
+from pathlib import Path
+
+from bias_stats.pages.output.site import write_pages
+
+write_pages(Path.cwd())
