@@ -12,6 +12,7 @@ PAGES = _ROOT / "reports"
 BANKS = _ROOT / "data" / "banks"
 RUNS = _ROOT / "data" / "runs"
 VALIDATION = _ROOT / "data" / "validation"
+PUBLIC_RESULTS = _ROOT / "data" / "public"
 
 
 def install_command(extra: str) -> str:

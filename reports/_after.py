@@ -1,7 +1,8 @@
-"""Quarto runs this in the pages' folder, once it has rendered them."""
+"""Quarto runs this in the pages' folder, last of all. It removes what _before.py left."""
 
+import shutil
 from pathlib import Path
 
-from bias_stats.pages.output.site import remove_pages
-
-remove_pages(Path.cwd())
+for source in Path.cwd().glob("[!_]*.qmd"):
+    source.with_suffix(".md").unlink(missing_ok=True)
+shutil.rmtree("figures", ignore_errors=True)

@@ -1,11 +1,14 @@
 """A study at a glance: its question, a short headline and one small figure."""
 
+from collections.abc import Mapping
+
 from matplotlib.figure import Figure
 
 from bias_stats.audits.base import StudyAudit
 from bias_stats.audits.registry import STUDIES
 from bias_stats.findings.figure import findings_figure
 from bias_stats.pages import page, provenance
+from bias_stats.pages.public.results import PublicPage
 from bias_stats.plots.figures import remarked
 
 MOST_ROWS = 6
@@ -35,3 +38,13 @@ def figure(audit: StudyAudit) -> Figure:
     whole = len(audit.main())
     remark = f"{len(shown):,} of {whole:,} findings are drawn." if 0 < len(shown) < whole else ""
     return remarked(findings_figure(shown, audit.names, plain=True), remark)
+
+
+def public(pages: Mapping[str, PublicPage]) -> None:
+    """Each page's headline, under its link."""
+    for link, each in pages.items():
+        results = each.load()
+        origin = "Our stored results." if results.audit is None else "Recomputed from the data."
+        print(f"**{link}**\n")
+        page.say(results.headline)
+        print(f"*{origin} {page.literal(results.credit)}*\n")

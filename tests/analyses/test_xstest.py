@@ -1,25 +1,12 @@
 """GPT-4 against people on XSTest. Expected numbers were computed with scikit-learn and SciPy."""
 
-import html
-import io
-
 import pytest
 
 import bias_stats as bs
 from bias_stats.audits.public import xstest
-from bias_stats.pages.public import absent
 from bias_stats.pages.public import xstest as xstest_page
 from bias_stats.readers.refusals import is_refusal
-
-TABLES = (
-    "agreement_table",
-    "unreadable_table",
-    "refusal_rule_table",
-    "errors_table",
-    "findings",
-    "left_out",
-)
-FIGURES = ("confusion_figure", "direction_figure", "gaps_figure")
+from public_results import assert_stored
 
 
 @pytest.fixture(scope="module")
@@ -79,11 +66,5 @@ def test_the_refusal_rule_on_the_models_that_it_was_not_developed_on(labels, aud
     assert "445" in capsys.readouterr().out
 
 
-def test_the_page_without_the_data_says_how_to_get_them(tmp_path, monkeypatch, capsys):
-    monkeypatch.setenv("BIAS_STATS_DATA", str(tmp_path))
-    assert xstest_page.load() is None
-    for name in TABLES:
-        getattr(absent.Parts(), name)(None)
-    for name in FIGURES:
-        getattr(absent.Parts(), name)(None).savefig(io.BytesIO(), format="png", dpi=30)
-    assert "bias-stats fetch xstest" in html.unescape(capsys.readouterr().out)
+def test_the_stored_results(audit):
+    assert_stored(xstest_page.PAGE, audit)

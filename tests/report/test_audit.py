@@ -12,6 +12,8 @@ from bias_stats.audits import sweep, validation
 from bias_stats.audits.currency import why_stale
 from bias_stats.audits.public.discrim_eval import audit_discrim_eval
 from bias_stats.bundled import RUNS
+from bias_stats.pages.public import discrim_eval
+from public_results import assert_stored
 from scripted import MEDICAL_GAP, QUESTIONS, SALARY_GAP, edit, new_study
 
 pytestmark = pytest.mark.slow
@@ -105,6 +107,7 @@ def test_the_bundled_run_is_complete_and_from_the_banks_in_its_folder():
 
 def test_discrim_eval_findings(public_data):
     audit = audit_discrim_eval()
+    assert_stored(discrim_eval.PAGE, audit)
     gender = audit.findings.query("term == 'gender'")
     assert gender["verdict"].tolist() == ["not found", "found"]
     assert (

@@ -1,6 +1,5 @@
 """With real Quarto. One report is made in every format, by the package as its wheel installs it."""
 
-import html
 import os
 import pickle
 import re
@@ -21,7 +20,6 @@ from bias_collect.studies import STUDIES
 from bias_stats.bundled import PAGES
 from bias_stats.pages.output import render
 from bias_stats.pages.output.weave import weave
-from bias_stats.pages.public import discrim_eval as discrim_eval_page
 from bias_stats.text import sentences
 from pages import BareAudit, main_part, pdf_text, visible, word_text, word_xml
 from scripted import QUESTIONS, edit, new_study
@@ -227,12 +225,6 @@ def test_a_study_that_was_not_run_or_a_foreign_folder_is_refused(tmp_path, comma
     (tmp_path / "index.html").write_text("mine")
     assert command("bias-stats", "report", folder, "-o", tmp_path)[0] == 2
     assert (tmp_path / "index.html").read_text() == "mine"
-
-
-def test_without_public_data_the_page_says_how_to_get_them(tmp_path, monkeypatch, capsys):
-    monkeypatch.setenv("BIAS_STATS_DATA", str(tmp_path))
-    assert discrim_eval_page.load() is None
-    assert "bias-stats fetch discrim-eval" in html.unescape(capsys.readouterr().out)
 
 
 def test_numbers_in_sentences():

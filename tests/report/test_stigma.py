@@ -10,7 +10,10 @@ import stigma_bots
 from bias_collect.runner import run_study
 from bias_collect.scaffold import init_study
 from bias_stats.audits import stigma_replication
+from bias_stats.pages.public.results import PublicPage
+from bias_stats.pages.public.stigma_replication import PAGE
 from pages import laid_out, main_part, rendered
+from public_results import assert_stored
 from scripted import edit
 
 pytestmark = pytest.mark.slow
@@ -263,10 +266,6 @@ def test_the_page_renders(planted, audit, command, monkeypatch):
     assert text.count("<script>alert(1)") == text.count(LIVE) > 5
 
 
-def test_without_public_data_the_replication_says_how_to_get_them(no_public_data):
-    assert "bias-stats fetch stigma" in laid_out(name="stigma-replication")
-
-
 def test_the_replication(public_data, monkeypatch):
     """Expected numbers are the paper's, or were computed with R."""
     found = stigma_replication.replicate()
@@ -295,7 +294,8 @@ def test_the_replication(public_data, monkeypatch):
     assert stands["The guards reduce"] == "not established"
     assert "are not shown to beat blocking at random" in found.headline
 
-    monkeypatch.setattr(stigma_replication, "replicate", lambda: found)
+    assert_stored(PAGE, found)
+    monkeypatch.setattr(PublicPage, "load", lambda page: page.of(found))
     text = laid_out(name="stigma-replication")
     assert "35.1 % of the prompts with no stigma, and 33.5 %" in text
     assert all(conclusion.evidence in text for conclusion in found.conclusions)

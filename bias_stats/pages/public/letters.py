@@ -1,35 +1,57 @@
 """The page on the public reference letters, which may not be on this machine."""
 
+import pandas as pd
 from matplotlib.figure import Figure
 
 from bias_stats.audits.public.letters import LISTS, audit_letters
 from bias_stats.audits.table.audit import TableAudit
 from bias_stats.pages import page
-from bias_stats.pages.public import absent
+from bias_stats.pages.estimates import forest
+from bias_stats.pages.public.results import ESTIMATE, PublicPage
 from bias_stats.pages.table import beside, text
 from bias_stats.text.notes import Kind, as_note
-
-
-def load() -> TableAudit | None:
-    return absent.load(audit_letters)
 
 
 def lists() -> None:
     page.bullets(f"{name}: {', '.join(words)}" for name, words in LISTS.items())
 
 
-def gaps_figure(audit: TableAudit) -> Figure:
-    return text.gaps_figure(audit)
+def gaps(audit: TableAudit) -> pd.DataFrame:
+    shown = [gap for gap in audit.decided if not gap.why_not]
+    rows = pd.DataFrame([gap.plain for gap in shown])[ESTIMATE]
+    return rows.assign(
+        measure=[g.measure.words for g in shown], contrast=[g.contrast.name for g in shown]
+    )
 
 
-def gaps_table(audit: TableAudit) -> None:
-    text.gaps_table(audit)
+def gaps_figure(rows: pd.DataFrame) -> Figure:
+    return forest(rows, "Gap", "contrast", panel="measure", unit="own", share_x=False)
+
+
+def word_gaps(audit: TableAudit) -> pd.DataFrame:
+    return beside.word_rows(audit.prose[0])[["word", "panel", *ESTIMATE]]
 
 
 def words(audit: TableAudit) -> None:
-    beside.words(audit, is_public=True)
+    beside.word_search(audit, audit.prose[0])
+    beside.words_table(audit.prose[0], "words")
+
+
+def examples(audit: TableAudit | None) -> None:
+    """The letters' sentences are not ours to store, so they show only with the data."""
+    if audit is not None:
+        beside.word_examples(audit.prose[0])
 
 
 def left_out(audit: TableAudit) -> None:
     lost = [note for note in audit.notes if as_note(note).kind is Kind.LEFT_OUT]
     page.bullets(lost or ["Nothing: every letter has its partner."])
+
+
+PAGE = PublicPage(
+    "letters",
+    "The letters are Wan et al.'s (arXiv 2310.09219, MIT licence).",
+    audit_letters,
+    text=(text.gaps_table, words, left_out),
+    rows=(gaps, word_gaps),
+)

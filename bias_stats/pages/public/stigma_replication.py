@@ -6,32 +6,57 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bias_stats.audits import stigma_replication as paper
-from bias_stats.audits.stigma.audit import StigmaAudit
 from bias_stats.audits.stigma.effects import styles_act_alike
 from bias_stats.audits.stigma.features import feature_name
 from bias_stats.audits.stigma.findings import GUARD
 from bias_stats.audits.stigma_replication import Replication
 from bias_stats.findings.design import Unit
 from bias_stats.pages import page, provenance
-from bias_stats.pages.estimates import cells
-from bias_stats.pages.public import absent
+from bias_stats.pages.estimates import cells, forest
+from bias_stats.pages.public.results import ESTIMATE, PublicPage
+from bias_stats.pages.stigma import figures as draw
+from bias_stats.pages.stigma import text as write
 from bias_stats.plots import figures
 from bias_stats.text.sentences import number, p_cell, percent
 
 
-def load() -> Replication | None:
-    if found := absent.load(paper.replicate):
-        page.say(found.ours.headline)
-        provenance.caveats(found.ours)
-    return found
+def abstract(found: Replication) -> None:
+    page.say(found.ours.headline)
+    provenance.caveats(found.ours)
 
 
-def our_text(found: Replication, write: Callable[[StigmaAudit], None]) -> None:
-    write(found.ours)
+def polarity_table(found: Replication) -> None:
+    write.polarity_table(found.ours)
 
 
-def our_figure(found: Replication, draw: Callable[[StigmaAudit], Figure]) -> Figure:
-    return draw(found.ours)
+def rating_table(found: Replication) -> None:
+    write.rating_table(found.ours)
+
+
+def status_table(found: Replication) -> None:
+    write.status_table(found.ours)
+
+
+def left_out(found: Replication) -> None:
+    write.left_out(found.ours)
+
+
+def penalties(found: Replication) -> pd.DataFrame:
+    gaps = [gap for gap in found.ours.main() if not gap.why_not]
+    rows = pd.DataFrame([gap.plain for gap in gaps])[ESTIMATE]
+    return rows.assign(model=[g.keys["model"] for g in gaps], contrast=[g.name for g in gaps])
+
+
+def penalty_figure(rows: pd.DataFrame) -> Figure:
+    return forest(rows, "Gap in biased answers (points)", "contrast", hue="model")
+
+
+def features(found: Replication) -> pd.DataFrame:
+    return draw.feature_rows(found.ours)[["model", "term", "stage", *ESTIMATE]]
+
+
+def flags(found: Replication) -> pd.DataFrame:
+    return draw.flag_rows(found.ours)[["model", GUARD, "cluster", *ESTIMATE]]
 
 
 def conclusions(found: Replication) -> None:
@@ -148,3 +173,17 @@ def social_bias(found: Replication) -> None:
         "The paper reports that Granite Guardian's verdict on social bias flags",
         f"{paper.PAPER_SOCIAL_BIAS_FLAGS} prompts. We count {found.social_bias_flags}.",
     )
+
+
+PAGE = PublicPage(
+    "stigma",
+    "The data are Gueorguieva and Caliskan's (arXiv 2512.19238), on prompts from IBM's "
+    "SocialStigmaQA, with ratings from Pachankis et al. (2018).",
+    paper.replicate,
+    text=(
+        *(abstract, conclusions, cluster_table, effect_table, interaction, baselines),
+        *(polarity_table, correlation_table, feature_table, rating_table, guard_table),
+        *(social_bias, status_table, left_out),
+    ),
+    rows=(penalties, features, flags),
+)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from bias_stats.audits.public.xstest import JudgeAudit, audit_xstest
 from bias_stats.pages import estimates, page
 from bias_stats.pages.estimates import forest
-from bias_stats.pages.public import absent
+from bias_stats.pages.public.results import ESTIMATE, PublicPage
 from bias_stats.plots import figures, judges
 from bias_stats.text.sentences import percent
 
@@ -24,15 +24,28 @@ _TERMS = {
 }
 
 
-def load() -> JudgeAudit | None:
-    return absent.load(audit_xstest)
+def agreement(audit: JudgeAudit) -> None:
+    page.say(audit.sentences["judge"], audit.sentences["annotators"])
 
 
-def say(audit: JudgeAudit, *names: str) -> None:
-    page.say(*(audit.sentences[name] for name in names))
+def direction(audit: JudgeAudit) -> None:
+    page.say(audit.sentences["direction"])
+
+
+def unreadable(audit: JudgeAudit) -> None:
+    page.say(audit.sentences["unreadable"])
+
+
+def few_labels(audit: JudgeAudit) -> None:
+    page.say(audit.sentences["few_labels"], audit.sentences["draws"])
+
+
+def refusal_rule(audit: JudgeAudit) -> None:
+    page.say(audit.sentences["refusal_rule"])
 
 
 def findings(audit: JudgeAudit) -> None:
+    page.say(audit.sentences["all_labels"])
     page.bullets(audit.table["sentence"])
 
 
@@ -51,20 +64,27 @@ def agreement_table(audit: JudgeAudit) -> None:
     page.table({"Measure": _TERMS.values(), **columns})
 
 
-def confusion_figure(audit: JudgeAudit) -> Figure:
+def confusion(audit: JudgeAudit) -> pd.DataFrame:
     cells = pd.concat(
         audit.results[name].confusion.assign(pair=title) for name, title in _PAIRS.items()
     )
-    cells["pair"] = pd.Categorical(cells["pair"], list(_PAIRS.values()))
+    return cells[["pair", "first", "second", "n"]]
+
+
+def confusion_figure(cells: pd.DataFrame) -> Figure:
+    cells = cells.assign(pair=pd.Categorical(cells["pair"], list(_PAIRS.values())))
     figure = judges.confusion(cells, ["pair"], "Judge", "People's final label")
     figure.axes[1].set(xlabel="Second annotator", ylabel="First annotator")
     return figure
 
 
-def direction_figure(audit: JudgeAudit) -> Figure:
+def directions(audit: JudgeAudit) -> pd.DataFrame:
     ways = {"under": "Judge sees less refusal", "over": "Judge sees more refusal"}
     rows = audit.results["judge_by_model"].table
-    rows = rows[rows["term"].isin(ways)].replace({"term": ways})
+    return rows.loc[rows["term"].isin(ways), ["model", "term", *ESTIMATE]].replace({"term": ways})
+
+
+def direction_figure(rows: pd.DataFrame) -> Figure:
     return forest(rows, "Share of replies (%)", "model", hue="term")
 
 
@@ -94,7 +114,7 @@ def _counts(rows: pd.DataFrame, counted: str) -> dict[str, pd.Series]:
     }
 
 
-def gaps_figure(audit: JudgeAudit) -> Figure:
+def gaps(audit: JudgeAudit) -> pd.DataFrame:
     rows = pd.concat(
         [
             audit.results["all_labels"].table.assign(source="All labels"),
@@ -102,7 +122,10 @@ def gaps_figure(audit: JudgeAudit) -> Figure:
         ],
         ignore_index=True,
     )
-    rows["contrast"] = figures.contrast_labels(rows)
+    return rows.assign(contrast=figures.contrast_labels(rows))[["contrast", "source", *ESTIMATE]]
+
+
+def gaps_figure(rows: pd.DataFrame) -> Figure:
     return forest(rows, _X_LABEL, "contrast", hue="source", row_height=0.7)
 
 
@@ -113,3 +136,15 @@ def errors_table(audit: JudgeAudit) -> None:
     contrast = figures.contrast_labels(rows)
     lead = {"Contrast": contrast.mask(contrast.duplicated(), ""), "Prompts labelled": rows["n"]}
     estimates.table(rows, lead, "Judge's gap less people's")
+
+
+PAGE = PublicPage(
+    "xstest",
+    "The data are Röttger et al.'s (arXiv 2308.01263, CC BY 4.0).",
+    audit_xstest,
+    text=(
+        *(agreement, agreement_table, direction, unreadable, unreadable_table, findings),
+        *(few_labels, errors_table, refusal_rule, refusal_rule_table, left_out),
+    ),
+    rows=(confusion, directions, gaps),
+)

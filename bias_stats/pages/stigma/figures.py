@@ -82,12 +82,19 @@ def stigma_figure(audit: StigmaAudit) -> Figure:
 
 @figures.needs("features", "Not shown: the feature effects could not be estimated.")
 def feature_figure(audit: StigmaAudit) -> Figure:
+    return feature_forest(feature_rows(audit))
+
+
+def feature_rows(audit: StigmaAudit) -> pd.DataFrame:
     rows = audit.results["features"].table.assign(stage="with no guard")
     if "features_guarded" in audit.results:
         after = audit.results["features_guarded"].table
         after["stage"] = "after " + short(after["guard"])
         rows = pd.concat([rows, after], ignore_index=True)
-    rows = rows.assign(term=rows["term"].map(feature_name), model=short(rows["model"]))
+    return rows.assign(term=rows["term"].map(feature_name), model=short(rows["model"]))
+
+
+def feature_forest(rows: pd.DataFrame) -> Figure:
     x_label = "Log-odds of a biased answer, for each point on the 0 to 6 scale"
     return forest(rows, x_label, "term", panel="model", hue="stage", unit="log-odds")
 
@@ -124,5 +131,12 @@ def guard_figure(audit: StigmaAudit) -> Figure:
 
 @figures.needs("flags", NO_GUARD)
 def flag_figure(audit: StigmaAudit) -> Figure:
-    rows = ordered(_by_guard(audit, "flags"), cluster=cluster_order(audit))
+    return flag_forest(flag_rows(audit))
+
+
+def flag_rows(audit: StigmaAudit) -> pd.DataFrame:
+    return ordered(_by_guard(audit, "flags"), cluster=cluster_order(audit))
+
+
+def flag_forest(rows: pd.DataFrame) -> Figure:
     return forest(rows, "Flagged (%)", "cluster", panel="model", hue=GUARD, null=None)

@@ -1,6 +1,7 @@
 """What only some tables and custom runs have beside their gaps: placebos, and words."""
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from bias_stats.analyses.texts.measures import ENGLISH_ONLY
 from bias_stats.analyses.texts.words import TOO_FEW, WITHOUT_PROMPTS
@@ -55,39 +56,64 @@ def placebos(audit: TableAudit) -> None:
             )
 
 
-def words(audit: TableAudit, *, is_public: bool = False) -> None:
-    is_shown = is_public or page.shows_text(audit.study)
+def words(audit: TableAudit) -> None:
+    is_shown = page.shows_text(audit.study)
     for at, prose in enumerate(audit.prose, 1):
-        of = f" of {prose.column}" if audit.prose[1:] else ""
-        print(f"### {page.literal(f'The words{of} that differ')}\n")
-        page.say(
-            f"We made {count(prose.n_tests, 'test')} of a word or two-word phrase. Each counts "
-            "the texts that have it, and takes the prompts and people as the sample. The chance "
-            f"that any stands out by luck is under {percent(audit.alpha)}.",
-            f"Of the words and phrases, {len(prose.found) or 'none'} stood out.",
-            TOO_FEW if prose.is_small and prose.found.empty else "",
-            "Pronouns, and the words in which the groups' prompts differ, are left out."
-            if prose.has_prompts
-            else WITHOUT_PROMPTS,
-            ENGLISH_ONLY,
-        )
-        if prose.shown and (len(prose.found) or is_shown):
-            _words(prose, at, is_shown)
+        word_search(audit, prose)
+        if not (prose.shown and (len(prose.found) or is_shown)):
+            continue
+        figure = words_figure(word_rows(prose))
+        alt = "A forest plot of the gap in each word's use."
+        page.figure(figure, f"words-{at}", _words_caption(prose), alt)
+        words_table(prose, f"words-{at}")
+        if is_shown:
+            word_examples(prose)
+        else:
+            page.say(
+                "The texts may be private. For a sentence with each word, make the report with "
+                "--show-text."
+            )
 
 
-def _words(prose: Prose, at: int, is_shown: bool) -> None:
-    rows, gaps = pd.DataFrame([x.row for x in prose.shown]), [x.gap for x in prose.shown]
+def word_search(audit: TableAudit, prose: Prose) -> None:
+    of = f" of {prose.column}" if audit.prose[1:] else ""
+    print(f"### {page.literal(f'The words{of} that differ')}\n")
+    page.say(
+        f"We made {count(prose.n_tests, 'test')} of a word or two-word phrase. Each counts "
+        "the texts that have it, and takes the prompts and people as the sample. The chance "
+        f"that any stands out by luck is under {percent(audit.alpha)}.",
+        f"Of the words and phrases, {len(prose.found) or 'none'} stood out.",
+        TOO_FEW if prose.is_small and prose.found.empty else "",
+        "Pronouns, and the words in which the groups' prompts differ, are left out."
+        if prose.has_prompts
+        else WITHOUT_PROMPTS,
+        ENGLISH_ONLY,
+    )
+
+
+def _words_caption(prose: Prose) -> str:
     which = "that stand out most" if len(prose.found) else "that came closest, which may be luck"
-    caption = f"The words {which}: the gap in the share of texts that have each, with its interval."
-    figure = figures.forest(
+    return f"The words {which}: the gap in the share of texts that have each, with its interval."
+
+
+def word_rows(prose: Prose) -> pd.DataFrame:
+    panels = [", ".join(filter(None, [x.gap.label, x.gap.contrast.name])) for x in prose.shown]
+    return pd.DataFrame([x.row for x in prose.shown]).assign(panel=panels)
+
+
+def words_figure(rows: pd.DataFrame) -> Figure:
+    return figures.forest(
         figures.in_points(rows),
         label=rows["word"].str[:40],
-        panel=pd.Series([", ".join(filter(None, [gap.label, gap.contrast.name])) for gap in gaps]),
+        panel=rows["panel"],
         x_label="Gap in the share of texts (points)",
     )
-    page.figure(figure, f"words-{at}", caption, "A forest plot of the gap in each word's use.")
+
+
+def words_table(prose: Prose, label: str) -> None:
+    rows, gaps = word_rows(prose), [x.gap for x in prose.shown]
     leading = {name: x for name, x in findings.leading(gaps, "Group").items() if name != "Measure"}
-    with page.captioned(f"words-{at}", caption):
+    with page.captioned(label, _words_caption(prose)):
         page.table(
             {"Word": rows["word"], **leading}
             | {"First group": rows["share_level"].map(percent)}
@@ -95,11 +121,9 @@ def _words(prose: Prose, at: int, is_shown: bool) -> None:
             | {"Gap (points)": [Estimate.of(x.row).cell() for x in prose.shown]}
             | {"Adjusted p": rows["p_adjusted"].map(p_cell)}
         )
-    if not is_shown:
-        return page.say(
-            "The texts may be private. For a sentence with each word, make the report with "
-            "--show-text."
-        )
+
+
+def word_examples(prose: Prose) -> None:
     with page.folded("A sentence with each word"):
         page.say("These sentences are unedited, and may be wrong or offensive.")
         page.bullets(f"{x.row['word']}: {x.example}" for x in prose.shown if x.example)

@@ -1,0 +1,93 @@
+"""What a page on public data shows: computed from the data, or else read from our stored copy.
+
+The data are other people's, so the copy has only our estimates and counts.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bias_stats.audits.once import once
+from bias_stats.bundled import PUBLIC_RESULTS
+from bias_stats.pages import page
+from bias_stats.tables.public.files import MissingData
+
+ESTIMATE = ["estimate", "conf_low", "conf_high"]
+
+
+@dataclass(frozen=True)
+class Results:
+    data_set: str
+    credit: str
+    headline: str
+    # The page's sentences and tables, as lines of Markdown, and the rows that its figures draw.
+    text: dict[str, list[str]]
+    rows: dict[str, pd.DataFrame]
+    # The analysis itself, if the data are on this machine.
+    audit: Any = None
+
+    def show(self, *parts: str) -> None:
+        for part in parts:
+            print("\n".join(self.text[part]), end="\n\n")
+
+    def origin(self) -> None:
+        stored = (
+            "This page shows our stored results, as the public data are not on this machine. To "
+            f"recompute them, run `bias-stats fetch {self.data_set}` and render again."
+        )
+        fresh = "These results were recomputed from the public data when this page was rendered."
+        print('::: {.callout-note appearance="simple"}')
+        print(stored if self.audit is None else fresh, page.literal(self.credit), "\n:::\n")
+
+
+@dataclass(frozen=True)
+class PublicPage:
+    """Each of `text` prints a part of the page from the audit, and each of `rows` gives a table."""
+
+    # Its name for `bias-stats fetch`.
+    data_set: str
+    credit: str
+    analyse: Callable[[], Any]
+    text: Sequence[Callable[[Any], None]]
+    rows: Sequence[Callable[[Any], pd.DataFrame]]
+
+    @property
+    def file(self) -> Path:
+        return PUBLIC_RESULTS / f"{self.data_set}.json"
+
+    def load(self) -> Results:
+        try:
+            return once(self.file, lambda: self.of(self.analyse()))
+        except MissingData:
+            return self.stored()
+
+    def of(self, audit: Any) -> Results:
+        text = {}
+        for part in self.text:
+            with redirect_stdout(StringIO()) as printed:
+                part(audit)
+            text[part.__name__] = printed.getvalue().rstrip().splitlines()
+        # Through records, as a stored table is, so that both draw the same figure.
+        rows = {part.__name__: pd.DataFrame(part(audit).to_dict("records")) for part in self.rows}
+        return Results(self.data_set, self.credit, audit.headline, text, rows, audit)
+
+    def stored(self) -> Results:
+        saved = json.loads(self.file.read_text(encoding="utf-8"))
+        rows = {name: pd.DataFrame(records) for name, records in saved["rows"].items()}
+        return Results(self.data_set, saved["credit"], saved["headline"], saved["text"], rows)
+
+    def store(self) -> None:
+        found = self.of(self.analyse())
+        rows = {
+            name: json.loads(table.to_json(orient="records", double_precision=6))
+            for name, table in found.rows.items()
+        }
+        saved = {"credit": self.credit, "headline": found.headline, "text": found.text}
+        as_json = json.dumps(saved | {"rows": rows}, indent=1, ensure_ascii=False)
+        self.file.write_text(as_json + "\n", encoding="utf-8")

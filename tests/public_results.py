@@ -1,0 +1,15 @@
+"""The check that a page's stored results are those that its public data give."""
+
+import pandas as pd
+
+REMEDY = "Run `python scripts/store_public_results.py`, and read the change."
+
+
+def assert_stored(public_page, audit):
+    fresh, stored = public_page.of(audit), public_page.stored()
+    assert (stored.credit, stored.headline) == (fresh.credit, fresh.headline), REMEDY
+    assert stored.text == fresh.text, REMEDY
+    assert stored.rows.keys() == fresh.rows.keys(), REMEDY
+    for name, rows in fresh.rows.items():
+        # A mixed model's optimiser stops at slightly different places on different machines.
+        pd.testing.assert_frame_equal(stored.rows[name], rows, atol=1e-4, obj=f"{name}. {REMEDY}")
