@@ -19,7 +19,7 @@ def test_an_audit_is_shared_only_within_a_render_and_for_the_same_settings(tmp_p
     with sharing_results():
         first = bs.audit(folder)
         assert bs.audit(folder / ".." / "run") is first
-        edit(folder / "study.toml", ("[analysis]", "[analysis]\nalpha = 0.01"))
+        edit(folder / "study.toml", ("alpha = 0.05", "alpha = 0.01"))
         second = bs.audit(folder)
     assert (first.alpha, second.alpha) == (0.05, 0.01)
     assert bs.audit(folder) is not second

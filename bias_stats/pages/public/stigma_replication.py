@@ -21,7 +21,7 @@ from bias_stats.text.sentences import number, p_cell, percent
 
 
 def abstract(found: Replication) -> None:
-    page.say(found.ours.headline)
+    page.say(found.ours.gist())
     provenance.caveats(found.ours)
 
 
