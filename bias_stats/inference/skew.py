@@ -88,11 +88,11 @@ def _by_rows(
 
 def _suspicion(variance: float, shuffled: float, weight: np.ndarray, share: float) -> float:
     """From 0 to 1: how lopsided the sides are, times how much too consistent they look."""
+    if share * shuffled <= variance:
+        return 0.0
     cubes = weight * weight * weight
     lopsided = abs(cubes.sum()) / np.abs(cubes).sum()
-    if share * shuffled <= variance or lopsided <= _TINY:
-        return 0.0
-    return lopsided * (1 - variance / (share * shuffled)) ** 2
+    return lopsided * (1 - variance / (share * shuffled)) ** 2 if lopsided > _TINY else 0.0
 
 
 def _towards(variance: float, shuffled: float, share: float) -> float:
