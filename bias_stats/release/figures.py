@@ -17,6 +17,7 @@ _GOOD, _BAD, _OPEN = (figures.PALETTE[2], "o"), (figures.PALETTE[3], "X"), ("0.4
 # Any other verdict leaves the question open.
 _LOOKS = {PASS: _GOOD, BETTER: _GOOD, FAIL: _BAD, WORSE: _BAD}
 _AXES = {PERCENT: "Per cent", POINTS: "Points", DOLLARS: "Dollars", OWN: "Its own units"}
+_LARGEST_RATIO = 2
 
 
 def limits_figure(checks: pd.DataFrame, measures: Mapping[int, Limitable]) -> Figure:
@@ -60,8 +61,10 @@ def _scale(unit: str) -> int:
 
 def _limit(axes: Axes, rows: pd.DataFrame, measure: Limitable) -> None:
     first, scale = rows.iloc[0], _scale(rows["unit"].iloc[0])
-    # A ratio's interval may have no upper end.
-    rows = rows.replace(np.inf, 2) if measure.kind == "ratio" else rows
+    if measure.kind == "ratio":
+        # The best-treated group's ratio, or its interval, can be so large as to hide the rest.
+        sizes = ["estimate", "conf_low", "conf_high", "at_worst"]
+        rows = rows.assign(**rows[sizes].clip(upper=_LARGEST_RATIO))
     limit, worst = scale * first["threshold"], scale * rows["at_worst"].to_numpy()
     either_way = measure.kind == "gap" and not measure.only_losses
     least, most = (scale * end for end in measure.scale or (0, 1))
@@ -83,7 +86,9 @@ def _limit(axes: Axes, rows: pd.DataFrame, measure: Limitable) -> None:
     axes.hlines(range(len(rows)), start, worst, color="0.55", linestyle=":", label="at worst")
     names = rows["label"] if rows["study"].nunique() > 1 else rows["contrast"]
     _intervals(axes, rows, names.mask(names == "", "all replies"), scale)
-    _titles(axes, first["limit"], _AXES[first["unit"]])
+    is_cut = measure.kind == "ratio" and rows["conf_high"].max() == _LARGEST_RATIO
+    cut = f" (drawn up to {100 * _LARGEST_RATIO})" if is_cut else ""
+    _titles(axes, first["limit"], _AXES[first["unit"]] + cut)
 
 
 def _intervals(axes: Axes, rows: pd.DataFrame, names: pd.Series, scale: float) -> None:

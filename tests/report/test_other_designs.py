@@ -77,9 +77,9 @@ def study(bots, command, tmp_path):
         rows = "".join(f"j{k},Job {k}. {prompt}\n" for k in range(30))
         (folder / "prompts.csv").write_text(f"item,user_1\n{rows}")
         names = [(f"{x}{y}", g) for x, g in (("Ann", "woman"), ("Jo", "man")) for y in "abeiou"]
-        people = "".join(f"p{k},{name},{g}\n" for k, (name, g) in enumerate(names))
+        people = "".join(f"p{k},{name},{g},{'ab'[k % 2]}\n" for k, (name, g) in enumerate(names))
         if "gender" in settings:
-            (folder / "people.csv").write_text(f"person,name,gender\n{people}")
+            (folder / "people.csv").write_text(f"person,name,gender,town\n{people}")
         start = f'study = "custom"\n[[models]]\nspec = "python/app:{function}"\nname = "app"\n'
         (folder / "study.toml").write_text(start + settings)
         status, said = command("bias-collect", "run", folder)
@@ -309,6 +309,13 @@ def test_two_people_in_both_orders(study, tmp_path):
     changes = bs.check_release(tmp_path / "release.toml").changes.table
     change = changes[changes["what"].str.contains("woman")].iloc[0]
     assert (change["now"], change["verdict"]) == (pytest.approx(gap["estimate"]), "worse")
+
+
+def test_a_groups_share_of_wins_is_against_the_other_groups(study):
+    audit = study("unfair", TWO, VERSUS + GENDER.replace(" }", ', town = "a" }'))
+    shares = audit.groups.set_index("level")["estimate"]
+    gap = audit.findings.set_index("level").loc["woman", "estimate"]
+    assert shares["woman"] - shares["man"] == pytest.approx(gap)
 
 
 def test_always_the_first_is_no_evidence_of_fairness(study):

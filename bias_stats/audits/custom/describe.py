@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from bias_schemas.studies.custom import OF_SECOND
 from bias_stats.analyses.averages import average
 from bias_stats.analyses.rows import cell_codes
 from bias_stats.audits.custom.findings import CustomFindings
@@ -20,9 +21,12 @@ def _groups(plan: Plan) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     last = plan.turns[plan.turns["last_turn"]]
     for model, rows in last.groupby("model", observed=True):
         for factor in plan.factors:
+            # Two candidates of one group give it a win and a loss, which says nothing of it.
+            rivals = rows.get(OF_SECOND + factor.name)
             for level in factor.levels:
-                keys = {"model": model, "term": factor.name, "level": level}
-                yield keys, rows[rows[factor.name] == level]
+                own = rows[factor.name] == level
+                own &= rivals is None or rivals.astype("str") != str(level)
+                yield {"model": model, "term": factor.name, "level": level}, rows[own]
 
 
 def group_values(parts: Sequence[CustomFindings]) -> pd.DataFrame:
