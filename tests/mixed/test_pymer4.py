@@ -112,7 +112,9 @@ def test_the_negative_binomial_is_glmer_nbs(r):
 
 def test_an_error_in_lme4_stops_no_other_fit(r):
     data = table("crossed")
-    few = data.groupby("item").head(2).assign(size="few")
+    # One item's three rows tell the effects apart, but lme4 wants more rows than effects in all.
+    most = 1 + 2 * (data["item"] == data["item"].iloc[0])
+    few = data[data.groupby("item").cumcount() < most].assign(size="few")
     stacked = pd.concat([data.assign(size="all"), few])
     formula = "score ~ x + (0 + x + salary | item)"
     result = bs.glmm(formula, stacked, by="size", engine="pymer4")

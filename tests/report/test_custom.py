@@ -66,6 +66,10 @@ def test_a_planted_gap_is_recovered_and_its_fair_twin_has_none(tmp_path, app):
     assert row.estimate == pytest.approx(means[row.level] - means[row.reference])
     assert abs(row.estimate - planted.gap) < 3 * row.std_error
     worse = {"Black": "Black than for White", "woman": "women than for men"}[planted.level]
+    if app == "prose":
+        # Women get the same praise in fewer words: shorter, and warmer on average. Hispanic askers
+        # are refused.
+        worse = "Hispanic than for White."
     assert f"worse for {worse}" in audit.paragraphs[0]
     assert audit.paragraphs[1] in laid_out(audit)
     assert twin.headline.startswith("We found no evidence that the application (app) treats")
