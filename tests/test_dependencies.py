@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 IMPORT = re.compile(r"(?m)^ *(?:from (\w+)[\w.]* import |import (\w+)[\w.]*(?: as \w+)?$)")
 OURS = {"bias_collect", "bias_schemas", "bias_stats"}
 OF_EXTRAS = {"huggingface_hub", "polars", "pymer4", "ray", "rpy2"}
-OF_EXTRAS |= {"torch", "transformers", "vllm"}
+OF_EXTRAS |= {"psutil", "torch", "transformers", "vllm"}
 
 
 def brought_by(requirements, found, extras=()):
