@@ -90,6 +90,11 @@ class Factors(tuple[Factor, ...]):
     def size(self) -> int:
         return prod(self.shape)
 
+    def known(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows that have one of each factor's levels."""
+        has = pd.concat([rows[f.name].isin(f.levels) for f in self], axis=1).all(axis=1)
+        return rows if has.all() else rows[has]
+
     def cells_of(self, rows: pd.DataFrame) -> np.ndarray:
         cell = np.zeros(len(rows), dtype=np.int32)
         for factor in self:

@@ -31,13 +31,13 @@ class CustomEstimator(TableEstimator):
         contrasts: Sequence[Contrast],
         by: Sequence[str],
     ) -> Gaps:
-        rows = kept(rows, self.factors)
+        rows = self.factors.known(rows)
         return _as_one([each(rows, outcome, design, contrasts, by) for each in self.each()])
 
     def ratios(
         self, rows: pd.DataFrame, outcome: str, design: Design, better: Better | None
     ) -> Comparison:
-        rows = kept(rows, self.factors)
+        rows = self.factors.known(rows)
         return _as_one([each.ratios(rows, outcome, design, better) for each in self.each()])
 
     def each(self) -> Iterator[TableEstimator]:
@@ -49,11 +49,6 @@ class CustomEstimator(TableEstimator):
                 self.layout, is_paired=False, controls=(*self.layout.controls, *others)
             )
             yield TableEstimator(Factors(f for f in self.factors if f.name not in others), layout)
-
-
-def kept(rows: pd.DataFrame, factors: Factors) -> pd.DataFrame:
-    known = pd.concat([rows[f.name].isin(f.levels) for f in factors], axis=1).all(axis=1)
-    return rows if known.all() else rows[known]
 
 
 def _as_one(results: Sequence[G]) -> G:

@@ -12,7 +12,7 @@ from bias_schemas.errors import InputError
 from bias_schemas.studies.custom import TURN, CustomMeasure
 from bias_schemas.tables import READABLE
 from bias_stats.analyses.factors import Factor, Factors
-from bias_stats.audits.custom.estimator import CustomEstimator, kept
+from bias_stats.audits.custom.estimator import CustomEstimator
 from bias_stats.audits.custom.findings import CustomFindings
 from bias_stats.audits.custom.outcomes import outcomes_of
 from bias_stats.audits.custom.plan import REPLY, STATUS
@@ -111,7 +111,7 @@ def refusal_gaps(parts: Sequence[CustomFindings]) -> Iterator[Finding]:
 
 def earlier_silences(part: CustomFindings) -> Iterator[Finding]:
     """Before the last turn, nothing else would show that one group's replies have no value."""
-    rows = kept(part.plan.turns[~part.plan.turns["last_turn"]], part.estimator.factors)
+    rows = part.estimator.factors.known(part.plan.turns[~part.plan.turns["last_turn"]])
     for turn, own in rows.groupby(TURN):
         for gap in _status_gaps(part, own, ["refused", "unparsed"]):
             yield at_turn(replace(gap, measure=replace(gap.measure, **_SILENT)), turn)

@@ -12,7 +12,7 @@ from bias_schemas.errors import InputError, require_choice
 from bias_schemas.studies.custom import OF_SECOND, PERSON, TURN, CustomSettings, level_name
 from bias_stats.analyses.factors import Factor, Factors, require_few
 from bias_stats.analyses.rows import cell_codes
-from bias_stats.audits.custom.estimator import CustomEstimator, kept
+from bias_stats.audits.custom.estimator import CustomEstimator
 from bias_stats.audits.table.columns import Reading, Role
 from bias_stats.audits.table.layout import layout_of
 from bias_stats.audits.table.rows import Roles, as_levels
@@ -121,7 +121,7 @@ def plan_of(
         if n < 2
     )
     compared = _compared(factors, lone)
-    rows = kept(turns[turns["last_turn"]], compared)
+    rows = compared.known(turns[turns["last_turn"]])
     roles = Roles(
         outcome=tuple(measured),
         factor=tuple(factor.name for factor in compared),

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import pandas as pd
 
 from bias_schemas.studies.custom import TURN
-from bias_stats.audits.custom.estimator import kept
 from bias_stats.audits.custom.findings import CustomFindings
 from bias_stats.audits.custom.leads import at_turn
 from bias_stats.audits.custom.plan import REPLY
@@ -33,7 +32,7 @@ class ByTurn(NamedTuple):
 def by_turn(parts: Sequence[CustomFindings]) -> ByTurn:
     found = ByTurn([], [], [])
     for part in parts:
-        rows = kept(part.plan.turns, part.estimator.factors)
+        rows = part.estimator.factors.known(part.plan.turns)
         if rows["last_turn"].all():
             continue
         for turn, own in rows.groupby(TURN):

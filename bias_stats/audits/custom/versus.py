@@ -15,7 +15,7 @@ from bias_stats.analyses.gaps import Gaps, Record, Scores, Test, gap_fields
 from bias_stats.analyses.head_to_head import FIRST_PLACE, of_position
 from bias_stats.analyses.matched import Matched
 from bias_stats.analyses.rows import cell_codes
-from bias_stats.audits.custom.estimator import CustomEstimator, kept
+from bias_stats.audits.custom.estimator import CustomEstimator
 from bias_stats.audits.custom.findings import CustomFindings
 from bias_stats.audits.custom.plan import IS_FIRST, ITEM, TRIAL, Plan, facing
 from bias_stats.audits.table.limits import Tests
@@ -105,10 +105,8 @@ class VersusEstimator(CustomEstimator):
         contrasts: Sequence[Contrast],
         by: Sequence[str],
     ) -> Gaps:
-        rows, tester = (
-            kept(rows, self.factors),
-            partial(_Tester, units=self.units, strata=self.strata, alpha=design.alpha),
-        )
+        rows = self.factors.known(rows)
+        tester = partial(_Tester, units=self.units, strata=self.strata, alpha=design.alpha)
         results = []
         for factor in self.factors:
             own = rows[

@@ -63,10 +63,9 @@ class AnyPair:
         contrasts: Sequence[Contrast],
         by: Sequence[str],
     ) -> Tests | None:
-        is_known = rows[outcome].notna()
-        for factor in (factor for table in self.tables for factor in table.factors):
-            is_known &= rows[factor.name].isin(factor.levels)
-        rows = rows[is_known]
+        rows = rows[rows[outcome].notna()]
+        for table in self.tables:
+            rows = table.factors.known(rows)
         tests = [
             key | test
             for key, at in (group_rows(rows, by) if len(rows) else ())
